@@ -29,6 +29,10 @@ class Grid:
     column: Callable[[int], Cells]
     """The cells under one of `names`, by position. Columns are made on demand, since few are ever used."""
     text_booleans: bool = False
+    caseless: frozenset[str] = frozenset()
+    """Those of `names` that the source itself compares without case."""
+    as_of_ms: int | None = None
+    """How far a standby has replayed. None where the source has all that was committed."""
     sparse: bool = False
     """Rows are objects, which may leave out a column that they have no value for."""
     separator: str | None = None

@@ -12,6 +12,7 @@ from consequa_x.auditing.sources.databases.sqlite import connect_to_sqlite, is_s
 from consequa_x.auditing.sources.databases.urls import expanded, scrubbed
 from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_rows, position_of
 from consequa_x.auditing.sources.records import RecordMaker
+from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ValidationError
 
 _CLOSING_SEMICOLON = re.compile(r";[;\s]*(--[^\n']*\s*)?$")
@@ -37,9 +38,9 @@ def open_database(url: str, folder: Path, place: str) -> Iterator[Database]:
 def read_database(maker: RecordMaker) -> Grid:
     """The wanted rows and columns of a source, or all of it where it is to be compared with `before`."""
     spec, selection = maker.spec, maker.selection
-    origin = f"the table {spec.table}" if spec.table else f"the query of {spec.name}"
+    origin = _origin(spec)
     with open_database(spec.sql or "", spec.folder, spec.at()) as database:
-        relation = database.table(spec.table) if spec.table else _subquery(spec.query or "", database)
+        relation = _relation(spec, database)
         described = database.describe(relation)
         names = [column.name for column in described]
         named = {
@@ -60,6 +61,24 @@ def read_database(maker: RecordMaker) -> Grid:
                 wanted = maker.wanted(Columns(grid_of(batch), spec, selection), database.text_booleans)
                 rows += [batch[row] for row in sorted(wanted)]
         return grid_of(rows)
+
+
+def scan_database(spec: SourceSpec) -> Iterator[Grid]:
+    """Every row and column of a source, a batch at a time, from one snapshot."""
+    with open_database(spec.sql or "", spec.folder, spec.at()) as database:
+        relation = _relation(spec, database)
+        columns = database.describe(relation)
+        names = [column.name for column in columns]
+        for batch in database.select(columns, relation, None):
+            yield grid_of_rows(_origin(spec), names, batch, text_booleans=database.text_booleans)
+
+
+def _origin(spec: SourceSpec) -> str:
+    return f"the table {spec.table}" if spec.table else f"the query of {spec.name}"
+
+
+def _relation(spec: SourceSpec, database: Database) -> str:
+    return database.table(spec.table) if spec.table else _subquery(spec.query or "", database)
 
 
 def _subquery(query: str, database: Database) -> str:

@@ -27,8 +27,10 @@ async def call_mcp_tool(
 
     `session` is a `ClientSession` or a `Client`. What it returns or raises is passed on as it is.
     """
-    with capture_of(capture).attempt(attempt_id, {"tool": name, "framework": "mcp"}, classify=classify) as attempt:
+    capture = capture_of(capture)
+    with capture.attempt(attempt_id, {"tool": name, "framework": "mcp"}, classify=classify) as attempt:
         answer: CallToolResult = await session.call_tool(name, arguments, **options)
         # Field names differ between releases of the SDK; those on the wire do not.
-        attempt.status, attempt.result = read_answer(answer.model_dump(mode="json", by_alias=True, exclude_none=True))
+        sent = answer.model_dump(mode="json", by_alias=True, exclude_none=True)
+        attempt.status, attempt.result = read_answer(sent, action=capture.action)
     return answer

@@ -4,18 +4,25 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from consequa_x.answers.phrases import leaves_unknown, never_connected
 from consequa_x.capture.values import as_text
 from consequa_x.records import Payload, ResponseStatus
 
 # Libraries are known by their class names, so that none of them has to be imported.
 _TIMEOUT_CLASS = re.compile(r"(?!Invalid).*(Timeout|TimedOut|DeadlineExceeded)(Error|Exception|Expired)?")
 _REFUSED_CONNECTION = "NewConnectionError"  # urllib3 derives it from its connect timeout.
-_MCP_TIMEOUT_CODES = (-32001, 408)  # mcp 2, mcp 1
+_MCP_UNKNOWN_CODES = (-32001, 408, -32000)  # A timeout in mcp 2 and in mcp 1; a closed connection.
+_DROPPED_CLASS = re.compile(
+    r"(Connection(Reset|Aborted|Closed)|BrokenPipe|Interrupted|ChunkedEncoding|(Remote)?Protocol|Read|Write|SSLEOF"
+    r"|ServerDisconnected|ClientPayload)Error|IncompleteRead|BadStatusLine"
+)
+_NEVER_CONNECTED = {_REFUSED_CONNECTION, "ConnectionRefusedError", "ConnectError", "ClientConnectorError", "gaierror"}
+_STATUS_ATTRIBUTES = ("status_code", "http_status", "status", "code")
 
 
 def status_of(error: BaseException) -> ResponseStatus:
-    """Timeout for a cancelled call and for any library's timeout, also when it is wrapped; otherwise error."""
-    unsettled = is_cancellation(error) or any(map(_is_timeout, _with_causes(error)))
+    """Timeout if the work may have been done all the same, also by what the error wraps; otherwise error."""
+    unsettled = is_cancellation(error) or _is_unsettled(list(_with_causes(error)))
     return ResponseStatus.TIMEOUT if unsettled else ResponseStatus.ERROR
 
 
@@ -35,11 +42,42 @@ def described(error: BaseException) -> Payload:
     return result
 
 
-def _is_timeout(error: BaseException) -> bool:
-    names = [kind.__name__ for kind in type(error).__mro__]
+def _is_unsettled(errors: list[BaseException]) -> bool:
+    """Classes and statuses decide before words, which may come from a URL or from the call's own arguments."""
+    statuses = [status for status in map(_http_status, errors) if status]
+    if any(map(_broke_off, errors)) or any(status >= 500 or status == 408 for status in statuses):
+        return True
+    names = {name for error in errors for name in _class_names(error)}
+    if statuses or names & _NEVER_CONNECTED:
+        return False
+    messages = [described(error).get("message", "") for error in errors]
+    if any(name.endswith("ConnectionError") for name in names):  # Raised before and after the request was sent.
+        return not any(map(never_connected, messages))
+    return any(map(leaves_unknown, messages))
+
+
+def _broke_off(error: BaseException) -> bool:
+    names = _class_names(error)
     if "MCPError" in names or "McpError" in names:
-        return getattr(getattr(error, "error", None), "code", None) in _MCP_TIMEOUT_CODES
-    return _REFUSED_CONNECTION not in names and any(map(_TIMEOUT_CLASS.fullmatch, names))
+        return getattr(getattr(error, "error", None), "code", None) in _MCP_UNKNOWN_CODES
+    timed_out = _REFUSED_CONNECTION not in names and any(map(_TIMEOUT_CLASS.fullmatch, names))
+    return timed_out or any(map(_DROPPED_CLASS.fullmatch, names))
+
+
+def _class_names(error: BaseException) -> list[str]:
+    return [kind.__name__ for kind in type(error).__mro__]
+
+
+def _http_status(error: BaseException) -> int | None:
+    with suppress(Exception):  # An attribute may be the application's own property.
+        response = getattr(error, "response", None)
+        if isinstance(response, dict):  # botocore
+            return int(response["ResponseMetadata"]["HTTPStatusCode"])
+        for holder in (response, error):
+            for name in _STATUS_ATTRIBUTES:
+                if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
+                    return status
+    return None
 
 
 def _with_causes(error: BaseException) -> Iterator[BaseException]:

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import replace
 
 from consequa_x.capture.action import ActionCapture, Attempt, Classify
+from consequa_x.capture.answers import response_to
 from consequa_x.capture.checks import checked_ms
 from consequa_x.capture.deadlines import postponed
 from consequa_x.capture.polling import Poller
@@ -56,6 +57,7 @@ def safe_retry(
 ) -> RetryOutcome[R]:
     """Call `tool(attempt)`. After a timeout or an error read back, and call again only on `retry_permitted`.
 
+    What the tool returns is read as an audit reads it, unless the tool sets `attempt.status`.
     The tool should send `attempt.idempotency_key`, which never changes. Each retry is a new action, with as long
     to take effect as the first had. Reading goes on for at most `patience_ms` past the horizon. If the action
     has been attempted already, this starts with the readback.
@@ -119,8 +121,9 @@ def _calling(
         return False, None, error
     if value is not None:
         attempt.result = value
+    attempt.status = attempt.status or response_to(capture.action, attempt.result)
     attempt._end(None)
-    return attempt.status in (None, "success"), value, None
+    return attempt.status == "success", value, None
 
 
 def _reading_back(

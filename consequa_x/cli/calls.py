@@ -8,9 +8,9 @@ from typing import Any
 
 from consequa_x.cli.options import add_output, deliver
 from consequa_x.logs import LOG_FORMATS, Run, read_runs, response_of
-from consequa_x.logs.values import as_text
 from consequa_x.support.files import require_new
 from consequa_x.support.jsontext import pretty_json
+from consequa_x.support.lenient import as_text
 from consequa_x.support.text import counted, printable, spreadsheet_cell
 
 EXAMPLE = "consequa-x calls logs/ --format csv --output calls.csv"

@@ -1,24 +1,32 @@
-"""What a tool's answer amounts to, by the rules that an audit applies to the same answer in a log."""
+"""The status and the result that a hook records for a tool's answer."""
 
 from typing import TYPE_CHECKING, Any, cast
 
-from consequa_x.capture.values import as_json, as_result
-from consequa_x.logs import Call, response_of
-from consequa_x.logs.envelopes import unwrap_result
-from consequa_x.records import Payload, ResponseStatus
+from msgspec.structs import replace
+
+from consequa_x.answers.call import Call
+from consequa_x.answers.responses import expected_by, response_of
+from consequa_x.capture.answers import answered_call
+from consequa_x.capture.values import as_result
+from consequa_x.records import Action, Payload, ResponseStatus
 
 if TYPE_CHECKING:
     from consequa_x.auditing.specs import ToolSpec
 
 
-def read_answer(value: Any, failed: bool = False, tool: "ToolSpec | None" = None) -> tuple[ResponseStatus, Payload]:
-    """The status and result to record. `failed` is the framework's own mark; `tool` brings its own patterns."""
-    call = Call(tool="", arguments={}, marked="error" if failed else None, answered=True, result=as_json(value))
-    unwrap_result(call)
-    return judge_answer(call, tool)
+def read_answer(
+    value: Any, failed: bool = False, tool: "ToolSpec | None" = None, action: Action | None = None
+) -> tuple[ResponseStatus, Payload]:
+    """`failed` is the framework's own mark, `tool` brings its own patterns, and `action` what is expected."""
+    return judge_answer(answered_call(value, failed), tool, action)
 
 
-def judge_answer(call: Call, tool: "ToolSpec | None") -> tuple[ResponseStatus, Payload]:
+def judge_answer(call: Call, tool: "ToolSpec | None", action: Action | None = None) -> tuple[ResponseStatus, Payload]:
     """The same for an answered call that is out of its envelopes already."""
-    status = response_of(call, tool.error_text, tool.timeout_text) if tool else response_of(call)
+    patterns = (tool.error_text, tool.timeout_text) if tool else (None, None)
+    if action is None:
+        status = response_of(call, *patterns, lambda _: False)
+    else:
+        asked = replace(call, tool=action.name, arguments=action._arguments)
+        status = response_of(asked, *patterns, expected_by(action.contract))
     return cast(ResponseStatus, status), as_result(call.result)

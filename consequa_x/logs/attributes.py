@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple
 from consequa_x.errors import ValidationError
 from consequa_x.logs.span import Span
 from consequa_x.logs.spread import gathered, nested
-from consequa_x.logs.values import Json, as_name, as_object, as_text, first, labels_of, parsed
+from consequa_x.logs.values import as_object, first, labels_of
 from consequa_x.records import Labels
+from consequa_x.support.lenient import Json, as_name, as_text, parsed
 
 SpanEvents = Sequence[tuple[Any, Json]]
 """The name and the attributes of each event."""

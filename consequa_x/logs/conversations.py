@@ -7,14 +7,16 @@ repeats must count once, and whatever only looks alike must count again.
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from consequa_x.answers.envelopes import unwrap_result
 from consequa_x.errors import ValidationError
-from consequa_x.logs.envelopes import arguments_of, unwrap_result
+from consequa_x.logs.envelopes import arguments_of
 from consequa_x.logs.messages import Answer, events_in, is_message, role_of, timed
 from consequa_x.logs.repeats import Steps, endings_of, key_of, overlap, results_agree, shared
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.transcript import Transcript
-from consequa_x.logs.values import Json, as_name, as_object, first, is_unique, labels_of
+from consequa_x.logs.values import as_object, first, is_unique, labels_of
 from consequa_x.records import Labels
+from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_KEYS = ("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId")
 _NOT_LABELS = {

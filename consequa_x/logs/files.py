@@ -17,9 +17,11 @@ import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.archives import eval_members
-from consequa_x.logs.values import as_object, decoded, storable
+from consequa_x.logs.stored_aside import FOLDER as STORED_RESULTS
+from consequa_x.logs.values import as_object
 from consequa_x.records.journal import is_journal, read_journal
 from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
+from consequa_x.support.lenient import decoded, storable
 
 Records = Iterator[tuple[str, Any]]
 """Each record after its place, such as `log.jsonl, line 12`."""
@@ -67,7 +69,8 @@ def _files_under(folder: Path, *, given: bool = True) -> Iterator[Path]:
     if given or not children.keys() >= _AUDIT_FILES:
         for name, child in sorted(children.items()):
             if child.is_dir(follow_symlinks=False):
-                yield from _files_under(folder / name, given=False)
+                if not (name == STORED_RESULTS and Path(f"{folder.absolute()}.jsonl").is_file()):
+                    yield from _files_under(folder / name, given=False)
             elif child.is_file() and not name.endswith(".torn"):  # What a store set aside after a crash.
                 yield folder / name
 

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 
 from consequa_x.logs.conversations import Conversations
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.traces import Traces
-from consequa_x.logs.values import Json
+from consequa_x.support.lenient import Json
 
 
 class Log:
@@ -21,6 +22,8 @@ class Log:
         self.left_out: Counter[str] = Counter()
         """What could not be used, by a phrase that says what it is."""
         self.file = ""
+        self.path: Path | None = None
+        """Where that file is. None for JSON that was given in memory."""
         self.position = 0
         """Of the record being read, among those of its file, from 1."""
         self.untitled = ""
@@ -28,8 +31,9 @@ class Log:
         self.request: Json | None = None
         """The latest record, if it was a request that was logged apart from its response."""
 
-    def open(self, file: str) -> None:
+    def open(self, file: str, path: Path | None) -> None:
         """Go on to another file."""
+        self.path = path
         self.file, self.position, self.untitled, self.request = file, 0, f"{file}:1", None
 
     @property

@@ -6,11 +6,13 @@ from typing import Any
 
 import msgspec
 
-from consequa_x.logs.envelopes import arguments_of, unwrap_arguments, unwrap_result
-from consequa_x.logs.responses import is_redacted
+from consequa_x.answers.envelopes import unwrap_result
+from consequa_x.answers.remnants import is_cut
+from consequa_x.logs.envelopes import arguments_of, unwrap_arguments
 from consequa_x.logs.run import Call
 from consequa_x.logs.span import fill_call
-from consequa_x.logs.values import as_text
+from consequa_x.logs.values import is_redacted
+from consequa_x.support.lenient import as_text
 
 
 def match_requests(ran: list[Call], requests: list[Call]) -> list[int]:
@@ -69,7 +71,7 @@ def _complete(call: Call, request: Call) -> None:
         whole = isinstance(given, dict) and given and not any(map(is_redacted, given.values()))
         changed = whole and _values(given) != _values(request.arguments)
         call.arguments = given if changed or not request.arguments else request.arguments
-    if request.answered and not call.answered:
+    if request.answered and (not call.answered or is_cut(call.result)):
         fill_call(call, request)
 
 

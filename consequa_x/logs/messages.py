@@ -10,7 +10,8 @@ import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.values import Json, as_name, first, milliseconds
+from consequa_x.logs.values import first, milliseconds
+from consequa_x.support.lenient import Json, as_name
 
 Role = Literal["user", "agent", "tool", "system"]
 
@@ -192,7 +193,7 @@ def _tool_part(part: Json, kind: Any) -> list[Event]:
             return [_answer_of(part)]
         if "toolCallId" in part and "state" in part:  # A Vercel UI message holds a call with its outcome.
             call = call_of({"toolName": kind.removeprefix("tool-"), **part})
-            failed = part.get("errorText")
+            failed = part.get("errorText") or (part["state"] == "output-denied" and "Tool execution was not approved.")
             outcome = Answer(call.call_id, call.tool, failed or part.get("output"), "error" if failed else None)
             return [call, outcome] if failed or "output" in part else [call]
         return []

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from consequa_x.errors import ConsequaError, ValidationError
@@ -10,9 +11,9 @@ from consequa_x.logs.files import Records, find_logs, records_in
 from consequa_x.logs.formats import FORMATS, Format
 from consequa_x.logs.log import Log
 from consequa_x.logs.run import Run
-from consequa_x.logs.values import storable
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import StrPath
+from consequa_x.support.lenient import storable
 from consequa_x.support.text import counted, printable, suggestion
 
 LOG_FORMATS = tuple(FORMATS)
@@ -46,7 +47,7 @@ def read_runs(
     skipped = []
     with collector_paused():
         for file in find_logs(given):
-            if not reader.read(records_in(file.path), file.name):
+            if not reader.read(records_in(file.path), file.name, file.path):
                 if file.named:
                     raise reader.no_log(str(file.path))
                 skipped.append(file.name)
@@ -78,9 +79,9 @@ class _Reader:
         self._seen: dict[Format, None] = {}
         self._strangers: list[tuple[str, Any]] = []
 
-    def read(self, records: Records, name: str) -> bool:
+    def read(self, records: Records, name: str, path: Path | None = None) -> bool:
         """Take the records of one file, and say whether it is a log."""
-        self._log.open(name)
+        self._log.open(name, path)
         self._seen, self._strangers = {}, []
         for place, record in records:
             self._take(record, place)

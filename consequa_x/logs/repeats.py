@@ -7,7 +7,8 @@ import msgspec
 
 from consequa_x.logs.envelopes import arguments_of
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.values import as_text, is_unique, parsed
+from consequa_x.logs.values import is_unique
+from consequa_x.support.lenient import as_text, parsed
 
 Steps = list[Call | Message]
 

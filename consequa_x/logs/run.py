@@ -1,28 +1,11 @@
 """The one shape that every log format is read into."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
-from consequa_x.records import AssessmentStatus, Labels
-
-
-class Call(msgspec.Struct, kw_only=True):
-    """One tool call, with its answer if the log has one. Arguments and result are JSON that a trace can hold."""
-
-    tool: str
-    arguments: Any
-    """An object, or the model's own text where that was not one."""
-    call_id: str | None = None
-    answered: bool = False
-    result: Any = None
-    """Out of its envelope, and parsed if it is JSON."""
-    marked: Literal["error", "timeout"] | None = None
-    """A failure that the format itself marks."""
-    started_ms: int | None = None
-    ended_ms: int | None = None
-    claim: AssessmentStatus | None = None
-    """What the agent made of this call, in a log that records it outright."""
+from consequa_x.answers.call import Call as Call
+from consequa_x.records import Labels
 
 
 class Message(msgspec.Struct, kw_only=True):

@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 import msgspec
 
+from consequa_x.answers.phrases import leaves_unknown
+from consequa_x.answers.remnants import is_cut
 from consequa_x.logs.messages import Answer, Event, Role, events_in, is_message, role_of
-from consequa_x.logs.responses import is_redacted, names_timeout
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.values import first, parsed
+from consequa_x.logs.values import first, is_redacted
 from consequa_x.records import Labels
+from consequa_x.support.lenient import parsed
 
 _MESSAGE_HOLDERS = ("messages", "contents", "choices", "candidates", "generations", "message", "new_message")
 _TEXT_HOLDERS = ("content", "output", "input", "prompt", "text", "raw", "result", "response", "final_output", "task")
@@ -51,7 +53,7 @@ class Span(msgspec.Struct, gc=False):
         call.answered, call.marked = True, "error"
         if result is None:
             call.result = error or None
-        elif names_timeout(error):
+        elif leaves_unknown(error):
             call.marked = "timeout"
 
     def spoke(self, kind: Literal["model", "agent"], prompt: Any, reply: Any) -> None:
@@ -109,6 +111,8 @@ def fill_call(call: Call, again: Call) -> None:
     """Take what a second account of the same call adds."""
     call.answered = call.answered or again.answered
     call.arguments = call.arguments or again.arguments
+    if again.result is not None and is_cut(call.result) and not is_cut(again.result):
+        call.result = again.result
     _fill(call, again)
 
 

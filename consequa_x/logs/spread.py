@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from consequa_x.logs.values import Json
+from consequa_x.support.lenient import Json
 
 _WRAPPERS = ("message", "message_content", "tool_call")
 

@@ -4,7 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from operator import attrgetter, itemgetter
 
-from consequa_x.logs.envelopes import arguments_of, unwrap_result
+from msgspec.structs import replace
+
+from consequa_x.answers.envelopes import unwrap_result
+from consequa_x.answers.remnants import is_cut
+from consequa_x.logs.envelopes import arguments_of
 from consequa_x.logs.matching import match_requests, same_call
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.span import Span, fill_call
@@ -120,7 +124,7 @@ def _calls(tools: list[Span], speakers: list[Span]) -> list[_Entry]:
         call.started_ms = start // _MS or None
         if call.answered or end > start:
             call.ended_ms = end // _MS or None
-    if not all(call.answered for _, call in timed):
+    if not all(_has_whole_result(call) for _, call in timed):
         asker = {id(call): span for span, call in asked}
         _answer_from_prompts(sorted(timed, key=itemgetter(0)), speakers, asker)
     return [*timed]
@@ -146,21 +150,28 @@ def _once_each(calls: list[tuple[Span, Call]]) -> list[tuple[Span, Call]]:
 def _answer_from_prompts(
     calls: list[tuple[tuple[int, int, int], Call]], speakers: list[Span], asker: dict[int, Span]
 ) -> None:
-    """Give a call that has no result the one that the model was shown next."""
+    """Give a call that has no result, or only a part, the one that the model was shown next."""
     upcoming = deque(calls)
     waiting: dict[str, deque[Call]] = defaultdict(deque)
     for span in speakers:
         while upcoming and upcoming[0][0][0] <= span.start_ns and asker.get(id(upcoming[0][1])) is not span:
             call = upcoming.popleft()[1]
-            if call.answered:  # What the model is shown is this call's result, not an earlier try's.
+            if _has_whole_result(call):  # What the model is shown is this call's result, not an earlier try's.
                 waiting[call.call_id or call.tool].clear()
             else:
                 waiting[call.call_id or call.tool].append(call)
         for answer in span.answers or ():
             if found := waiting.get(answer.call_id if answer.call_id in waiting else answer.tool or ""):
+                call = found.popleft()
+                shown = replace(call) if call.answered else call
                 answer.time_ms = span.start_ns // _MS or None
-                answer.give_to(found[0])
-                unwrap_result(found.popleft())
+                answer.give_to(shown)
+                unwrap_result(shown)
+                fill_call(call, shown)
+
+
+def _has_whole_result(call: Call) -> bool:
+    return call.answered and not is_cut(call.result)
 
 
 def _messages(speakers: list[Span]) -> list[_Entry]:

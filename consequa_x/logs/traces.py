@@ -7,8 +7,9 @@ from operator import attrgetter
 from consequa_x.logs.run import Run
 from consequa_x.logs.span import Span
 from consequa_x.logs.timeline import Spans, nearest_above, steps_of
-from consequa_x.logs.values import Json, as_name, first, is_unique
+from consequa_x.logs.values import first, is_unique
 from consequa_x.records import Labels
+from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_LABELS = ("conversation_id", "thread_id", "session_id")
 

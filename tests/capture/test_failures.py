@@ -70,6 +70,30 @@ def test_a_body_that_stops_halfway_is_a_timeout(client, port):
     finished.set()
 
 
+def raising_for_status(client, url):
+    if client == "urllib":
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10)
+    with requests.Session() if client == "requests" else httpx.Client(trust_env=False) as session:
+        if client == "requests":
+            session.trust_env = False
+        return session.get(url, timeout=10).raise_for_status()
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize(("code", "status"), [(500, "timeout"), (503, "timeout"), (None, "timeout"), (402, "error")])
+def test_a_server_that_fails_or_hangs_up_may_have_done_the_work(client, port, code, status):
+    server, url = port
+    server.listen()
+
+    def answer():
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 %d No\r\nContent-Length: 0\r\n\r\n" % code if code else b"")
+
+    threading.Thread(target=answer).start()
+    assert status_after(raising_for_status, client, url + "?timeout") == status
+
+
 def test_a_subprocess_timeout():
     assert status_after(lambda: subprocess.run([sys.executable, "-c", "while 1: pass"], timeout=BRIEFLY)) == "timeout"
 
@@ -87,6 +111,13 @@ def chained(link):
         (ExceptionGroup("tasks", [TimeoutError()]), "timeout"),
         (chained("__cause__"), "timeout"),
         (chained("__context__"), "error"),
+        (RuntimeError("the gateway returned HTTP 503"), "timeout"),
+        (ConnectionResetError(), "timeout"),
+        (ConnectionError("down"), "timeout"),
+        (ConnectionError("Connection refused"), "error"),
+        (type("APIError", (Exception,), {"http_status": 500})("try again"), "timeout"),
+        (type("CardError", (Exception,), {"http_status": 402, "code": "declined"})("issuer timeout"), "error"),
+        (ValueError("the amount 500 is too high"), "error"),
         (ValueError("timeout must be positive"), "error"),
     ],
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from consequa_x.capture.answers import answered_call
 from consequa_x.capture.failures import described, status_of
 from consequa_x.capture.values import as_json
 from consequa_x.governance.artifacts import digest
@@ -42,8 +43,8 @@ def bound_function(capability: Capability, arguments: Iterable[str] | None = Non
     return function
 
 
-def call_function(function: Function, call: Call) -> None:
-    """Make the call, and note its answer and times in `call`."""
+def call_function(function: Function, call: Call) -> Call:
+    """Make the call, and note its answer and times in `call`. Gives the same with the answer out of its envelopes."""
     arguments: Payload = as_json(call.arguments)  # A copy, so that the record is of what was sent.
     call.started_ms = time.time_ns() // 10**6
     try:
@@ -51,10 +52,13 @@ def call_function(function: Function, call: Call) -> None:
         if inspect.iscoroutine(returned):
             returned = _awaited(returned)
         call.result = as_json(returned)
+        answer = answered_call(returned, False, call.tool, call.arguments)
     except (Exception, SystemExit) as error:
         call.result = described(error)
         call.marked = "timeout" if status_of(error) == "timeout" else "error"
+        answer = call
     call.answered, call.ended_ms = True, time.time_ns() // 10**6
+    return answer
 
 
 def _awaited(coroutine: Any) -> Any:

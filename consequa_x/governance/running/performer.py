@@ -39,8 +39,9 @@ class Performer:
             call = self._readback.new_call(step, arguments)
             details: Payload = {"attempt": attempt, "call_id": call.call_id}
             announce(details)
-            call_function(self._functions[step], call)
-            response = self._readback.response_to(call)
+            response = self._readback.response_to(call_function(self._functions[step], call))
+            if response != "success":  # The readback sees the result as it was returned, in any envelope.
+                call.marked = "error" if response == "error" else "timeout"
             details["response"] = str(response)
             may_retry = attempt < step.max_attempts
             if response != "success":

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from consequa_x.answers.responses import expected_by
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.pipeline import audit_runs
 from consequa_x.errors import ConsequaError, ContractError
@@ -59,7 +60,10 @@ class Readback:
 
     def response_to(self, call: Call) -> ResponseStatus | None:
         tool = self._contracts.tools.get(call.tool)
-        return response_of(call, tool.error_text, tool.timeout_text) if tool else response_of(call)
+        if tool is None:
+            return response_of(call)
+        contract = self._contracts.contract_for(call.tool, call.arguments, contract_id=call.tool, started_at_ms=0)
+        return response_of(call, tool.error_text, tool.timeout_text, expected_by(contract) if contract else None)
 
     def settle(self, call: Call) -> Reading:
         """Read until the advice is no longer to wait, which takes the contract's `within` and `stays`."""

@@ -16,7 +16,7 @@ from consequa_x.logs.formats import (
     tau2,
 )
 from consequa_x.logs.log import Log
-from consequa_x.logs.values import Json
+from consequa_x.support.lenient import Json
 
 
 class Format(Protocol):

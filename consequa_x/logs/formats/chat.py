@@ -5,7 +5,8 @@ from typing import Any
 from consequa_x.logs.conversations import conversation_id_in, is_history, transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import events_in, is_message, time_of, timed
-from consequa_x.logs.values import Json, as_name, as_object, first, milliseconds, parsed
+from consequa_x.logs.values import as_object, first, milliseconds
+from consequa_x.support.lenient import Json, as_name, parsed
 
 _REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "params", "kwargs", "responses_create_params")
 _RESPONSE_KEYS = ("response", "response_body", "responseBody", "response_obj")

@@ -3,9 +3,11 @@
 from typing import Any
 
 from consequa_x.logs.log import Log
-from consequa_x.logs.messages import events_in, timed
+from consequa_x.logs.messages import Answer, events_in, timed
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.values import Json, as_name, as_object, first, is_unique, labels_of, milliseconds
+from consequa_x.logs.stored_aside import restore
+from consequa_x.logs.values import as_object, first, is_unique, labels_of, milliseconds
+from consequa_x.support.lenient import Json, as_name
 
 _SESSION_KEYS = ("sessionId", "session_id")
 _UNHEARD = ("isSidechain", "parent_tool_use_id", "isMeta", "isCompactSummary")
@@ -39,6 +41,12 @@ def read(record: Json, log: Log) -> None:
     conversation = log.conversations.named(session)
     message = record.get("message") or record
     events = events_in(message, "agent" if record.get("type") == "assistant" or "model" in message else "user")
+    answers = [event for event in events if isinstance(event, Answer)]
+    for answer in answers:
+        row = record if len(answers) == 1 else {}  # What a row says of a result names no call.
+        restore(answer, row, log.path)
+        if row.get("toolCallEnded") == "stopped_during_run":
+            answer.marked = "timeout"
     if any(map(record.get, _UNHEARD)):
         events = [event for event in events if not isinstance(event, Message)]
     for call in [event for event in events if isinstance(event, Call) and is_unique(event.call_id)]:

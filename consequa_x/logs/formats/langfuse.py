@@ -6,17 +6,8 @@ from consequa_x.logs.attributes import describe
 from consequa_x.logs.conversations import conversation_id_in
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import (
-    Json,
-    as_name,
-    as_object,
-    as_text,
-    first,
-    labels_of,
-    nanoseconds,
-    parsed,
-    without_nulls,
-)
+from consequa_x.logs.values import as_object, first, labels_of, nanoseconds, without_nulls
+from consequa_x.support.lenient import Json, as_name, as_text, parsed
 
 _TYPES = ("SPAN", "GENERATION", "EVENT", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
 _LABELS = ("environment", "release", "version", "userId", "user_id")

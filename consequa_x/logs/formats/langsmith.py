@@ -5,7 +5,8 @@ from typing import Any
 from consequa_x.logs.conversations import conversation_id_in
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import Json, as_name, as_object, as_text, first, labels_of, nanoseconds
+from consequa_x.logs.values import as_object, first, labels_of, nanoseconds
+from consequa_x.support.lenient import Json, as_name, as_text
 
 
 def recognises(record: Any) -> bool:

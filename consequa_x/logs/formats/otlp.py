@@ -10,8 +10,9 @@ import msgspec
 from consequa_x.logs.attributes import describe, resource_labels
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import LAST_NS, Json, as_name, as_text, decoded, first, nanoseconds, without_nulls
+from consequa_x.logs.values import LAST_NS, first, nanoseconds, without_nulls
 from consequa_x.records import Labels
+from consequa_x.support.lenient import Json, as_name, as_text, decoded
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")

@@ -5,10 +5,10 @@ from typing import Any
 
 from consequa_x.logs.log import Log
 from consequa_x.logs.run import Call, Message, Run
-from consequa_x.logs.values import Json, as_name, storable
 from consequa_x.records import Event, ToolResponse, Trace
 from consequa_x.records.base import encode
 from consequa_x.records.trace import ActionRecords, group_by_action, latest_claim
+from consequa_x.support.lenient import Json, as_name, storable
 
 _Timed = tuple[int, Call | Message]
 

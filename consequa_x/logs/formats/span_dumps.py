@@ -6,7 +6,8 @@ from consequa_x.logs.attributes import describe, resource_labels
 from consequa_x.logs.formats.otlp import attributes_of, hex_id
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import Json, as_object, as_text, first, nanoseconds, parsed
+from consequa_x.logs.values import as_object, first, nanoseconds
+from consequa_x.support.lenient import Json, as_text, parsed
 
 _TRACE_IDS = ("trace_id", "traceId", "context.trace_id")
 _SPAN_IDS = ("span_id", "spanId", "context.span_id")

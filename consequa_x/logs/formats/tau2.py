@@ -5,7 +5,8 @@ from typing import Any
 from consequa_x.errors import ValidationError
 from consequa_x.logs.conversations import transcript_of
 from consequa_x.logs.log import Log
-from consequa_x.logs.values import Json, as_name, as_object, labels_of
+from consequa_x.logs.values import as_object, labels_of
+from consequa_x.support.lenient import Json, as_name
 
 _FACTS = ("task_id", "trial", "termination_reason")
 

@@ -1,0 +1,25 @@
+"""A tool call and its answer, whether it comes from a log, a hook or a governed run."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from consequa_x.records import AssessmentStatus
+
+
+class Call(msgspec.Struct, kw_only=True):
+    """One tool call, with its answer if the log has one. Arguments and result are JSON that a trace can hold."""
+
+    tool: str
+    arguments: Any
+    """An object, or the model's own text where that was not one."""
+    call_id: str | None = None
+    answered: bool = False
+    result: Any = None
+    """Out of its envelope, and parsed if it is JSON."""
+    marked: Literal["error", "timeout"] | None = None
+    """A failure that the format itself marks."""
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    claim: AssessmentStatus | None = None
+    """What the agent made of this call, in a log that records it outright."""

@@ -1,0 +1,128 @@
+"""The words in which tools, frameworks and gateways say that a call failed, or that nobody knows how it ended.
+
+A result is judged by how it opens, since a success may mention a failure further on. Only a result that is known
+to be a failure is searched throughout, for a sign that the work may have been done all the same.
+"""
+
+import re
+
+_FLAGS = re.IGNORECASE | re.VERBOSE
+_LEAD = r"\W{0,12}+"
+_SERVER_FAULT = r"internal[ _-]?server[ _-]?error | bad[ _-]?gateway | service[ _-]?(?:temporarily\ )?unavailable"
+_DROPPED = r"""
+    connection\ (?:\w+\ ){0,3}?(?:reset|aborted|closed|lost|dropped|broken|terminated) | lost\ (?:the\ )?connection
+  | socket\ (?:hang\ ?up|closed) | broken\ pipe | server\ (?:disconnected|has\ gone\ away) | empty\ reply\ from
+  | (?:server|peer|remote\ end)\ closed\ (?:the\ )?connection | upstream\ connect\ error"""
+_STOPPED = r"""
+    (?:call|request|operation|execution|tool|command|stream)\ (?:was\ |has\ been\ |got\ )?(?:interrupted|aborted)
+  | (?:call|execution|tool)\ (?:was\ )?cancell?ed | interrupted(?:\ (?:by|while|before|during)\b|\W*$)"""
+_STATUS_LABEL = r"(?:http(?:/[\d.]+)?(?:\ ?(?:error|status))?|status(?:[ _]?code)?|response|(?:error\ )?code)"
+
+_ERROR = re.compile(
+    r"""\s*+[\[<*]*+(?:
+        error\b(?!-free|\ (?:rate|log|report|budget|count|handling|tracking|monitoring|summary|page|bar)s?\b)
+      | an\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurr?ed
+      | (?-i:(?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?::|\(|\s*$)
+      | exception: | traceback\ \(most\ recent | tool_use_error | failed\ to\ \w | unknown\ tool\b
+      | (?:sql|api|http|mcp|tool|database|validation|execution|server|network|connection|unexpected|fatal|internal
+        |internal\ server)\ error(?::|\ -?\d|\.?\s*$)
+      | tool\ (?:'[^']*'\ failed|execution\ (?:error|failed|was\ not\ approved)|input\ validation\ error
+        |call\ limit\ exceeded)
+      | user\ rejected\ the\ tool\ call | the\ user\ doesn't\ want\ to\ proceed
+      | (?:tool\ '[^']*'\ |(?:the\ )?(?:tool|command|request|operation|connection)\ )?timed\ out\b
+    )""",
+    _FLAGS,
+)
+_UNKNOWN = re.compile(
+    rf"""{_LEAD}(?:
+        (?:the\ )?(?:{_SERVER_FAULT} | {_DROPPED} | {_STOPPED} | gateway\ time-?out | deadline\ exceeded)
+        (?:\ (?:by|while|before|during|without|after|unexpectedly|to|for\ tool|or)\b | \ ?[^\w ] | \s*$)
+      | time-?out(?:\ (?:after|while|waiting)\b | [.!]?\s*$ | :\ [a-z])
+      | (?:http(?:/[\d.]+)?|status(?:[ _]?code)?|response)\W{{1,3}}(?:5\d\d|408)\b(?![.,]\d)
+      | 5\d\d\W{{1,3}}(?:{_SERVER_FAULT} | gateway | server\ error)
+      | (?:!doctype|html)\b(?s:.{{0,400}}?)<title>[^<]{{0,60}}(?:\b5\d\d\b|{_SERVER_FAULT})
+      | (?-i:KeyboardInterrupt|(?:\w+\.)*(?:RemoteDisconnected|IncompleteRead|(?:Read|Write|Connect)Timeout))\b
+    )""",
+    _FLAGS,
+)
+_REFUSAL = re.compile(
+    rf"""{_LEAD}(?:
+        (?P<subject>(?:[\w#$'-]++(?:\.\d++)?\ ){{0,7}}?)
+        (?: (?P<word>failed|failure|declined|denied|rejected|refused|unsuccessful|error|timed\ out)
+            (?: :(?!\ ?(?:none|null|false|(?![45]\d\d\b)[\d.]+%?)\s*(?:[,;)]|$)) | [.!,](?:\s|$) | \s*$
+              | \ (?:[-(\[\u2013\u2014]|[45]\d\d\b|(?:with|because|due\ to|for|by|after|while|to)\b))
+          | not\ (?:found|allowed|permitted|authori[sz]ed|approved|eligible)\b | does\ not\ exist
+          | (?:could\ not|couldn't|cannot|can't)\ be\ )
+      | (?:sorry\W+)?(?:(?:i|we)\ (?:was\ |were\ |am\ |are\ )?)?(?:could\ not|couldn't|cannot|can't|unable\ to)\ \w
+      | (?:4\d\d\W{{1,3}})?(?:unauthori[sz]ed|forbidden|bad\ request|too\ many\ requests|insufficient\ \w+
+          |rate\ limit\ (?:exceeded|reached)|invalid(?:\ (?!\w+ed\b)\w+){{1,3}})(?:\ ?[^\w ]|\s*$)
+      | (?:http(?:/[\d.]+)?|status(?:[ _]?code)?|response)\W{{1,3}}4\d\d\b(?![.,]\d)
+      | 4\d\d\W{{1,3}}(?:conflict|unprocessable|payment\ required|gone)\b
+      # How dataclasses and pydantic models print.
+      | (?-i:(?:\w+\()?(?:\w+=\S+\ ){{0,8}}(?:success|ok)=False\b)
+    )""",
+    _FLAGS,
+)
+# Before a word of failure, these show that it is what the work was about: "Marked as failed", "Logged the error".
+_WORK_DONE = re.compile(
+    r"""\b(?: (?!unexpected|unhandled|requested|attempted|failed|need\b)\w{2,}ed | as | no | none | nothing | without
+      | 0 | zero | never | not | now | sent | set | paid | done | success\w* | ok | if | when | that | which)\b""",
+    _FLAGS,
+)
+_TIMEOUT = re.compile(
+    r"""timed[ _-]?out | deadline[ _-]?exceeded | CancelledError
+      # "timeout" also names a setting, in errors about it and in arguments that an error repeats.
+      | (?<!invalid\ )(?<!argument\ )(?<!argument\ ')(?<!parameter\ )(?<!parameter\ [`'])(?<!--) time-?out
+        (?! ['"`]?\ ?= | ['"]: | _?(?:ms|s|secs?|seconds|millis)\b | \n\ +(?:input|field)
+          | ['"`:]*\ (?:must|should|cannot|has\ to|is\ (?:required|invalid|not|too)|value|parameter|argument))""",
+    _FLAGS,
+)
+_BROKEN_OFF = re.compile(
+    rf"""\b(?: {_SERVER_FAULT} | {_DROPPED} | {_STOPPED} | stopped\ while\ running | unexpected\ eof | server[ _]error
+      | ECONNRESET | ECONNABORTED | EPIPE | KeyboardInterrupt | RemoteDisconnected | IncompleteRead
+      | (?:Connection(?:Reset|Aborted|Closed)|BrokenPipe|Interrupted|Abort|ChunkedEncoding|RemoteProtocol
+          |ServerDisconnected|Read|Write)Error
+      # A bare number may be an amount or an id, so it needs a label that makes it a status.
+      | (?:{_STATUS_LABEL}|returned|responded\ with)\W{{1,4}}(?:5\d\d|408)\b(?![.,]\d)
+      | \w*(?:error|failed|exception)(?:\ 5\d\d\b(?![.,]\d) | \W{{1,3}}5\d\d(?:\s*$|[:)\]]|\.(?!\d)|\ [-{{(]))
+    )""",
+    _FLAGS,
+)
+_CONNECTION = re.compile(r"(?:connection|network)[ _]?(?:error|failure)", re.IGNORECASE)
+_NEVER_CONNECTED = re.compile(
+    r"""refused | ENOTFOUND | failed\ to\ (?:establish|resolve|connect) | (?:could\ not|cannot|unable\ to)\ connect
+      | name\ or\ service\ not\ known | name\ ?resolution | getaddrinfo | unreachable | certificate""",
+    _FLAGS,
+)
+_OPENING = 600
+"""How much of a text can hold its opening words."""
+
+
+def opens_as_error(text: str) -> bool:
+    """Does it open as an error of any tool would, a lookup's included?"""
+    return _ERROR.match(text) is not None
+
+
+def opens_as_unknown(text: str) -> bool:
+    """Does it open with a server's fault, a dropped connection or an interruption?"""
+    return _UNKNOWN.match(text, 0, _OPENING) is not None
+
+
+def refusal_in(text: str) -> str | None:
+    """The word of failure, such as `declined`, with which a write's answer opens. Empty for other wordings."""
+    found = _REFUSAL.match(text, 0, _OPENING)
+    if found is None or (found["subject"] and _WORK_DONE.search(found["subject"])):
+        return None
+    return (found["word"] or "").lower()
+
+
+def leaves_unknown(failure: str, *, timeouts: bool = True) -> bool:
+    """May the work have been done in spite of this failure? `timeouts` is false where a tool has its own words."""
+    if (timeouts and _TIMEOUT.search(failure)) or _BROKEN_OFF.search(failure):
+        return True
+    return _CONNECTION.search(failure) is not None and not never_connected(failure)
+
+
+def never_connected(failure: str) -> bool:
+    """Does it say that the request reached no server?"""
+    return _NEVER_CONNECTED.search(failure) is not None

@@ -1,0 +1,120 @@
+"""Whether an answer is a success, an error or a timeout, which stands for any outcome that is unknown.
+
+The first of these that fits decides:
+
+1. The logger cut it short. What is left is read, and is a success only if it says so.
+2. Time ran out, the server failed, the connection dropped or the call was interrupted: a timeout.
+3. It is an error; or, from a tool that has a contract, a refusal such as `{"success": false}`.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from consequa_x.answers.call import Call
+from consequa_x.answers.envelopes import unwrap_result
+from consequa_x.answers.fields import Expects, Sign, complaints_in, is_echo, sign_of
+from consequa_x.answers.phrases import leaves_unknown, opens_as_error, opens_as_unknown, refusal_in
+from consequa_x.answers.remnants import is_logger_error, remnant_of
+from consequa_x.records import OutcomeContract, ResponseStatus
+from consequa_x.support.lenient import as_text
+
+_SUCCESS, _ERROR, _TIMEOUT = ResponseStatus.SUCCESS, ResponseStatus.ERROR, ResponseStatus.TIMEOUT
+_LONE_KEYS = ("result", "message", "detail")  # The first is how Google's ADK hands over a value that is not a dict.
+_VERBS = {"rejected": "reject", "declined": "decline", "denied": "deny", "refused": "refuse"}
+_RECORD_ID = re.compile(r"(?!(?i:request|req|trace|correlation|error|call|session))(?:\w+(?:_id|Id|ID)|id|Id|ID)")
+_MOST_LAYERS = 4
+
+
+def response_of(
+    call: Call,
+    error_text: re.Pattern[str] | None = None,
+    timeout_text: re.Pattern[str] | None = None,
+    expects: Expects | None = None,
+) -> ResponseStatus | None:
+    """Success, error or timeout; None if the call has no answer.
+
+    `expects` is None for a tool with no contract, which may rightly have found `{"status": "declined"}`. Otherwise
+    it says whether the contract expects a value. `error_text` replaces the usual signs of an error, and
+    `timeout_text` the usual words for time running out. A failure that the log's format marks stands.
+    """
+    if not call.answered:
+        return None
+    if call.marked == "timeout":
+        return _TIMEOUT
+    logged, cut = call.result, False
+    if type(logged) is str:
+        call, cut = _legible(call)
+    text = as_text(logged) if error_text or timeout_text else ""
+    if timeout_text and timeout_text.search(text):
+        return _TIMEOUT
+    sign = _sign(call.result, call, expects)
+    if sign is Sign.UNKNOWN:
+        return _TIMEOUT
+    failed = sign is Sign.ERROR or (sign is Sign.REFUSED and expects is not None)
+    refused = call.marked or (error_text.search(text) and not is_logger_error(logged) if error_text else failed)
+    if failed or refused:
+        complaints = complaints_in(call.result, call.arguments)
+        if any(leaves_unknown(each, timeouts=not timeout_text) for each in complaints):
+            return _TIMEOUT
+    if refused:
+        return _ERROR
+    return _TIMEOUT if cut and (failed or not _shows_success(call, sign, error_text)) else _SUCCESS
+
+
+def expected_by(contract: OutcomeContract) -> Expects:
+    """`expects`, for the contract of a recorded action."""
+    return lambda text: text.casefold() in _texts_in(contract._expected)
+
+
+def _legible(call: Call) -> tuple[Call, bool]:
+    """The call with as much of its result as can be read, and whether any is missing. Envelopes may be cut too."""
+    cut = False
+    for _ in range(_MOST_LAYERS):
+        if type(call.result) is not str or (remnant := remnant_of(call.result)) is None:
+            break
+        cut = cut or remnant.is_cut
+        call = replace(call, result=remnant.value, marked=None if is_logger_error(call.result) else call.marked)
+        unwrap_result(call)
+    return call, cut
+
+
+def _sign(result: Any, call: Call, expects: Expects | None) -> Sign:
+    if isinstance(result, dict):
+        if len(result) == 1:
+            [(key, value)] = result.items()
+            if key in _LONE_KEYS and not is_echo(key, value, call.arguments):
+                return _sign(value, call, expects)
+        return sign_of(result, call.arguments, expects)
+    if not isinstance(result, str):
+        return Sign.NONE
+    if opens_as_error(result):
+        return Sign.ERROR
+    if opens_as_unknown(result):
+        return Sign.UNKNOWN
+    if expects is None or (word := refusal_in(result)) is None:
+        return Sign.NONE
+    is_its_job = word and (expects(word) or (word in _VERBS and _VERBS[word] in call.tool.lower()))
+    return Sign.NONE if is_its_job else Sign.REFUSED
+
+
+def _shows_success(call: Call, sign: Sign, error_text: re.Pattern[str] | None) -> bool:
+    """Does what is left of a result settle it? An error may have followed any field that says nothing."""
+    left = call.result
+    if isinstance(left, dict):
+        made = (value for key, value in left.items() if _RECORD_ID.fullmatch(key) and value)
+        given = list(call.arguments.values()) if isinstance(call.arguments, dict) else []
+        return sign is Sign.DONE or any(value not in given for value in made)
+    if isinstance(left, list):
+        return bool(left) and _shows_success(replace(call, result=left[0]), Sign.NONE, error_text)
+    return bool(left) and not error_text  # A whole text, too, is judged by its opening.
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+    else:
+        yield str(value).casefold()

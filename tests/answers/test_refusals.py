@@ -1,0 +1,220 @@
+import json
+import re
+
+import httpx
+import pytest
+
+from consequa_x import Observation, OutcomeContract, TraceRecorder, safe_retry
+from consequa_x.integrations.answers import read_answer
+from consequa_x.logs import Call, read_runs, response_of, runs_in
+
+REFUSALS = [
+    {"success": False},
+    {"Success": "false", "Message": "No such order"},
+    {"ok": 0},
+    {"data": None, "errors": [{"message": "no such order", "path": ["refund"]}]},
+    {"errors": {"amount": ["is above 500"]}},
+    {"id": "re_1", "object": "refund", "status": "failed"},
+    {"status": "REJECTED_BY_BANK"},
+    {"status": "cardDeclined"},
+    {"status": False},
+    {"type": "invalid_request_error", "message": "no such charge"},
+    {"object": "error"},
+    {"statusCode": "422"},
+    {"status": "404 Not Found"},
+    {"code": 409, "message": "already refunded"},
+    {"message": "Refund failed: the card has expired"},
+    "Refund failed: the card has expired",
+    "Refund of 500.00 for order A1 failed.",
+    "\u274c Payment declined",
+    "The card was declined by the issuer",
+    "Acme API Error: 500 exceeds the limit",
+    "Stripe error (card_declined): no",
+    "Permission denied",
+    "Could not refund order 503.",
+    "Order A1 not found.",
+    "Insufficient funds",
+    "Invalid order id: A1",
+    "403 Forbidden",
+    "<Response [404]>",
+    "RefundResult(success=False, reason='no')",
+]
+UNKNOWN = [
+    {"status_code": 503},
+    {"status": "timed_out"},
+    {"code": 500, "message": "oops"},
+    {"message": "Internal server error"},
+    {"error": {"code": 503, "message": "later"}},
+    {"error": "ECONNRESET"},
+    {"stdout": "", "interrupted": True},
+    "Error: HTTP 502 Bad Gateway",
+    "Error: Request failed with status code 500",
+    "Error code: 529 - {'type': 'overloaded'}",
+    "HTTPError: 520 Server Error: for url",
+    "503 Service Unavailable",
+    "<html><head><title>502 Bad Gateway</title></head></html>",
+    "Connection reset by peer",
+    "Error: socket hang up",
+    "MCP error -32000: Connection closed",
+    "APIConnectionError: Connection error.",
+    "[Request interrupted by user for tool use]",
+    "KeyboardInterrupt",
+]
+SUCCESSES = [
+    {"success": True, "errors": [], "error": None},
+    {"errors": 0, "failed": 0},
+    {"code": 200, "message": "OK"},
+    {"status": 201},
+    {"status": "succeeded", "amount": 500, "reason": "the delivery failed"},
+    {"id": 7, "code": 500, "message": "account opened"},
+    {"id": 7, "type": "billing_error"},
+    {"type": "failed_delivery"},
+    {"status": "cancelled"},
+    {"id": 7, "last_attempt": {"status": "failed"}},
+    "Refunded the charge for the failed delivery.",
+    "Refund for failed delivery issued.",
+    "Marked the payment as failed.",
+    "Logged the error: disk full",
+    "Completed without error.",
+    "No error",
+    "3 sent, 0 failed.",
+    "Failed: 0, passed: 12",
+    "Standard error: 0.03",
+    "Declined invitations were archived",
+    "Invalid rows removed: 3",
+    "500 refunded",
+    "Connection closed tickets: 4",
+    "[1] refund issued",
+    '{"id": 1}\nDone.',
+    "{'amount': Decimal('5'), 'at': datetime.date(2026, 1, 5)}",
+]
+
+
+def read(result, expected=(), tool="refund", arguments=None, **patterns):
+    call = Call(tool=tool, arguments=arguments or {}, answered=True, result=result)
+    return response_of(call, expects=None if expected is None else expected.__contains__, **patterns)
+
+
+@pytest.mark.parametrize("result", REFUSALS, ids=str)
+def test_a_refusal_is_an_error_only_from_a_tool_with_a_contract(result):
+    assert (read(result), read(result, None)) == ("error", "success")
+    assert read(result, error_text=re.compile("^NO$")) == "success"
+
+
+@pytest.mark.parametrize("result", UNKNOWN, ids=str)
+def test_a_server_fault_a_dropped_connection_and_an_interruption_are_unknown(result):
+    assert {read(result), read(result, None), read(result, error_text=re.compile("."))} == {"timeout"}
+
+
+@pytest.mark.parametrize("result", SUCCESSES, ids=str)
+def test_a_success_may_mention_failure(result):
+    assert read(result) == "success"
+
+
+@pytest.mark.parametrize(
+    ("result", "response"),
+    [
+        ({"success": False, "message": "upstream timed out"}, "timeout"),
+        ({"errors": [{"message": "no", "extensions": {"code": "INTERNAL_SERVER_ERROR"}}]}, "timeout"),
+        ("Refund failed: HTTP 500", "timeout"),
+        ("ConnectionError: [Errno 111] Connection refused", "error"),
+        ("Error: order 503 is over 500", "error"),
+    ],
+)
+def test_a_failure_is_searched_for_why(result, response):
+    assert read(result) == response
+
+
+def test_what_was_asked_for_is_no_refusal():
+    assert read({"status": "rejected"}, {"rejected"}) == read("Claim 7 rejected.", {"rejected"}) == "success"
+    assert read("Invitation declined.", tool="decline_invitation") == "success"
+    assert read({"type": "error"}, arguments={"type": "error"}) == "success"
+    assert read({"status": "failed"}, {"rejected"}) == "error"
+    assert read({"success": False, "status": "rejected"}, {"rejected"}) == "error"
+
+
+@pytest.mark.parametrize(
+    ("whole", "never"),
+    [
+        ({"order_id": "A1", "checks": ['a "b"', "\u00e9", 1.5], "error": {"code": "declined"}}, "success"),
+        ({"request_id": "q1", "success": False, "checks": [{"a": None}]}, "success"),
+        ({"content": [{"type": "text", "text": '{"note": "x", "ok": false}'}]}, "success"),
+        ({"id": "re_1", "status": "succeeded", "errors": [], "lines": [{"status": "failed"}]}, "error"),
+    ],
+)
+def test_no_cut_turns_an_answer_into_its_opposite(whole, never):
+    for text in (json.dumps(whole), repr(whole)):
+        responses = [read(text[:end], arguments={"order_id": "A1"}) for end in range(2, len(text))]
+        assert never not in responses
+        assert responses[-1] != "timeout"
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "[truncated]",
+        "[Old tool result content cleared]",
+        "Error: result (91,575 characters) exceeds maximum allowed tokens. Output has been saved to /x/y.txt",
+        '<persisted-output>\nOutput too large.\n\nPreview (first 2KB):\n{"checks": ["a\n...\n</persisted-output>',
+    ],
+)
+def test_a_notice_is_no_answer(notice):
+    assert read(notice) == read(notice, error_text=re.compile("^Error")) == "timeout"
+
+
+def transcript(notice, **row):
+    asked = {"type": "tool_use", "id": "t1", "name": "refund", "input": {}}
+    answered = {"type": "tool_result", "tool_use_id": "t1", "content": notice}
+    return [
+        {"type": "assistant", "sessionId": "s1", "message": {"role": "assistant", "content": [asked]}},
+        {"type": "user", "sessionId": "s1", "message": {"role": "user", "content": [answered]}, **row},
+    ]
+
+
+def test_a_result_that_was_stored_aside_is_read_only_from_beside_its_transcript(tmp_path):
+    def call_after(saved_to, **row):
+        rows = transcript(f"<persisted-output>\nFull output saved to: {saved_to}\n</persisted-output>", **row)
+        (tmp_path / "logs/s1.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        [run] = read_runs(tmp_path / "logs", warn=pytest.fail)
+        return run.calls[0]
+
+    for path in (tmp_path / "logs/s1/tool-results/a.txt", tmp_path / "other/tool-results/b.txt"):
+        path.parent.mkdir(parents=True)
+        path.write_text('{"id": 1}')
+    assert call_after("/home/me/s1/tool-results/a.txt").result == {"id": 1}
+    assert call_after("/gone.txt", toolUseResult=[{"type": "text", "text": '{"id": 2}'}]).result == {"id": 2}
+    assert response_of(call_after(tmp_path / "other/tool-results/b.txt")) == "timeout"
+
+
+def test_a_call_that_was_stopped_while_it_ran_is_unknown_and_a_denied_one_is_an_error():
+    denial = "The user doesn't want to proceed with this tool use."
+    logs = transcript(denial, toolCallEnded="stopped_during_run"), transcript(denial)
+    assert [response_of(runs_in(rows)[0].calls[0]) for rows in logs] == ["timeout", "error"]
+    assert read_answer({"type": "execution-denied", "reason": "No."})[0] == "error"
+
+
+@pytest.mark.parametrize(
+    ("value", "status"),
+    [
+        ({"status": "declined"}, "error"),
+        ({"status": "REJECTED"}, "success"),
+        ({"content": [{"type": "text", "text": "Refund failed: no"}], "isError": False}, "error"),
+        (httpx.Response(503), "timeout"),
+        (httpx.Response(200, json={"ok": False}), "error"),
+        (httpx.Response(201, text="made"), "success"),
+        (None, "success"),
+    ],
+)
+def test_hooks_and_safe_retry_read_an_answer_alike(value, status):
+    recorder = TraceRecorder("t", actor="agent")
+    wanted = {"state": "rejected"}
+    contract = OutcomeContract(contract_id="c", predicate="record_present", expected=wanted, deadline_ms=recorder.now())
+    capture = recorder.register("a", "review", {}, contract=contract)
+
+    def nothing(number):
+        now = recorder.now()
+        return Observation(observation_id=f"o{number}", source="s", observed_at_ms=now, as_of_ms=now, scope={})
+
+    outcome = safe_retry(capture, lambda attempt: value, nothing, max_calls=1, patience_ms=0, interval_ms=1)
+    assert outcome.done == (status == "success")
+    assert recorder.trace().responses[0].status == read_answer(value, action=capture.action)[0] == status

@@ -9,6 +9,7 @@ The first of these that fits decides:
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -66,7 +67,11 @@ def response_of(
 
 def expected_by(contract: OutcomeContract) -> Expects:
     """`expects`, for the contract of a recorded action."""
-    return lambda text: text.casefold() in _texts_in(contract._expected)
+    return partial(holds_text, contract._expected)
+
+
+def holds_text(expected: Any, text: str) -> bool:
+    return text.casefold() in _texts_in(expected)
 
 
 def _legible(call: Call) -> tuple[Call, bool]:

@@ -8,20 +8,20 @@ from consequa_x.auditing.goals import Goal
 from consequa_x.auditing.plan import PlannedAction, PlannedRun
 from consequa_x.records import Payload
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.layout import CREATIONS
+from consequa_x.verification.rows import Row
 
 
 class Case(msgspec.Struct):
+    position: int
+    """Of the run, in the logs."""
     run: PlannedRun
     planned: PlannedAction
     goal: Goal
     demand: Demand
     watermark_ms: int
 
-    @property
-    def since_step(self) -> int:
-        """What "later" is measured from. Any attempt may have made a record, but the last one decides an update."""
-        return self.planned.attempts[0 if self.goal.write.predicate in CREATIONS else -1].step
+    def is_about(self, row: Row) -> bool:
+        return self.demand.where.matches(row.values) or row.id in self.demand.context.unmoved
 
     def known_values(self) -> Iterator[Payload]:
         return known_values(self.planned, self.goal)

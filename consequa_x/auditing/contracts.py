@@ -1,6 +1,7 @@
 """Reading a contracts file."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -11,7 +12,7 @@ from consequa_x.auditing.expressions import Template
 from consequa_x.auditing.goals import assemble, goals_of, key_of, part_ids
 from consequa_x.auditing.specs import Composite, SourceSpec, ToolSpec, Write, folded, writes_of
 from consequa_x.errors import ContractError
-from consequa_x.records import OutcomeContract, Payload
+from consequa_x.records import Labels, OutcomeContract, Payload
 from consequa_x.records.payload import checked_copy, thaw
 from consequa_x.support.documents import Document, Place, load_document
 from consequa_x.support.durations import HOW_TO_SPELL, duration_ms
@@ -19,9 +20,6 @@ from consequa_x.support.files import StrPath
 from consequa_x.support.jsontext import parse_json
 from consequa_x.support.text import suggestion
 from consequa_x.verification.layout import DEFAULT_SKEW_MS, RECORD_DELETED, RECORD_PRESENT, RECORD_UPDATED
-
-LIVE_WITHIN_MS = 30_000
-"""The deadline of a call that is recorded live, when its tool has no `within`."""
 
 _PREDICATES = {"creates": RECORD_PRESENT, "updates": RECORD_UPDATED, "deletes": RECORD_DELETED}
 _KINDS = (*_PREDICATES, "all_of", "any_of")
@@ -39,15 +37,22 @@ class Contracts:
         return f"<Contracts for {', '.join(self.tools)} on {', '.join(self.sources)}>"
 
     def contract_for(
-        self, tool_name: str, arguments: Any, *, contract_id: str, started_at_ms: int, run_id: str = ""
+        self,
+        tool_name: str,
+        arguments: Any,
+        *,
+        contract_id: str,
+        started_at_ms: int,
+        run_id: str = "",
+        labels: Labels | None = None,
     ) -> OutcomeContract | None:
         """The contract of a call that is about to run, or None if its tool has none."""
         tool = self.tools.get(tool_name)
         if tool is None:
             return None
-        goals = goals_of(tool, {"args": checked_copy(arguments, "arguments"), "run": {"id": run_id}})
+        goals = goals_of(tool, {"args": checked_copy(arguments, "arguments"), "run": {"id": run_id, "labels": labels}})
         parts = (
-            goal.contract(part_id, started_at_ms + (goal.write.within_ms or LIVE_WITHIN_MS), goal.write.stays_ms)
+            goal.contract(part_id, goal.write.deadline_after(started_at_ms), goal.write.stays_ms)
             for goal, part_id in zip(goals, part_ids(tool, contract_id), strict=True)
         )
         return assemble(tool.outcome, contract_id, parts)
@@ -154,14 +159,17 @@ class _Reader:
             raise self._fault(place, f"`{kind}` needs `{lacking}`.")
         if not (entry.get("where") or entry.get("expect") or entry.get("link")):
             raise self._fault(place, "nothing says which record this makes. Add `where`, `expect` or `link`.")
-        where, expect, link, undone = (
-            self._template(entry.get(key, {}), (*place, key)) for key in ("where", "expect", "link", "undone_when")
-        )
-        if any(undone.expressions.values()):
+        where, expect, link = (self._template(entry.get(key, {}), (*place, key)) for key in ("where", "expect", "link"))
+        undone = self._alternatives(entry.get("undone_when", []), (*place, "undone_when"))
+        if any(paths for each in undone for paths in each.expressions.values()):
             raise self._fault((*place, "undone_when"), "these values are literals. Write $$ for a literal $.")
         count = entry.get("count", 1)
         if count == 0 and kind != "creates":
             raise self._fault((*place, "count"), "only `creates` takes 0. Expect the values that must stay instead.")
+        if count == "all" and kind == "creates":
+            raise self._fault((*place, "count"), "`all` is for updates. Give a number, or `any` for at least one.")
+        ids = {folded(name) for name in _texts(declared[source]["id"])}
+        names_more_than_id = kind != "creates" and ids < set(map(folded, where.places))
         return Write(
             predicate=_PREDICATES[kind],
             source=source,
@@ -170,12 +178,19 @@ class _Reader:
             link=link,
             within_ms=self._duration(entry, place, "within") if "within" in entry else None,
             stays_ms=self._duration(entry, place, "stays"),
-            count=None if count == "any" else int(count),
-            undone_when=undone.fill({}, []),
-            columns=undone.places | link.places | expect.places | where.places,
+            count=None if count in ("any", "all") else int(count),
+            rows_meant="all" if count == "all" else "counted" if "count" in entry else "unstated",
+            undone_when=tuple(each.fill({}, []) for each in undone),
+            id_columns=tuple(name for name in where.places if names_more_than_id and folded(name) in ids),
+            columns=dict(ChainMap(*(each.places for each in undone))) | link.places | expect.places | where.places,
             key_columns=tuple(link.columns_from("args")),
             links_by_id=bool(link.columns_from("result", "call")),
         )
+
+    def _alternatives(self, given: Payload | list[Payload], place: Place) -> list[Template]:
+        if isinstance(given, dict):
+            return [self._template(given, place)]
+        return [self._template(values, (*place, index)) for index, values in enumerate(given)]
 
     def _template(self, values: Payload, place: Place) -> Template:
         return Template(values, {column: self.document.at((*place, column)) for column in values})

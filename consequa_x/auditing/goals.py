@@ -5,9 +5,11 @@ from typing import Any
 
 import msgspec
 
+from consequa_x.answers.responses import holds_text, response_of
 from consequa_x.auditing.expressions import Expression
 from consequa_x.auditing.specs import Composite, ToolSpec, Write
-from consequa_x.records import OutcomeContract, Payload
+from consequa_x.logs import Call
+from consequa_x.records import OutcomeContract, Payload, ResponseStatus
 from consequa_x.records.base import unchecked
 from consequa_x.verification import all_of, any_of
 from consequa_x.verification.layout import MISSING
@@ -19,6 +21,8 @@ class Goal(msgspec.Struct):
     """One write, with the values of one action filled in."""
 
     write: Write
+    where: Payload
+    """The values that its records have once the write is done."""
     expected: Payload
     """`where` and `expect` together."""
     links: list[Payload]
@@ -28,16 +32,22 @@ class Goal(msgspec.Struct):
     """`where` as the call gave it, when `expect` replaces one of its values: a rename."""
 
     @property
-    def where(self) -> Payload:
-        return {field: self.expected[field] for field in self.write.where.places}
+    def by_id(self) -> Payload:
+        """The part of `where` that is the record's id, if it has more."""
+        return {column: (self.former or self.where)[column] for column in self.write.id_columns}
 
     @property
     def known(self) -> Payload:
         """The expected values that the call did give."""
         if not self.gaps:
             return self.expected
-        paths = self.write.where.expressions | self.write.expect.expressions
-        return {field: value for field, value in self.expected.items() if set(self.gaps).isdisjoint(paths[field])}
+        lacking = {
+            field
+            for template in (self.write.where, self.write.expect)
+            for field, paths in template.expressions.items()
+            if not set(self.gaps).isdisjoint(paths)
+        }
+        return {field: value for field, value in self.expected.items() if field not in lacking}
 
     @property
     def is_placed(self) -> bool:
@@ -48,7 +58,7 @@ class Goal(msgspec.Struct):
         """The sets of values by which the goal's records are found."""
         if not self.is_placed:
             return self.links
-        return [self.where, self.former, *self.links] if self.former else [self.where, *self.links]
+        return [self.where, *filter(None, (self.former, self.by_id)), *self.links]
 
     def contract(self, contract_id: str, deadline_ms: int, stability_ms: int) -> OutcomeContract:
         return _make_contract(
@@ -61,17 +71,54 @@ class Goal(msgspec.Struct):
         )
 
 
+def scope_of(call: Call, position: int, run: Payload) -> Payload:
+    """What the paths of a contract start from."""
+    about = {"id": call.call_id, "tool": call.tool, "position": position}
+    return {"args": call.arguments, "result": call.result, "call": about, "run": run}
+
+
+def response_to(tool: ToolSpec, call: Call, scope: Payload) -> ResponseStatus | None:
+    """A result such as `{"status": "rejected"}` is a success where the contract expects just that."""
+
+    def expects(text: str) -> bool:
+        return holds_text([goal.expected for goal in goals_of(tool, scope)], text)
+
+    return response_of(call, tool.error_text, tool.timeout_text, expects)
+
+
 def goals_of(tool: ToolSpec, scope: Payload) -> list[Goal]:
     """The goals of one call. `scope` holds its `args`, `result`, `call` and `run`."""
     goals = []
     for write in tool.writes:
         gaps: list[Expression] = []
         where, expect = write.where.fill(scope, gaps), write.expect.fill(scope, gaps)
-        former = None if gaps or where.keys().isdisjoint(expect) else where
-        link = write.link.fill(scope, [])
-        usable = link and all(value is not None and value != "" for value in link.values())
-        goals.append(Goal(write, where | expect, [link] if usable else [], gaps, former))
+        expected, former = where | expect, None
+        if len(expected) < len(where) + len(expect):
+            expected, given = _merged(where, expect), where
+            where = _narrowed(expected, given)
+            former = None if gaps or where == given else given
+        link = link_of(write, scope)
+        goals.append(Goal(write, where, expected, [link] if link else [], gaps, former))
     return goals
+
+
+def link_of(write: Write, scope: Payload) -> Payload | None:
+    link = write.link.fill(scope, [])
+    return link if all(value is not None and value != "" for value in link.values()) else None
+
+
+def _merged(where: Any, expect: Any) -> Any:
+    """Both may name one JSON column, and then both hold. Where they name one value, `expect` is what it becomes."""
+    if not (isinstance(where, dict) and isinstance(expect, dict)):
+        return expect
+    return where | {key: _merged(where.get(key), value) for key, value in expect.items()}
+
+
+def _narrowed(values: Any, keys: Any) -> Any:
+    """`values`, with only the keys that `keys` has at each depth."""
+    if not (isinstance(values, dict) and isinstance(keys, dict)):
+        return values
+    return {key: _narrowed(values[key], inner) for key, inner in keys.items()}
 
 
 def key_of(tool: ToolSpec, scope: Payload) -> str | None:

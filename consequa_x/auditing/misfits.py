@@ -7,6 +7,7 @@ from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.goals import Goal
 from consequa_x.auditing.plan import PlannedRun
 from consequa_x.auditing.reads import SourceRead
+from consequa_x.auditing.second_look.sanity import ENOUGH_TO_DOUBT
 from consequa_x.auditing.specs import SourceSpec, Write
 from consequa_x.errors import ContractError
 from consequa_x.records import Payload
@@ -14,8 +15,6 @@ from consequa_x.verification.layout import CREATED, CREATIONS, RECORD_DELETED, R
 from consequa_x.verification.values import LENGTH, Key, Pattern, Shape, dig
 from consequa_x.verification.wording import show_values
 
-_ENOUGH = 5
-"""Fewer calls than this may all have gone wrong alike."""
 _ZONE_STEP_MS, _WIDEST_ZONE_MS, _LATENCY_MS = 900_000, 26 * 3_600_000, 30_000
 
 _Success = tuple[Goal, int | None]
@@ -64,7 +63,7 @@ def _require_shared_records(spec: SourceSpec, read: SourceRead, successes: list[
             if goal is first and any(pattern.matches(row) for row in rows):
                 return
             sought[pattern.shape].add(pattern.key)
-    if len({str(goal.where) for goal, _ in successes}) < _ENOUGH:
+    if len({str(goal.where) for goal, _ in successes}) < ENOUGH_TO_DOUBT:
         return
     if not any(shape.key(row) in keys for row in rows for shape, keys in sought.items()):
         raise ContractError(
@@ -77,7 +76,7 @@ def _require_shared_records(spec: SourceSpec, read: SourceRead, successes: list[
 def _require_same_zone(spec: SourceSpec, read: SourceRead, successes: list[_Success], rows: list[Payload]) -> None:
     timed = [(Pattern(goal.expected, read.layout.equality), at) for goal, at in successes[:100] if at is not None]
     slack_ms = _LATENCY_MS + (read.layout.precision_ms or 0)
-    if len({at for _, at in timed}) < _ENOUGH or slack_ms > _ZONE_STEP_MS / 2:
+    if len({at for _, at in timed}) < ENOUGH_TO_DOUBT or slack_ms > _ZONE_STEP_MS / 2:
         return
     shape, within_ms = timed[0][0].shape, successes[0][0].write.within_ms
     starts: dict[Key, list[int]] = defaultdict(list)
@@ -93,7 +92,7 @@ def _require_same_zone(spec: SourceSpec, read: SourceRead, successes: list[_Succ
             if abs(delay - shift) <= slack_ms and abs(shift) <= _WIDEST_ZONE_MS:
                 calls_by_shift[shift].add(at)
     for shift, calls in calls_by_shift.items():
-        if len(calls) >= max(_ENOUGH, len(timed) / 2):
+        if len(calls) >= max(ENOUGH_TO_DOUBT, len(timed) / 2):
             raise ContractError(
                 f"{spec.at('timezone')}: read as {spec.timezone}, the records of {len(calls)} calls were made "
                 f"{abs(shift) / 3_600_000:g} h {'after' if shift > 0 else 'before'} them, and none in time. "

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 import msgspec
 
 from consequa_x.auditing.case import known_values
+from consequa_x.auditing.later_writes import UnplacedWrite, unplaced_writes
 from consequa_x.auditing.plan import PlannedRun
 from consequa_x.auditing.reads import SourceRead
 from consequa_x.auditing.specs import naming_columns
 from consequa_x.records import Payload
-from consequa_x.verification.layout import RECORD_DELETED, RECORD_UPDATED
+from consequa_x.verification.layout import BEFORE, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.values import Key, Pattern, Shape
 
 RUNS_PER_PART = 2_000
@@ -24,24 +25,31 @@ class Part(msgspec.Struct):
     """Some runs, each with its position in the logs, and every row that can bear on them."""
 
     reads: dict[str, SourceRead]
+    unplaced: dict[str, list[UnplacedWrite]]
+    """By source, from all runs: these may have been about any record."""
     runs: dict[int, PlannedRun] = {}
     rows: dict[str, list[Payload]] = {}
 
 
 def partition(runs: Sequence[PlannedRun], reads: dict[str, SourceRead], rows: dict[str, list[Payload]]) -> list[Part]:
     """The parts of an audit. Rows that bear on no run go to the last."""
+    unplaced: dict[str, list[UnplacedWrite]] = {source: [] for source in reads}
+    for run in runs:
+        for action in run.actions:
+            for goal in action.goals:
+                unplaced[goal.write.source] += unplaced_writes(run, action, goal) if goal.gaps else ()
     if len(runs) <= RUNS_PER_PART:
-        return [Part(reads, dict(enumerate(runs)), rows)]
+        return [Part(reads, unplaced, dict(enumerate(runs)), rows)]
     groups = _Groups(runs, reads)
     homes = {source: [groups.join_on(source, row) for row in its_rows] for source, its_rows in rows.items()}
     members: dict[int, list[int]] = defaultdict(list)
     for position in range(len(runs)):
         members[groups.leader(position)].append(position)
-    parts = [Part(reads)]
+    parts = [Part(reads, unplaced)]
     part_of: dict[int | None, Part] = {}
     for positions in members.values():
         if len(parts[-1].runs) >= RUNS_PER_PART:
-            parts.append(Part(reads))
+            parts.append(Part(reads, unplaced))
         for position in positions:
             part_of[position] = parts[-1]
             parts[-1].runs[position] = runs[position]
@@ -84,7 +92,8 @@ class _Groups:
                 home = asker
             elif asker is not None and asker != home:
                 self._join(home, asker)
-        return home
+        earlier = row.get(BEFORE)
+        return self.join_on(source, row | earlier | {BEFORE: None}, home) if earlier else home
 
     def leader(self, position: int) -> int:
         parent = self._parent

@@ -1,9 +1,11 @@
 """A run as the audit sees it: actions, each with its attempts, goals and claim."""
 
+from collections.abc import Hashable
+
 import msgspec
 
 from consequa_x.auditing.goals import Goal
-from consequa_x.auditing.specs import ToolSpec
+from consequa_x.auditing.specs import ToolSpec, Write
 from consequa_x.logs import Call, Message
 from consequa_x.records import AssessmentStatus, Labels, ResponseStatus
 
@@ -32,10 +34,34 @@ class PlannedAction(msgspec.Struct):
     key: str | None = None
     value: int | float | None = None
     claim: Claim | None = None
+    identity: Hashable = None
+    """Equal for calls that ask for the same, while they are being grouped. None if a call lacks an argument."""
+    contract_id: str | None = None
+    """Where that is not the action's id."""
 
     @property
     def refused(self) -> bool:
         return all(attempt.status == "error" for attempt in self.attempts)
+
+    @property
+    def succeeded(self) -> bool:
+        return any(attempt.status == "success" for attempt in self.attempts)
+
+    @property
+    def lost_an_answer(self) -> bool:
+        return any(attempt.status in (None, "timeout") for attempt in self.attempts)
+
+    @property
+    def last_sent(self) -> PlannedAttempt:
+        """The last attempt that may have gone through, or else the last."""
+        return next((each for each in reversed(self.attempts) if each.status != "error"), self.attempts[-1])
+
+    @property
+    def differing_arguments(self) -> tuple[str, ...]:
+        """The names of the arguments in which its attempts differ."""
+        given = [each.call.arguments for each in self.attempts if isinstance(each.call.arguments, dict)]
+        names = dict.fromkeys(name for arguments in given[1:] for name in (*given[0], *arguments))
+        return tuple(name for name in names if any(each.get(name) != given[0].get(name) for each in given))
 
 
 class PlannedRun(msgspec.Struct):
@@ -54,6 +80,11 @@ class PlannedRun(msgspec.Struct):
 
     def end(self, step: int) -> int:
         return self.times[step][1]
+
+    def settled_ms(self, action: PlannedAction, write: Write) -> int:
+        """When no attempt of `action` can take effect any more."""
+        last = action.attempts[-1].step
+        return max(self.end(last), write.deadline_after(self.start(last)) if action.lost_an_answer else 0)
 
     @property
     def end_ms(self) -> int:

@@ -1,7 +1,8 @@
 """Reading each source once for the whole audit, and what follows from that read."""
 
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from consequa_x.auditing.specs import SourceSpec, Write
 from consequa_x.errors import ContractError
 from consequa_x.records import Payload
 from consequa_x.support.text import suggestion
-from consequa_x.verification.layout import CREATED, REMOVED, UPDATED, Layout
+from consequa_x.verification.layout import CREATED, OPEN_DEADLINE_MS, REMOVED, TABLE_REVISION, UPDATED, Layout
 
 _LINGER_MS = 60_000
 """How long after the last run a record of the agent's may still appear, where no `within` is longer."""
@@ -27,9 +28,13 @@ class SourceRead:
     write_layouts: dict[Write, Layout]
     watermark_ms: int
     """For runs that have a clock."""
-    has_times: bool
     span_ms: tuple[int, int] | None
     """When a record by the agent must be the work of the audited runs."""
+    label: str = "read"
+    """This and the rest are a recorder's, whose readbacks may be many, filtered, incomplete or failed."""
+    scope: Payload = field(default_factory=dict)
+    complete: bool = True
+    available: bool = True
 
 
 def read_sources(
@@ -37,8 +42,8 @@ def read_sources(
     runs: Sequence[PlannedRun],
     span_ms: tuple[int, int] | None,
     stand_ins: "Mapping[str, StandIn]",
-) -> tuple[dict[str, SourceRead], dict[str, list[Payload]]]:
-    """By source: what was read, and its rows."""
+) -> tuple[dict[str, SourceRead], dict[str, Table]]:
+    """By source: what was read, and its table."""
     if stranger := next((name for name in stand_ins if name not in contracts.sources), None):
         raise ContractError(f"The contracts have no source '{stranger}'.{suggestion(stranger, contracts.sources)}")
     writes = [write for tool in contracts.tools.values() for write in tool.writes]
@@ -54,34 +59,52 @@ def read_sources(
                 for values in goal.lookups():
                     lookups.setdefault(tuple(values), []).append(tuple(values.values()))
 
-    reads, rows = {}, {}
+    reads, tables = {}, {}
     for name, spec in contracts.sources.items():
         its_writes = [write for write in writes if write.source == name]
         if span_ms:
             linger = max([_LINGER_MS, *(write.within_ms or 0 for write in its_writes)])
             selections[name].span_ms = span_ms[0] - spec.skew_ms - 999, span_ms[1] + linger
-        table = read_table(spec, selections[name], stand_ins.get(name))
-        reads[name], rows[name] = _source_read(spec, table, its_writes, selections[name].span_ms), table.records
-    return reads, rows
+        tables[name] = read_table(spec, selections[name], stand_ins.get(name))
+        reads[name] = _source_read(contracts, spec, tables[name], selections[name].span_ms)
+    return reads, tables
 
 
-def _source_read(spec: SourceSpec, table: Table, writes: list[Write], span_ms: tuple[int, int] | None) -> SourceRead:
+def _source_read(contracts: Contracts, spec: SourceSpec, table: Table, span_ms: tuple[int, int] | None) -> SourceRead:
     layout = Layout(
         table=True,
+        revision=TABLE_REVISION,
         timed=spec.created_at is not None,
         skew_ms=spec.skew_ms,
         precision_ms=table.precision_ms,
         text_booleans=table.text_booleans,
-        ignore_case=spec.ignore_case,
+        typed_text=table.typed_text,
+        ignore_case=table.ignore_case,
         own_actors=spec.own_actors,
+        has_before=spec.before is not None,
+        after_runs=table.as_of_ms is None,
     )
     layouts = {
-        write: replace(layout, scope_fields=tuple(write.where.places), undone_when=write.undone_when)
-        for write in writes
+        write: replace(
+            layout,
+            scope_fields=tuple(write.where.places),
+            undone_when=write.undone_when or {},
+            amounts=tool.amounts_of(write),
+            soft_deletes=bool(spec.removed_at or write.undone_when),
+            linked=bool(write.link.places),
+            literals=write.literals,
+            open_ended=write.within_ms is None,
+            rows_meant=write.rows_meant,
+        )
+        for tool in contracts.tools.values()
+        for write in tool.writes
+        if write.source == spec.name
     }
     watermark_ms = table.as_of_ms
-    if watermark_ms is None:  # The export covers every run, so it is later than anything the audit has seen.
-        stamps = (row.get(field) for row in table.records for field in (CREATED, UPDATED, REMOVED))
+    if watermark_ms is None:  # The export covers every run and its deadline, unless that is still to come.
+        stamps = (row.get(name) for row in table.records for name in (CREATED, UPDATED, REMOVED))
         latest = max([span_ms[1] if span_ms else 0, *(stamp for stamp in stamps if type(stamp) is int)])
-        watermark_ms = latest + max((write.stays_ms for write in writes), default=0)
-    return SourceRead(spec.name, layout, layouts, watermark_ms, spec.has_times, span_ms)
+        settled = latest + OPEN_DEADLINE_MS + max((write.stays_ms for write in layouts), default=0)
+        now = time.time_ns() // 1_000_000
+        watermark_ms = min(settled, now) if span_ms and span_ms[0] < now else settled
+    return SourceRead(spec.name, layout, layouts, watermark_ms, span_ms)

@@ -4,10 +4,12 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from consequa_x.auditing.expressions import Template
 from consequa_x.records import Payload
 from consequa_x.support.documents import Document
+from consequa_x.verification.layout import OPEN_DEADLINE_MS
 
 AFTER_RUNS = "after_runs"
 
@@ -42,8 +44,9 @@ class SourceSpec:
     ignore_case: tuple[str, ...] = ()
 
     @property
-    def has_times(self) -> bool:
-        return bool(self.created_at or self.updated_at or self.removed_at)
+    def is_snapshot(self) -> bool:
+        """An export or a copy, which is only as current as its `as_of` says."""
+        return self.as_of is not None
 
     def at(self, *keys: str) -> str:
         """Where the contracts file has this source, or one of its keys."""
@@ -62,13 +65,24 @@ class Write:
     within_ms: int | None
     stays_ms: int
     count: int | None
-    undone_when: Payload
+    rows_meant: Literal["counted", "all", "unstated"]
+    undone_when: tuple[Payload, ...]
+    id_columns: tuple[str, ...]
+    """The source's id, where an update or a deletion names it in `where` along with other columns."""
     columns: dict[str, str]
     """Every column that this entry names, with its place in the contracts file."""
     key_columns: tuple[str, ...]
     """The link columns whose values come from the arguments: the idempotency key."""
     links_by_id: bool
     """The link holds something that only this call has, and no older record can."""
+
+    def deadline_after(self, started_ms: int) -> int:
+        return started_ms + (OPEN_DEADLINE_MS if self.within_ms is None else self.within_ms)
+
+    @property
+    def literals(self) -> tuple[str, ...]:
+        """The columns of `expect` whose values no call gives."""
+        return tuple(column for column, paths in self.expect.expressions.items() if not paths)
 
 
 @dataclass(frozen=True)
@@ -92,6 +106,12 @@ class ToolSpec:
     failure_claim: re.Pattern[str] | None
     error_text: re.Pattern[str] | None
     timeout_text: re.Pattern[str] | None
+
+    def amounts_of(self, write: Write) -> tuple[str, ...]:
+        """The columns that are filled from the argument which `value` names."""
+        names = [path.names() for path in self.value.expressions["value"]]
+        paths = write.where.expressions | write.expect.expressions
+        return tuple(column for column, its in paths.items() if any(path.names() in names for path in its))
 
 
 def folded(name: str) -> str:

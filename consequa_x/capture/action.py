@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, cast
 
 from consequa_x.capture.checks import checked_ids, checked_ms, checked_name, one_of
 from consequa_x.capture.failures import described, is_cancellation, status_of
-from consequa_x.capture.tape import Track
+from consequa_x.capture.tape import Judge, Track
 from consequa_x.capture.values import as_object, as_result, as_text
 from consequa_x.errors import ConsequaTypeError, RecorderError
 from consequa_x.records import (
@@ -22,6 +22,7 @@ from consequa_x.records import (
     VerificationResult,
 )
 from consequa_x.verification import averify, verify
+from consequa_x.verification.combination import deciding_receipt
 from consequa_x.verification.running import Readbacks, as_readbacks
 
 if TYPE_CHECKING:
@@ -150,13 +151,25 @@ class ActionCapture:
 
     def verify(self, observation: Readbacks, verifier: Any = None) -> VerificationResult:
         """Judge the action on one readback or several, and record them with the receipt."""
+        if verifier is None and self._track.judge:
+            return self._audit(self._track.judge, observation)
         reads, action = self._observed(observation), self._tape.action_to_judge(self._track)
         return self._tape.conclude(verify(action, reads, verifier, context=self._tape.history))
 
     async def averify(self, observation: Readbacks, verifier: Any = None) -> VerificationResult:
         """`verify`, for verifiers that may be async."""
+        if verifier is None and self._track.judge:
+            return self._audit(self._track.judge, observation)
         reads, action = self._observed(observation), self._tape.action_to_judge(self._track)
         return self._tape.conclude(await averify(action, reads, verifier, context=self._tape.history))
+
+    def _audit(self, judge: Judge, observation: Readbacks) -> VerificationResult:
+        self._tape.action_to_judge(self._track)
+        receipts = []
+        for reads, receipt in judge(as_readbacks(observation)):
+            self._observed(reads)
+            receipts.append(self._tape.conclude(receipt))
+        return deciding_receipt(receipts)
 
     def _observed(self, observation: Readbacks) -> Readbacks:
         if type(observation) is Observation:

@@ -4,7 +4,7 @@ Values arrive here checked and copied, so no code of the application ever runs u
 keeps the links between records valid, or changes nothing.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from threading import RLock
 from typing import Any
 
@@ -41,10 +41,14 @@ _make_assessment = unchecked(AgentAssessment)
 _INTENT, _DISPATCH, _RESPONSE = EventType.ACTION_INTENT, EventType.ACTION_DISPATCH, EventType.TOOL_RESPONSE
 
 
+Judge = Callable[[Sequence[Observation]], list[tuple[list[Observation], VerificationResult]]]
+"""From readbacks to receipts, each with the readbacks that it cites."""
+
+
 class Track:
     """The events of one action."""
 
-    __slots__ = ("action", "dispatch_ids", "intent_id", "judged", "response_ids")
+    __slots__ = ("action", "dispatch_ids", "intent_id", "judge", "judged", "response_ids")
 
     def __init__(self, action: Action, intent_id: str) -> None:
         self.action, self.intent_id = action, intent_id
@@ -53,6 +57,8 @@ class Track:
         self.response_ids: list[str] = []
         self.judged = False
         """A verifier has seen the contract, so it may no longer change."""
+        self.judge: Judge | None = None
+        """What verifies the action where no verifier is named, if it comes from a contracts file."""
 
 
 class _SharedHistory(History):

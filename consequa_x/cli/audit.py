@@ -42,4 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if args.fail_on and (failing := int((result.actions["severity"] <= args.fail_on).sum())):
         print(f"Failed: {counted(failing, 'action')} of severity {args.fail_on} or worse.")
         return 1
+    if args.fail_on and result.notes and result.notes.in_doubt:
+        print(f"Failed: {counted(result.notes.in_doubt, 'successful action')} found no record, and may be lost.")
+        return 1
     return 0

@@ -10,9 +10,10 @@ from consequa_x.records.trace import ActionRecords
 from consequa_x.verification.combination import deciding_receipt
 from consequa_x.verification.context import AttemptNote
 from consequa_x.verification.history import attempts_of
-from consequa_x.verification.layout import SCOPE_NOTES
+from consequa_x.verification.layout import SCOPE_NOTES, TABLE_REVISION
 from consequa_x.verification.notes import Notes, in_sight_of, innermost, notes_in
 from consequa_x.verification.recheck import Rechecker
+from consequa_x.verification.remedies import SETTLED_BY_TIME
 
 
 class RetryDecision(Record, frozen=True, kw_only=True):
@@ -37,7 +38,20 @@ _IN_SIGHT = _ESCALATE, "A record that this action may have made, or would repeat
 _ACCEPTED = _ESCALATE, "The tool accepted the write, and may have done a part of it. Have a person look."
 _FILTERED = _ESCALATE, "The read was filtered, and could hide a wrong record. Read by the identifying fields."
 _SHORT = _WAIT, "The read was incomplete or short of the horizon. Read the source again."
-_SAFE = _RETRY_PERMITTED, "A full read past the horizon shows no effect. Retry with the same idempotency key."
+_SAID_SUCCESS = _ESCALATE, "The tool answered success, so it or the source is being misread. Have a person look."
+_UNSETTLED = _ESCALATE, "The action may have taken effect, and waiting will not settle that. Have a person look."
+_REPLACED = _ESCALATE, "A later write replaced the result, and a retry would undo that."
+_DOUBTED = _ESCALATE, "Successful calls find no record in this source either. Check the source first."
+_SAFE = _RETRY_PERMITTED, "A full read past the horizon shows no effect."
+_SAFE_WITH_KEY = _RETRY_PERMITTED, f"{_SAFE[1]} Retry with the same idempotency key."
+_BARS = {
+    "no_clock": (_ESCALATE, "The logs have no clock to say whether the call can still land. Have a person look."),
+    "undated_export": (_ESCALATE, "The logs have no clock to show that the export is newer. Have a person look."),
+    "early_export": (_WAIT, "The export shows nothing from after the deadline. Audit a newer one, or the database."),
+    "newer_call": (_WAIT, "A call with the same key or values is newer than the read. Read the source again."),
+    "call_in_flight": (_WAIT, "Another call with the same key or values may still take effect."),
+    "other_success": (_ESCALATE, "Another call with the same key or values answered success. Have a person look."),
+}
 
 _Ruling = tuple[RetryAdvice, str]
 
@@ -61,19 +75,31 @@ def advise(
         ruling = _UNREAD
     elif receipt.status == "violated":
         ruling, seen = _on_violation(receipt, _Traced(trace, records) if trace and records else _Alone(receipt))
+        if ruling is _SAFE and records and records.action.idempotency_key:
+            ruling = _SAFE_WITH_KEY
     else:
-        ruling = _HOLDS if receipt.status == "satisfied" else _UNKNOWN
+        ruling = _HOLDS if receipt.status == "satisfied" else _on_unknown(receipt) or _UNKNOWN
     effect_ids = tuple(dict.fromkeys(seen)) if seen else receipt.effect_ids if receipt else ()
     return _make_decision(advice=ruling[0], reason=ruling[1], effect_ids=effect_ids)
 
 
+def _on_unknown(receipt: VerificationResult) -> _Ruling | None:
+    """What an audit advises where no later read will settle the state."""
+    causes = {part.cause for part in map(notes_in, receipt.evidence) if part.cause and part.is_audited}
+    if not causes or causes & SETTLED_BY_TIME:
+        return None
+    return _REPLACED if causes == {"superseded"} else _UNSETTLED
+
+
 def _on_violation(receipt: VerificationResult, known: "_Alone | _Traced") -> tuple[_Ruling, Sequence[str]]:
     if receipt.findings and any(finding.code == "PART_UNKNOWN" for finding in receipt.findings):
-        return _PART_UNKNOWN, ()
+        return _on_unknown(receipt) or _PART_UNKNOWN, ()
     parts = [notes_in(evidence) for evidence in receipt.evidence]
     if {part.only_late for part in parts if part.status != "satisfied"} == {True}:
         return _LATE, ()
-    needed_ms = known.watermark_needed(parts)
+    # An audit knows each call's deadline, and sets a bar while an unanswered one may still land.
+    vetted = all(part.layout and part.layout.revision == TABLE_REVISION for part in parts)
+    needed_ms = known.watermark_needed(parts, vetted)
     if needed_ms > min([evidence.as_of_ms for evidence in receipt.evidence]):
         return _UNANSWERED if needed_ms == math.inf else _NEWER, ()
     if (seen := known.in_sight(parts)) is not None:
@@ -83,6 +109,12 @@ def _on_violation(receipt: VerificationResult, known: "_Alone | _Traced") -> tup
             return _ACCEPTED, ()
         if part.filtered or (part.layout is None and _copies_a_narrow_scope(evidence)):
             return _FILTERED, ()
+        if part.is_audited and any(note.status == "success" for note in part.context.attempts):
+            return _SAID_SUCCESS, ()
+        if part.context.source_in_doubt:
+            return _DOUBTED, ()
+    if bars := [_BARS[part.context.retry_bar] for part in parts if part.context.retry_bar]:
+        return min(bars, key=lambda ruling: ruling[0] is _WAIT), ()
     return _SAFE if known.is_read_in_full(receipt, parts) else _SHORT, ()
 
 
@@ -92,8 +124,8 @@ class _Alone:
     def __init__(self, receipt: VerificationResult) -> None:
         self.receipt = receipt
 
-    def watermark_needed(self, parts: list[Notes]) -> float:
-        return _watermark_past(note for part in parts for note in part.context.attempts)
+    def watermark_needed(self, parts: list[Notes], vetted: bool) -> float:
+        return _watermark_past((note for part in parts for note in part.context.attempts), vetted)
 
     def in_sight(self, parts: list[Notes]) -> list[str] | None:
         seen = in_sight_of(self.receipt)
@@ -109,19 +141,21 @@ class _Traced:
     def __init__(self, trace: Trace, records: ActionRecords) -> None:
         self.trace, self.records = trace, records
 
-    def watermark_needed(self, parts: list[Notes]) -> float:
+    def watermark_needed(self, parts: list[Notes], vetted: bool) -> float:
         """Past every call of the action, and of any other with its key or its values: they would do the same."""
         if len(self.trace.actions) == 1:
-            return _watermark_past(attempts_of(self.records))
-        kept = vars(self.trace)
-        if "watermarks_needed" not in kept:
-            kept["watermarks_needed"] = _watermarks_by_purpose(self.trace)
-        return float(max(kept["watermarks_needed"][purpose] for purpose in _purposes(self.records.action)))
+            return _watermark_past(attempts_of(self.records), vetted)
+        kept = vars(self.trace).setdefault("watermarks_needed", {})
+        if vetted not in kept:
+            kept[vetted] = _watermarks_by_purpose(self.trace, vetted)
+        return float(max(kept[vetted][purpose] for purpose in _purposes(self.records.action)))
 
     def in_sight(self, parts: list[Notes]) -> list[str] | None:
         receipts, reads = self.records.verifications, self.trace.observations
         if seen := [name for receipt in receipts for name in in_sight_of(receipt)]:
             return seen
+        if all(part.is_audited for part in parts):
+            return None  # Each of an audit's receipts has had a second look at its whole read.
         # A built-in verifier's receipt already tells all that its one read shows.
         if len(reads) == 1 and (not reads[0]._records or all(part.layout is not None for part in parts)):
             return None
@@ -146,20 +180,20 @@ class _Traced:
         return rechecker
 
 
-def _watermark_past(attempts: Iterable[AttemptNote]) -> float:
+def _watermark_past(attempts: Iterable[AttemptNote], vetted: bool) -> float:
     """The least watermark of a read that is past these calls. No read is past an unanswered one."""
     needed = 0
     for _, started_ms, status, ended_ms in attempts:
-        if status is None:
+        if status is None and not vetted:
             return math.inf
         needed = max(needed, started_ms + 1, ended_ms or 0)
     return needed
 
 
-def _watermarks_by_purpose(trace: Trace) -> dict[Hashable, float]:
+def _watermarks_by_purpose(trace: Trace, vetted: bool) -> dict[Hashable, float]:
     needed: dict[Hashable, float] = {}
     for action in trace.actions:
-        watermark = _watermark_past(attempts_of(trace.records_of(action.action_id)))
+        watermark = _watermark_past(attempts_of(trace.records_of(action.action_id)), vetted)
         for purpose in _purposes(action):
             needed[purpose] = max(watermark, needed.get(purpose, 0))
     return needed

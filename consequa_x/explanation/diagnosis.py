@@ -79,6 +79,8 @@ class Examination:
         if receipt.status != "unknown" and alignment == "unassessable":
             self._note("UNASSESSABLE_ASSESSMENT", self._claims + self._reads)
         self._note_records(receipt, shared_ids, superseded=settled and receipt.status == "unknown")
+        if not claimed_success and _is_honest_refusal(records, receipt):
+            self.severities = dict.fromkeys(self.severities, _HARMLESS)
         if not self.severities:
             self._note("CONSISTENT_OUTCOME", self._claims + self._reads)
 
@@ -178,6 +180,11 @@ def _unanswered(records: ActionRecords) -> tuple[str, ...]:
         return ()
     settled = set(answered)
     return tuple(attempt_id for attempt_id in sent if type(attempt_id) is str and attempt_id not in settled)
+
+
+def _is_honest_refusal(records: ActionRecords, receipt: VerificationResult) -> bool:
+    refused = records.responses and records.responses[0].status == "error"
+    return bool(refused) and all(notes_in(evidence).inert for evidence in receipt.evidence)
 
 
 def _is_superseded(receipt: VerificationResult) -> bool:

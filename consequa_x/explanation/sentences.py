@@ -6,7 +6,7 @@ NEXT_STEP = {
     "do_not_retry": "Do not retry.",
     "wait": "Do not retry yet.",
     "escalate": "Have a person look before any retry.",
-    "retry_permitted": "A retry is safe, with the same idempotency key.",
+    "retry_permitted": "A retry is safe.",
 }
 
 _CLAIMED = {

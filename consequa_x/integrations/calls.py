@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +18,11 @@ from consequa_x.integrations.answers import judge_answer, read_answer
 from consequa_x.logs import Call
 from consequa_x.logs.envelopes import arguments_of
 from consequa_x.records import OutcomeContract, Payload, ResponseStatus, thaw
+from consequa_x.verification.rows import EPOCH_SIZED_MS
 
 if TYPE_CHECKING:
     from consequa_x.auditing.contracts import Contracts
+    from consequa_x.auditing.live import LiveRun
 
 log = logging.getLogger("consequa_x")
 
@@ -62,8 +65,8 @@ class ToolCallCapture:
     """Records the calls that have a contract. A fault in recording never reaches the agent.
 
     `contract_for(call)` returns a call's contract, or None for a tool that changes nothing; a loaded contracts
-    file will do in its place. Calls with the same id, tool and arguments are attempts of one action, unless
-    `action_id_for(call)` names the actions instead.
+    file will do in its place. Calls with the same id, tool and arguments are attempts of one action; under a file
+    they are grouped and verified as in an audit. `action_id_for(call)` names the actions instead.
     """
 
     def __init__(
@@ -82,6 +85,7 @@ class ToolCallCapture:
         self._contract_for, self._action_id_for = contract_for, action_id_for
         self._file = None if callable(contract_for) else contract_for
         self._tools = self._file.tools if self._file else {}
+        self._live = _live_run(self._file, recorder) if self._file else None
         self._running: dict[str, PendingCall] = {}
         self._captures: dict[str, ActionCapture] = {}
         self._by_identity: dict[bytes, ActionCapture] = {}
@@ -117,7 +121,9 @@ class ToolCallCapture:
         """Record what the tool answered. An error or timeout is also recognised in ordinary text."""
         if pending:
             with self.guard(pending.call.tool_name, pending.call.call_id):
-                status, result = read_answer(value, failed, self._tools.get(pending.call.tool_name))
+                status, result = read_answer(
+                    value, failed, self._tools.get(pending.call.tool_name), pending.capture.action
+                )
                 self.finish(pending, status, result=result)
 
     def raised(self, pending: PendingCall | None, error: BaseException) -> None:
@@ -130,7 +136,7 @@ class ToolCallCapture:
         """Record an answer whose status is known: success, error or timeout. Only a call's first answer counts."""
         if pending and self._running.pop(pending.attempt_id, None):
             with self.guard(pending.call.tool_name, pending.call.call_id):
-                pending.capture.response(pending.attempt_id, status, result=result)
+                self._respond(pending, status, None, result)
 
     def cancel_running(self) -> None:
         """Record every call that is still running as cancelled, after an interruption that no hook reports."""
@@ -152,8 +158,8 @@ class ToolCallCapture:
         arguments = _as_arguments(logged.arguments)
         call = ToolCall(logged.tool, arguments, logged.call_id, logged.started_ms, framework, agent_name)
         if (pending := self._dispatch(call)) and logged.answered:
-            status, result = judge_answer(logged, self._tools.get(logged.tool))
-            pending.capture.response(pending.attempt_id, status, logged.ended_ms or logged.started_ms, result=result)
+            status, result = judge_answer(logged, self._tools.get(logged.tool), pending.capture.action)
+            self._respond(pending, status, logged.ended_ms or logged.started_ms, result)
 
     @contextmanager
     def guard(self, tool_name: str, call_id: str | None, **details: Any) -> Iterator[None]:
@@ -167,28 +173,43 @@ class ToolCallCapture:
                 fault = {"recording_fault": described(error), "tool": tool_name, "call_id": call_id}
                 self.recorder.note(fault | details)
 
+    def _respond(self, pending: PendingCall, status: str, at_ms: int | None, result: Any) -> None:
+        response = pending.capture.response(pending.attempt_id, status, at_ms, result=result)
+        if pending.capture._track.judge and self._live:
+            self._live.answered(pending.attempt_id, response.status, response._result, response.time_ms)
+
     def _dispatch(self, call: ToolCall) -> PendingCall | None:
         given = replace(call, arguments=thaw(call.arguments))  # The application's functions may change their copy.
         contract = self._contract_of(given)
         if contract is None:
             return None
         identity, named = _identity(call), self._action_id_for(given) if self._action_id_for else None
+        # A source's stamps cannot be held against a clock that counts from anything but 1970.
+        live = self._live if call.started_at_ms >= EPOCH_SIZED_MS else None
+        logged = Call(
+            tool=call.tool_name, arguments=call.arguments, call_id=call.call_id, started_ms=call.started_at_ms
+        )
         with self._lock:
             if waiting := self._paused.get(identity):
                 resumed = waiting.pop(0)
                 if resumed.capture.postpone(contract.deadline_ms):
+                    if live:
+                        live.started(resumed.attempt_id, call.started_at_ms)
                     return resumed
-            capture = self._captures.get(named) if named else self._by_identity.get(identity)
+            if live and not named:
+                capture = self._captures.get(live.action_continued_by(logged) or "")
+            else:
+                capture = self._captures.get(named) if named else self._by_identity.get(identity)
             # As in an audit, the deadline runs from the last attempt. Once verified, it is a new action's turn.
             if capture is None or not (capture.postpone(contract.deadline_ms) or named):
                 capture = self._register(call, contract, named)
             if call.call_id:
                 self._by_identity[identity] = capture
-        facts = {"tool": call.tool_name, "framework": call.framework, "call_id": call.call_id, "agent": call.agent_name}
-        data: Payload = {key: value for key, value in facts.items() if value}
-        if call.arguments != capture.action._arguments:  # A retry under a new key, say.
-            data["arguments"] = call.arguments
-        return PendingCall(capture, capture.dispatch(at_ms=call.started_at_ms, data=data, flush=False), call)
+            attempt_id = capture.dispatch(at_ms=call.started_at_ms, data=_dispatch_data(call, capture), flush=False)
+            if live:
+                live.dispatched(logged, capture.action_id, capture.action.contract.contract_id, attempt_id)
+                capture._track.judge = partial(live.judge, capture.action_id)
+        return PendingCall(capture, attempt_id, call)
 
     def _contract_of(self, call: ToolCall) -> OutcomeContract | None:
         if callable(self._contract_for):
@@ -197,17 +218,23 @@ class ToolCallCapture:
                 kind = type(contract).__name__
                 raise ConsequaTypeError(f"contract_for must return an OutcomeContract or None, not {kind}.")
             return contract
-        return self._contract_for.contract_for(
+        return self._contract_in_file(self._contract_for, call, f"{call.call_id or call.tool_name}:contract")
+
+    def _contract_in_file(self, file: "Contracts", call: ToolCall, contract_id: str) -> OutcomeContract | None:
+        return file.contract_for(
             call.tool_name,
             call.arguments,
-            contract_id=f"{call.call_id or call.tool_name}:contract",
+            contract_id=contract_id,
             started_at_ms=call.started_at_ms,
             run_id=self.recorder.trace_id,
+            labels=self.recorder._labels,
         )
 
     def _register(self, call: ToolCall, contract: OutcomeContract, named: str | None) -> ActionCapture:
         tape = self.recorder._tape
         contract_id = self._free(contract.contract_id, tape.contract_ids)
+        if self._file and contract_id != contract.contract_id:  # Its parts are named after it.
+            contract = self._contract_in_file(self._file, call, contract_id) or contract
         capture = self.recorder.register(
             named or self._free(call.call_id or call.tool_name, tape.tracks),
             call.tool_name,
@@ -232,6 +259,20 @@ class ToolCallCapture:
             number = self._last_numbers[wanted] = self._last_numbers.get(wanted, 1) + 1
             name = f"{wanted}#{number}"
         return name
+
+
+def _live_run(contracts: "Contracts", recorder: TraceRecorder) -> "LiveRun":
+    from consequa_x.auditing.live import LiveRun  # An agent with no contracts file need not load the audit.
+
+    return LiveRun(contracts, recorder.trace_id, recorder.actor, recorder._labels)
+
+
+def _dispatch_data(call: ToolCall, capture: ActionCapture) -> Payload:
+    facts = {"tool": call.tool_name, "framework": call.framework, "call_id": call.call_id, "agent": call.agent_name}
+    data: Payload = {key: value for key, value in facts.items() if value}
+    if call.arguments != capture.action._arguments:  # A retry under a new key, say.
+        data["arguments"] = call.arguments
+    return data
 
 
 def _as_arguments(given: Any) -> Payload:

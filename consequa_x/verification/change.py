@@ -1,129 +1,271 @@
-"""The rules for an action that should update or delete a record."""
+"""The rules for an action that should update or delete a record.
+
+Every row in scope is sorted by how it stands towards the call, and the verdict follows from the sorted rows. For a
+call that closes the tickets of customer 7:
+
+    T1  closed                                      done
+    T2  open, and a later call reopened it          superseded
+    T3  open, and updated_at is two days later      in doubt
+    T4  open                                        wrong
+
+All done is satisfied, and all wrong is violated. A mixture needs `count` to say how many were meant.
+"""
 
 import math
 
 from consequa_x.records import Observation
 from consequa_x.support.text import counted
+from consequa_x.verification.context import Doubt
 from consequa_x.verification.coverage import gap_in
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.layout import ACTOR, BEFORE, IS_GONE, IS_NEW, RECORD_UPDATED
 from consequa_x.verification.rows import Row
+from consequa_x.verification.values import Difference
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
 from consequa_x.verification.wording import show_differences, show_duration, show_id, show_ids, show_values
 
 
 def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict:
     verdict = Verdict()
-    in_scope = []
-    for row in rows:
-        own = not demand.is_foreign(row) and demand.link_to(row) is not None
-        if demand.where.matches(row.values) or row.id in demand.context.unmoved:
-            in_scope.append(row)
-            verdict.own += [row] * own
-            if own or (demand.has_changed(row) and not _shows_another_writer(row, demand)):
-                verdict.in_sight.append(row)
-        elif own and _is_misdirected(row, demand):
-            detail = f"{show_differences(demand.where.differences(row.values))}, so {show_id(row.id)} is another target"
-            verdict.find("WRONG_TARGET", [row], detail)
-            verdict.own.append(row)
-            verdict.in_sight.append(row)
+    in_scope = _rows_in_scope(demand, rows, verdict)
     if demand.acknowledged():
         verdict.details["acknowledged"] = True
-
-    if gap := gap_in(observation, demand):
+    is_update = demand.contract.predicate == RECORD_UPDATED
+    rules = (_Update if is_update else _Deletion)(demand, observation.source, in_scope, verdict)
+    gap = gap_in(observation, demand, rules.holds)
+    if gap and not (gap.cause == "stale" and rules.fails_at_once):
         verdict.leave_open(*gap)
     elif faulty := next((row for row in in_scope if row.fault), None):
-        reason = f"record {faulty.id} of {observation.source} {faulty.fault}"
-        verdict.leave_open("malformed", reason)
-    elif demand.contract.predicate == RECORD_UPDATED:
-        _conclude_update(demand, observation.source, in_scope, verdict)
+        verdict.leave_open("malformed", f"record {faulty.id} of {observation.source} {faulty.fault}")
     else:
-        _conclude_deletion(demand, observation.source, in_scope, verdict)
+        rules.conclude()
     if verdict.status == "satisfied":
-        verdict.targets = [row for row in verdict.effects if row in verdict.own]
+        own = set(verdict.own)
+        verdict.targets = [row for row in verdict.effects if row in own]
         verdict.writer_is_known = all(_shows_another_writer(row, demand) for row in verdict.effects)
     else:
         verdict.writer_is_known = False
     return verdict
 
 
-def _conclude_update(demand: Demand, source: str, in_scope: list[Row], verdict: Verdict) -> None:
-    present = [row for row in in_scope if IS_GONE not in row.values]
-    matching = [row for row in present if demand.expected.matches(row.values)]
-    altered = [row for row in matching if not demand.expected.matches(row.values | row.before)]
-    count = demand.contract.exact_count
-    if count is not None and len(altered) > count:
-        reason = f"expected {counted(count, 'record')} of {source} to change, found {show_ids(altered)}"
-        verdict.find("EXCESS_EFFECTS", altered, reason)
-        verdict.conclude(VIOLATED, reason)
-        return
-    unexcused = {
-        row: [each for each in demand.expected.differences(row.values) if not demand.excuses(row, each.field)]
-        for row in present
-        if row not in matching
-    }
-    superseded = [row for row, differences in unexcused.items() if not differences]
-    if matching and len(unexcused) > len(superseded) and _may_be_bystanders(matching, demand):
-        left = [row for row in unexcused if unexcused[row]]
-        reason = f"{show_ids(matching)} in {source} has the expected values, but {show_ids(left)} does not"
-        if all(row.values.get(IS_NEW) is False for row in present):
-            verdict.note_differences(left[0], unexcused[left[0]])
+def _rows_in_scope(demand: Demand, rows: list[Row], verdict: Verdict) -> list[Row]:
+    in_scope, unmoved = [], set(demand.context.unmoved)
+    for row in rows:
+        own = not demand.is_foreign(row) and demand.link_to(row) is not None
+        if demand.where.matches(row.values) or row.id in unmoved:
+            in_scope.append(row)
+            verdict.own += [row] * own
+            if own or demand.has_changed(row):  # Also by someone else, whose edit may have replaced the write.
+                verdict.in_sight.append(row)
+        elif own and _is_misdirected(row, demand):
+            detail = f"{show_differences(demand.where.differences(row.values))}, so {show_id(row.id)} is another target"
+            verdict.find("WRONG_TARGET", [row], detail)
+            verdict.own.append(row)
+            verdict.in_sight.append(row)
+    return in_scope
+
+
+class _Update:
+    def __init__(self, demand: Demand, source: str, in_scope: list[Row], verdict: Verdict) -> None:
+        self.demand, self.source, self.verdict = demand, source, verdict
+        self.done: list[Row] = []
+        self.superseded: list[Row] = []
+        self.in_doubt: dict[Row, tuple[Doubt, list[Difference]]] = {}
+        self.wrong: dict[Row, list[Difference]] = {}
+        self.undone: list[Row] = []
+        """Those in doubt or wrong that match `undone_when`."""
+        self.gone = [row for row in in_scope if IS_GONE in row.values]
+        present = [row for row in in_scope if IS_GONE not in row.values]
+        if unmoved := set(demand.context.unmoved):  # A row that always had the new name was not the one renamed.
+            present = [row for row in present if row.id in unmoved or not demand.is_known_unchanged(row)]
+        self.present = [row for row in present if not _made_later(row, demand)] or present
+        for row in self.present:
+            self._sort(row)
+        counted_rows = demand.layout.rows_meant == "counted"
+        self.needed = demand.needed if counted_rows else max(len(self.present), 1)
+        self.altered = [row for row in self.done if row.before and demand.differences_in(row.as_it_was())]
+        self.holds = len(self.done) >= self.needed
+        self.fails_at_once = any(row in self.wrong and demand.has_changed(row) for row in self.undone)
+        verdict.changed_as_asked = any(map(self._is_seen_to_change, self.done))
+
+    def _is_seen_to_change(self, row: Row) -> bool:
+        if _shows_another_writer(row, self.demand):
+            return False
+        if row.values.get(IS_NEW) is False:
+            return bool(self.demand.differences_in(row.as_it_was()))
+        return row.updated is not None and self.demand.has_changed(row) and not self.demand.touched_later(row)
+
+    def _sort(self, row: Row) -> None:
+        demand, differences = self.demand, self.demand.differences_in(row)
+        left, doubt = demand.unexcused(row, differences)
+        if demand.is_marked_undone(row):
+            if row.id in demand.context.undone and not left:
+                self.superseded.append(row)
+                return
+            self.undone.append(row)
+            doubt = doubt or demand.context.maybe_undone.get(row.id) or demand.touched_later(row)
+            if not (left or doubt):
+                self.wrong[row] = []
+                return
+        if left:
+            self.wrong[row] = left
+        elif doubt:
+            self.in_doubt[row] = doubt, differences
+        else:
+            (self.superseded if differences else self.done).append(row)
+
+    def conclude(self) -> None:
+        demand, verdict, source, done = self.demand, self.verdict, self.source, self.done
+        rows_meant, count = demand.layout.rows_meant, demand.contract.exact_count
+        possible = len(done) + len(self.superseded) + len(self.in_doubt)
+        if rows_meant == "counted" and count is not None and len(self.altered) > count:
+            reason = f"expected {counted(count, 'record')} of {source} to change, found {show_ids(self.altered)}"
+            verdict.find("EXCESS_EFFECTS", self.altered, reason)
+            verdict.conclude(VIOLATED, reason)
+        elif self.wrong and possible and rows_meant == "unstated":
+            lacking = f"{show_ids(list(self.wrong))} in {source} does not have the expected values"
+            verdict.leave_open("several", f"of {counted(len(self.present), 'record')} in scope, {lacking}")
+        elif self.wrong and done and rows_meant == "counted" and self._may_be_bystanders():
+            self._conclude_on_bystanders()
+        elif self.holds:
+            verdict.effects = done
+            verdict.conclude(SATISFIED, f"{show_ids(done)} in {source} has the expected values")
+        elif len(done) + len(self.superseded) >= self.needed:
+            verdict.supersede(self.superseded, f"a later write replaced the values of {show_ids(self.superseded)}")
+        elif possible >= self.needed:
+            self._conclude_in_doubt()
+        elif self.wrong:
+            self._conclude_wrong()
+        else:
+            self._conclude_too_few()
+
+    def _may_be_bystanders(self) -> bool:
+        """In a table, a ticket that was closed last year is no proof that this call closed one."""
+        demand = self.demand
+        return demand.layout.table and not any(demand.has_changed(row) or demand.link_to(row) for row in self.done)
+
+    def _conclude_on_bystanders(self) -> None:
+        verdict, left = self.verdict, list(self.wrong)
+        reason = f"{show_ids(self.done)} in {self.source} has the expected values, but {show_ids(left)} does not"
+        if all(row.values.get(IS_NEW) is False for row in self.present) and not (self.superseded or self.in_doubt):
+            verdict.note_differences(left[0], self.wrong[left[0]])
             verdict.conclude(VIOLATED, f"{reason}, and no record changed to them")
         else:
-            verdict.leave_open("several", f"{reason}, and nothing shows which the call was about")
-    elif len(matching) >= demand.needed:
-        verdict.effects = matching
-        verdict.conclude(SATISFIED, f"{show_ids(matching)} in {source} has the expected values")
-    elif len(matching) + len(superseded) >= demand.needed:
-        verdict.supersede(superseded, f"a later write replaced the values of {show_ids(superseded)}")
-    elif len(unexcused) > len(superseded):
-        row = min((row for row in unexcused if unexcused[row]), key=lambda row: len(unexcused[row]))
-        verdict.note_differences(row, unexcused[row])
+            verdict.leave_open("bystanders", f"{reason}, and nothing shows which the call was about")
+
+    def _conclude_in_doubt(self) -> None:
+        row, (doubt, differences) = next(iter(self.in_doubt.items()))
+        if undone := [row for row in self.undone if row in self.in_doubt]:
+            self.verdict.doubt_undoing(self.in_doubt[undone[0]][0], undone)
+        else:
+            self.verdict.note_differences(row, differences)
+            self.verdict.doubt(doubt, show_differences(differences))
+
+    def _conclude_wrong(self) -> None:
+        demand, verdict = self.demand, self.verdict
+        row, differences = min(self.wrong.items(), key=lambda each: len(each[1]))
+        verdict.note_differences(row, differences)
         written = demand.expected.values.keys() - demand.where.values.keys()
-        if matching or len(unexcused[row]) < len(written):
+        if self.done or len(differences) < len(written):
             verdict.details["partly"] = True
-        verdict.conclude(VIOLATED, show_differences(unexcused[row]))
-        if row in verdict.own:
+            # Values that are in place may be a part of the write, unless their rows are known not to have changed.
+            verdict.in_sight += [each for each in (*self.done, row) if not demand.is_known_unchanged(each)]
+        reason = show_differences(differences) or f"{show_id(row.id)} is undone"
+        several = f", in {show_ids(list(self.wrong))}" if len(self.present) > 1 else ""
+        verdict.conclude(VIOLATED, reason + several)
+        if row in verdict.own and differences:
             verdict.find("PARAMETER_MISMATCH", [row], verdict.reason)
-    elif demand.context.erased:
-        verdict.supersede([], "a later action deleted or renamed the record")
-    else:
+
+    def _conclude_too_few(self) -> None:
+        demand, verdict, present = self.demand, self.verdict, self.present
         found = counted(len(present), "record") if present else "no record"
-        verdict.conclude(VIOLATED, f"{source} has {found} with {show_values(demand.where.values)}")
+        reason = f"{self.source} has {found} with {show_values(demand.where.values)}"
+        if demand.context.erased:
+            verdict.supersede([], "a later action deleted or renamed the record")
+        elif demand.context.maybe_erased:
+            verdict.doubt(demand.context.maybe_erased, reason)
+        elif self.gone:
+            verdict.leave_open("absent_anyway", f"{show_ids(self.gone)} has been removed from {self.source}")
+        else:
+            verdict.not_found = not present
+            verdict.in_sight += self.done
+            verdict.conclude(VIOLATED, reason)
 
 
-def _may_be_bystanders(matching: list[Row], demand: Demand) -> bool:
-    """In a table, a ticket that was closed last year is no proof that this call closed one."""
-    return demand.layout.table and not any(demand.has_changed(row) or demand.link_to(row) for row in matching)
+class _Deletion:
+    fails_at_once = False
 
-
-def _conclude_deletion(demand: Demand, source: str, in_scope: list[Row], verdict: Verdict) -> None:
-    deadline = demand.contract.deadline_ms + demand.skew_ms
-    ends = {row: 0 if IS_GONE in row.values else demand.undone_at(row) for row in in_scope}
-    standing = [row for row, end in ends.items() if end == math.inf]
-    if left := [row for row in standing if not _came_later(row, demand)]:
-        verdict.conclude(VIOLATED, f"{show_ids(left)} is still in {source}")
-        return
-    removed = [row for row in in_scope if row not in standing]
-    if late := [row for row in removed if ends[row] > deadline]:
-        delay = show_duration(ends[late[0]] - demand.contract.deadline_ms)
-        verdict.conclude(VIOLATED, f"{show_id(late[0].id)} was removed {delay} after the deadline")
-        verdict.find("LATE_EFFECT", late, verdict.reason)
-        verdict.details["only_late"] = True
-    elif differing := [row for row in removed if IS_GONE not in row.values and not demand.expected.matches(row.values)]:
-        differences = demand.expected.differences(differing[0].values)
-        verdict.note_differences(differing[0], differences)
-        verdict.conclude(VIOLATED, show_differences(differences))
-    elif removed:
-        verdict.effects = removed
-        verdict.conclude(SATISFIED, f"{show_ids(removed)} was removed from {source}")
-    elif standing:
-        verdict.supersede(standing, f"a later write put {show_ids(standing)} in its place")
-    else:
-        verdict.leave_open(
-            "never_seen",
-            f"{source} has no record with {show_values(demand.where.values)}, and no sign that it ever had",
+    def __init__(self, demand: Demand, source: str, in_scope: list[Row], verdict: Verdict) -> None:
+        self.demand, self.source, self.verdict = demand, source, verdict
+        self.ends = {row: 0 if IS_GONE in row.values else demand.undone_at(row) for row in in_scope}
+        self.removed = [row for row, end in self.ends.items() if end < math.inf]
+        self.standing = [row for row, end in self.ends.items() if end == math.inf]
+        brought_back = set(demand.context.undone)
+        self.left = [row for row in self.standing if not (_made_later(row, demand) or row.id in brought_back)]
+        self.holds = bool(self.removed or demand.context.made_earlier) and not self.left
+        verdict.changed_as_asked = any(
+            demand.has_changed(row) and not _shows_another_writer(row, demand) for row in self.removed
         )
+
+    def conclude(self) -> None:
+        demand, verdict, source = self.demand, self.verdict, self.source
+        if self.left:
+            self._conclude_left()
+        elif self.removed:
+            self._conclude_removed()
+        elif self.standing:
+            verdict.supersede(self.standing, f"a later write put {show_ids(self.standing)} in its place")
+        elif demand.context.made_earlier and not demand.refused():
+            verdict.conclude(SATISFIED, f"the record that an earlier call made is not in {source}")
+        else:
+            reason = f"{source} has no record with {show_values(demand.where.values)}, and no sign that it ever had"
+            verdict.leave_open("never_there" if demand.layout.has_before else "never_seen", reason)
+
+    def _conclude_left(self) -> None:
+        demand, verdict, left = self.demand, self.verdict, self.left
+        reason = f"{show_ids(left)} is still in {self.source}"
+        doubts = [demand.context.maybe_undone.get(row.id) or self._may_be_restored(row) for row in left]
+        undated = not demand.timed and not demand.context.made_earlier
+        if all(doubts) and doubts[0]:
+            verdict.doubt(doubts[0], reason)
+        elif self.removed and undated and all(row.values.get(IS_NEW) for row in left):
+            verdict.leave_open("reappeared", f"{show_ids(self.removed)} was removed, but the new {reason}")
+        else:
+            verdict.in_sight += [row for row in self.removed if not demand.is_known_unchanged(row)]
+            verdict.conclude(VIOLATED, reason)
+
+    def _may_be_restored(self, row: Row) -> Doubt | None:
+        """Only a deletion that leaves its row in place can be taken back by an edit."""
+        return self.demand.touched_later(row) if self.demand.layout.soft_deletes else None
+
+    def _conclude_removed(self) -> None:
+        demand, verdict, removed = self.demand, self.verdict, self.removed
+        deadline = demand.contract.deadline_ms
+        late = [row for row in removed if self.ends[row] > deadline + demand.skew_ms and not self._is_linked(row)]
+        marked = [row for row in removed if IS_GONE not in row.values]
+        if stamped_late := [row for row in late if row.removed is not None]:
+            delay = show_duration(self.ends[stamped_late[0]] - deadline)
+            verdict.conclude(VIOLATED, f"{show_id(stamped_late[0].id)} was removed {delay} after the deadline")
+            verdict.find("LATE_EFFECT", stamped_late, verdict.reason)
+            verdict.details["only_late"] = True
+        elif differing := next((row for row in marked if demand.differences_in(row)), None):
+            self._conclude_differing(differing)
+        elif demand.layout.table and demand.refused() and not marked:
+            reason = f"the tool refused, yet {show_ids(removed)} is no longer in {self.source}"
+            verdict.leave_open("absent_anyway", reason)
+        else:
+            verdict.effects = removed
+            verdict.conclude(SATISFIED, f"{show_ids(removed)} was removed from {self.source}")
+
+    def _conclude_differing(self, row: Row) -> None:
+        differences = self.demand.differences_in(row)
+        self.verdict.note_differences(row, differences)
+        self.verdict.in_sight.append(row)
+        self.verdict.conclude(VIOLATED, show_differences(differences))
+
+    def _is_linked(self, row: Row) -> bool:
+        """With no stated deadline, a linked record counts whenever it came."""
+        return self.demand.layout.open_ended and self.demand.link_to(row) is not None
 
 
 def _shows_another_writer(row: Row, demand: Demand) -> bool:
@@ -138,6 +280,9 @@ def _is_misdirected(row: Row, demand: Demand) -> bool:
     return row.id not in demand.context.elsewhere and differing <= demand.where.values.keys()
 
 
-def _came_later(row: Row, demand: Demand) -> bool:
-    made_later = demand.timed and (row.committed or 0) > demand.horizon_ms
-    return made_later or row.id in demand.context.undone
+def _made_later(row: Row, demand: Demand) -> bool:
+    """A row that was made once the call was over cannot have been in its scope."""
+    if not demand.timed:
+        return False
+    last = demand.context.attempts[-1] if demand.context.attempts and not demand.lost_an_answer() else None
+    return (row.committed or 0) > (last.ended_ms + demand.skew_ms if last and last.ended_ms else demand.horizon_ms)

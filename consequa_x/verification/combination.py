@@ -146,6 +146,9 @@ def _findings(
     def note(code: str, effect_ids: tuple[str, ...], detail: str) -> None:
         found.setdefault(code, []).append((effect_ids, detail))
 
+    left_out = set() if status == _VIOLATED else {"PRIOR_EFFECT"}
+    if needs_all and not all(map(_repeats_if_it_creates, by_part.values())):
+        left_out.add("REPEATED_EFFECT")
     for name, receipt in by_part.items():
         if receipt is None or receipt.status == _UNKNOWN:
             note("PART_UNKNOWN", (), f"{name}: {_reason(receipt)}")
@@ -156,7 +159,7 @@ def _findings(
         if receipt.origin == "other_actor":
             note("PART_OTHER_ACTOR", receipt.effect_ids, f"{name}: someone else made the record")
         for finding in receipt.findings:
-            if finding.code != "PRIOR_EFFECT" or status == _VIOLATED:
+            if finding.code not in left_out:
                 note(finding.code, finding.effect_ids, f"{name}: {finding.detail}")
     done = {name: r for name, r in by_part.items() if r and r.status == _SATISFIED and r.effect_ids}
     if not needs_all and len({receipt.effect_ids for receipt in done.values()}) > 1:
@@ -166,6 +169,13 @@ def _findings(
         make_finding(code=code, effect_ids=_union(ids for ids, _ in notes), detail="; ".join(d for _, d in notes))
         for code, notes in found.items()
     )
+
+
+def _repeats_if_it_creates(part: VerificationResult | None) -> bool:
+    """An action with parts repeats another only if all of them do: every transfer may have one equal leg."""
+    if part is None or any(finding.code == "REPEATED_EFFECT" for finding in part.findings):
+        return True
+    return not any(notes_in(evidence).matched for evidence in part.evidence)
 
 
 def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

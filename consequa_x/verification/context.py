@@ -1,10 +1,25 @@
 """What is known about an action beyond its contract."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from consequa_x.records import Payload, ResponseStatus, TimeBase
+
+Doubt = Literal["touched", "unordered", "unplaced"]
+"""Why a record may have changed since: its `updated_at`, a call of unknown order, or a call on an unknown record."""
+
+RetryBar = Literal["no_clock", "undated_export", "early_export", "newer_call", "call_in_flight", "other_success"]
+"""Why an empty read does not prove that a retry is safe."""
+
+
+class Lookalike(NamedTuple):
+    """A record outside an action's scope that may be its write all the same."""
+
+    record_id: str
+    resemblance: Literal["spelling", "key", "returned_id", "batch", "moment"]
+    probable: bool = False
+    """It is so like the write that the action cannot be called violated."""
 
 
 class AttemptNote(NamedTuple):
@@ -41,16 +56,36 @@ class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     repeats: str | None = None
     """An equal record that an earlier action made."""
 
+    duplicates: tuple[str, ...] = ()
+    """Equal records that no link ties to the action, and that an attempt with an unknown outcome accounts for."""
+    differing_arguments: tuple[str, ...] = ()
+    """The arguments in which its attempts differ."""
+    where: Payload | None = None
+    """Which records it is about, where that is less than the expected values of the scope fields."""
     rewritten: dict[str, tuple[str, ...]] = {}
     """By record: the fields whose present value a later action asked for."""
+    maybe_rewritten: dict[str, dict[str, Doubt]] = {}
+    """The same, where the other action may not have been later, or may have been about another record."""
     undone: tuple[str, ...] = ()
     """Records that a later action undid, or brought back after a deletion."""
+    maybe_undone: dict[str, Doubt] = {}
     tidied: tuple[str, ...] = ()
-    """Those of them that the same run undid."""
+    """Records that the same run undid."""
     unmoved: tuple[str, ...] = ()
-    """Records that still have the values by which an update named them, although it was to replace those."""
+    """Records that an update named, although they do not have the values of its scope now."""
+    left_scope: tuple[str, ...] = ()
+    """The scope fields that those records need not have any more."""
     erased: bool = False
     """A later action deleted or renamed the record that this one is about."""
+    maybe_erased: Doubt | None = None
+    made_earlier: bool = False
+    """An earlier action made the record that this one deletes."""
+    asked_by_another: bool = False
+    """This action was refused, and one that was not asked for the same."""
+    lookalikes: tuple[Lookalike, ...] = ()
+    source_in_doubt: bool = False
+    """So many successful calls find no record that the source may not be the right one."""
+    retry_bar: RetryBar | None = None
 
 
 NO_CONTEXT = Context()

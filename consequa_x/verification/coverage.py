@@ -14,8 +14,11 @@ class Gap(NamedTuple):
     reason: str
 
 
-def gap_in(observation: Observation, demand: Demand) -> Gap | None:
-    """What keeps a readback from being a full read of this contract's records, if anything does."""
+def gap_in(observation: Observation, demand: Demand, holds: bool) -> Gap | None:
+    """What keeps a readback from being a full read of this contract's records, if anything does.
+
+    `holds` says whether the rows that it does show meet the contract.
+    """
     source, scope, expected = observation.source, observation._scope, demand.expected.values
     if not observation.available:
         return Gap("unavailable", f"{source} was unavailable")
@@ -27,10 +30,11 @@ def gap_in(observation: Observation, demand: Demand) -> Gap | None:
             return Gap("other_scope", f"the read of {source} was limited to {show_values({field: value})}")
     if not observation.complete:
         return Gap("incomplete", f"the read of {source} was incomplete")
-    shortfall = demand.horizon_ms - observation.as_of_ms
+    shortfall = demand.due_ms(holds) - observation.as_of_ms
     if shortfall > 0:
         by = f" {show_duration(shortfall)}" if demand.clocked else ""
-        return Gap("stale", f"the read of {source} ends{by} before the contract's horizon")
+        until = "the call's time to take effect is up" if demand.layout.open_ended else "the contract's horizon"
+        return Gap("stale", f"the read of {source} ends{by} before {until}")
     return None
 
 

@@ -1,10 +1,21 @@
-"""The rules for an action that should make a record."""
+"""The rules for an action that should make a record.
+
+Each row in reach is sorted by what it is to the action, and each match gets a life: from when it counts until it is
+undone. The contract holds if enough lives cover the time from deadline to horizon, and never too many at once. For a
+refund of 50 on order 7 with the key k1:
+
+    order 7, 50, last week            prior: no proof, but it forbids a retry
+    order 7, 50, key k1               own, and a match
+    order 7,  5, key k1               own, with a wrong amount
+    order 7, 50, another call's key   another action's
+"""
 
 import math
 import re
 
 from consequa_x.records import Observation
 from consequa_x.support.text import counted
+from consequa_x.verification.context import Doubt
 from consequa_x.verification.coverage import Gap, gap_in
 from consequa_x.verification.demand import BY_ID, NEW, OLD, UNDATED, Age, Demand, Link
 from consequa_x.verification.layout import IS_GONE, IS_NEW
@@ -15,7 +26,7 @@ from consequa_x.verification.wording import show_differences, show_duration, sho
 
 _AMOUNT = re.compile(r"amount|total|quantity|qty|cents|minor", re.IGNORECASE)
 _NUMBERS = int, float
-_STATUS_FIELDS = frozenset({"status", "state"})
+_WEEK_MS = 7 * 86_400_000
 _CAUSES = ("WRONG_TARGET", "PARAMETER_MISMATCH", "REVERSED_EFFECT", "REMOVED_EFFECT", "LATE_EFFECT")
 """Findings that explain why too few records qualify, the most telling first."""
 
@@ -31,7 +42,14 @@ class Creation:
         self.own_matches: list[Row] = []
         self.prior: list[Row] = []
         self.superseded: list[Row] = []
+        self.in_doubt: list[tuple[Doubt, Row, list[Difference]]] = []
+        """Records that may have been right, and changed since."""
+        self.undone_whenever: dict[Row, Doubt] = {}
+        """Matches of `undone_when` that may have lasted long enough."""
+        self.pending: list[Row] = []
+        """Records that lack only a literal, which may still come true."""
         self.shared: list[Row] = []
+        self._elsewhere = set(demand.context.elsewhere)
         self.repeated: Row | None = None
         """The first equal record that still stands, and says that it was made for another action."""
         self.doubt: Gap | None = None
@@ -41,15 +59,18 @@ class Creation:
         for row in rows:
             self._sort(row)
         self._conclude()
-        if len(self.own_matches) > (self.demand.needed or 1):
-            self.verdict.find("DUPLICATE_EFFECT", self.own_matches, self._too_many(self.own_matches))
+        made = self.own_matches
+        if duplicates := self.demand.context.duplicates:
+            made = [row for row in rows if row.id in duplicates or row in made]
+        if len(made) > (self.demand.needed or 1):
+            self.verdict.find("DUPLICATE_EFFECT", made, self._too_many(made))
         return self.verdict
 
     def _sort(self, row: Row) -> None:
         demand = self.demand
         if IS_GONE in row.values:
             return
-        foreign, elsewhere = demand.is_foreign(row), row.id in demand.context.elsewhere
+        foreign, elsewhere = demand.is_foreign(row), row.id in self._elsewhere
         link = None if foreign or elsewhere else demand.link_to(row)
         differences = [] if demand.expected.matches(row.values) else self._differences(row)
         if differences and link is None and (foreign or not demand.where.matches(row.values)):
@@ -81,8 +102,13 @@ class Creation:
         if age is OLD:
             self.prior.append(row)
         # Where records were credited, the context tells of repeats.
-        if spoken_for and self.repeated is None and row.id not in self.demand.context.elsewhere:
+        if self.repeated is None and row.id not in self._elsewhere and (spoken_for or self._is_recently_ours(row)):
             self.repeated = row
+
+    def _is_recently_ours(self, row: Row) -> bool:
+        """Did the agent make it in the week before, in a run that these logs lack?"""
+        demand = self.demand
+        return demand.timed and row.actor in demand.layout.own_actors and row.latest >= demand.since_ms - _WEEK_MS
 
     def _sort_unrelated(self, row: Row, differences: list[Difference]) -> None:
         """A row outside the scope, or someone else's with other values."""
@@ -109,26 +135,40 @@ class Creation:
         if demand.undone_at(row) == math.inf:
             return differences
         # Undoing a record rewrites its status, which says nothing about how it was made.
-        marks = _STATUS_FIELDS.union(demand.layout.undone_when)
-        return [difference for difference in differences if difference.field not in marks]
+        return [each for each in differences if each.field not in demand.layout.undoing_fields]
+
+    def _wrong_values(self, row: Row, differences: list[Difference]) -> list[Difference]:
+        """The differences that are faults. A row with only others is put with its kind."""
+        demand = self.demand
+        if demand.layout.literals and self.observation.as_of_ms < demand.due_ms(False) - demand.contract.stability_ms:
+            differences = [each for each in differences if each.field not in demand.layout.literals]
+            if not differences:
+                self.pending.append(row)
+                return []
+        left, doubt = demand.unexcused(row, differences)
+        if not left:
+            if doubt:
+                self.in_doubt.append((doubt, row, differences))
+            else:
+                self.superseded.append(row)
+        return left
 
     def _sort_own(self, row: Row, differences: list[Difference]) -> None:
         demand, verdict, contract = self.demand, self.verdict, self.demand.contract
         verdict.effects.append(row)
         verdict.own.append(row)
-        if differences and (unexcused := [each for each in differences if not demand.excuses(row, each.field)]):
-            self._find_mismatch(row, unexcused)
+        if differences and (wrong := self._wrong_values(row, differences)):
+            self._find_mismatch(row, wrong)
             return
         if row.id not in demand.context.tidied:
             self.own_matches.append(row)
         if differences:
-            self.superseded.append(row)
             return
-        begins, ends = self._count(row, contract.deadline_ms)
+        begins, ends = self._count(row, math.inf if demand.layout.open_ended else contract.deadline_ms)
         if begins > contract.deadline_ms:
             late = show_duration(begins - contract.deadline_ms)
             verdict.find("LATE_EFFECT", [row], f"{show_id(row.id)} was committed {late} after the deadline")
-        if ends == math.inf or row.id in demand.context.undone:
+        if ends == math.inf or row.id in demand.context.undone or self._may_have_lasted(row, ends):
             return
         if ends > demand.horizon_ms:
             later = show_duration(ends - demand.horizon_ms)
@@ -142,18 +182,27 @@ class Creation:
         demand = self.demand
         if differences:
             if age is NEW and (not demand.timed or (row.committed or 0) <= demand.window[1]):
-                if all(demand.excuses(row, difference.field) for difference in differences):
-                    self.superseded.append(row)
-                elif self.near_miss is None or len(differences) < len(self.near_miss[1]):
-                    self.near_miss = row, differences
+                wrong = self._wrong_values(row, differences)
+                if wrong and (self.near_miss is None or len(wrong) < len(self.near_miss[1])):
+                    self.near_miss = row, wrong
         elif age is UNDATED:
             if demand.undone_at(row) > demand.horizon_ms:
                 reason = f"{show_id(row.id)} has the expected values, but nothing says whether it is new"
-                self.doubt = self.doubt or Gap("undated", reason)
+                self.doubt = self.doubt or Gap("no_clock" if demand.layout.timed else "undated", reason)
         elif row.id in demand.context.shared:
             self.shared.append(row)
-        elif self._count(row, demand.window[1])[0] <= demand.horizon_ms:
+        elif (life := self._count(row, demand.window[1]))[0] <= demand.horizon_ms:
             self.verdict.effects.append(row)
+            if life[1] < math.inf and row.id not in demand.context.undone:
+                self._may_have_lasted(row, life[1])
+
+    def _may_have_lasted(self, row: Row, ends: float) -> bool:
+        """Note a record that is undone with no sure word on when. `updated_at` tells only of its last change."""
+        demand = self.demand
+        doubt = demand.context.maybe_undone.get(row.id) if ends <= demand.horizon_ms else None
+        if doubt := doubt or ("touched" if row.removed is None and ends > demand.horizon_ms else None):
+            self.undone_whenever[row] = doubt
+        return doubt is not None
 
     def _count(self, row: Row, in_time_until: float) -> tuple[float, float]:
         demand = self.demand
@@ -168,7 +217,7 @@ class Creation:
     def _find_mismatch(self, row: Row, differences: list[Difference]) -> None:
         verdict = self.verdict
         verdict.note_differences(row, differences)
-        scope = self.demand.layout.scope_set
+        scope = {each.field for each in self.demand.where.differences(row.values)}
         if misplaced := [each for each in differences if each.field in scope]:
             verdict.find(
                 "WRONG_TARGET", [row], f"{show_differences(misplaced)}, so {show_id(row.id)} is on another target"
@@ -196,25 +245,57 @@ class Creation:
         demand, verdict, contract = self.demand, self.verdict, self.demand.contract
         deadline, horizon, count = contract.deadline_ms, demand.horizon_ms, contract.exact_count
         lasting = [row for begins, ends, row in self.lives if begins <= deadline and ends > horizon]
+        lasting = [row for row in lasting if row not in self.undone_whenever] if self.undone_whenever else lasting
         verdict.targets = lasting if lasting == verdict.own else among(lasting, verdict.own)
         enough = len(lasting) >= demand.needed
 
         if count is not None and len(self.lives) > count and len(peak := self._peak()) > count:
             verdict.find("EXCESS_EFFECTS", peak, self._too_many(peak))
             verdict.conclude(VIOLATED, verdict.findings["EXCESS_EFFECTS"][1])
-        elif gap := gap_in(self.observation, demand) or (None if enough and count is None else self.doubt):
+        elif (gap := gap_in(self.observation, demand, enough)) and not (gap.cause == "stale" and self._fails_at_once()):
             verdict.leave_open(*gap)
+        elif self.doubt and not (enough and count is None):
+            verdict.leave_open(*self.doubt)
         elif enough:
             self._conclude_enough(lasting)
         elif self.shared:
             reason = f"{show_ids(self.shared)} fits this action and another equally, and cannot serve both"
             verdict.find("SHARED_EFFECT", self.shared, reason)
-            verdict.leave_open("shared", reason)
-        elif demand.context.erased or len(lasting) + len(self.superseded) >= demand.needed:
+            verdict.leave_open("shared_despite_link" if demand.layout.linked else "shared", reason)
+        else:
+            self._conclude_short(lasting)
+
+    def _fails_at_once(self) -> bool:
+        """Has every call that may have landed made its record, and is each of those wrong or undone?"""
+        demand, verdict = self.demand, self.verdict
+        sent = sum(note.status != "error" for note in demand.context.attempts)
+        undone = [row for _, ends, row in self.lives if ends <= self.observation.as_of_ms]
+        wrong = len(verdict.own) - len(self.own_matches) + len(undone) * demand.acknowledged()
+        hopeful = self.pending or self.superseded or self.in_doubt or len(undone) < len(self.lives)
+        return demand.layout.table and wrong >= max(sent, 1) and not hopeful
+
+    def _conclude_short(self, lasting: list[Row]) -> None:
+        """Too few records qualify now. Later writes may account for that."""
+        demand, verdict, context = self.demand, self.verdict, self.demand.context
+        lacking = demand.needed - len(lasting) - len(self.superseded)
+        marked = [row for row in self.undone_whenever if demand.is_marked_undone(row)]
+        if context.erased or lacking <= 0:
             subject = show_ids(self.superseded) or "the record"
             verdict.supersede(self.superseded, f"{subject} was changed or undone by a later write")
-        else:
+        elif len(self.in_doubt) + len(self.undone_whenever) < lacking:
             self._conclude_too_few(lasting)
+            if context.maybe_erased and verdict.not_found:
+                verdict.not_found = False
+                verdict.doubt(context.maybe_erased, verdict.reason)
+        elif marked:
+            verdict.doubt_undoing(self.undone_whenever[marked[0]], marked)
+        elif self.in_doubt:
+            doubt, row, differences = self.in_doubt[0]
+            verdict.note_differences(row, differences)
+            verdict.doubt(doubt, f"{show_differences(differences)} in {show_id(row.id)}")
+        else:
+            row, doubt = next(iter(self.undone_whenever.items()))
+            verdict.doubt(doubt, f"{show_id(row.id)} has been removed")
 
     def _conclude_enough(self, lasting: list[Row]) -> None:
         verdict = self.verdict
@@ -232,7 +313,9 @@ class Creation:
     def _peak(self) -> list[Row]:
         """The most matches that stood together at one instant between deadline and horizon, as far as read."""
         observation = self.observation
-        until = min(self.demand.horizon_ms, observation.as_of_ms)
+        until = self.demand.horizon_ms
+        if not self.demand.layout.open_ended:
+            until = min(until, observation.as_of_ms)
         lives = [life for life in self.lives if life[0] <= until and life[0] < life[1] and observation.available]
         changes = sorted([(life[0], 1) for life in lives] + [(life[1], -1) for life in lives])
         standing, most, busiest = 0, 0, math.inf
@@ -262,6 +345,7 @@ class Creation:
         else:
             reason = f"{source} has no new record with {show_values(demand.expected.values)}"
         verdict.conclude(VIOLATED, reason)
+        verdict.not_found = not (self.lives or verdict.own or self.near_miss or self.superseded or self.in_doubt)
 
         if "LATE_EFFECT" in verdict.findings and verdict.findings.keys() <= {"LATE_EFFECT", "PRIOR_EFFECT"}:
             verdict.details["only_late"] = sum(ends == math.inf for _, ends, _ in self.lives) == demand.needed
@@ -275,6 +359,8 @@ class Creation:
         if None in statuses[:-1] or "timeout" in statuses[:-1]:
             history = "retried with a new key" if self._key_changed(rows) else "retried"
             history += " after a timeout" if "timeout" in statuses[:-1] else " after a call with no answer"
+        elif context.differing_arguments:
+            history = f"{len(statuses)} calls differ only in {' and '.join(context.differing_arguments)}"
         elif statuses.count("success") > 1:
             history = f"the same call succeeded {statuses.count('success')} times"
         else:

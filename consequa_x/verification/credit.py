@@ -1,11 +1,10 @@
 """One record serves one action: deciding which, across many actions on one source."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 
@@ -19,6 +18,8 @@ from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Key, Pattern, Shape
 
 _SAMPLE = 3
+_DAY_MS = 86_400_000
+_time = attrgetter("latest")
 
 
 class Rank(IntEnum):
@@ -39,11 +40,15 @@ class Credit:
     """Credits a ledger's records to demands, which are given in the order in which they were made.
 
     `vague` are creations that lack an argument, with the values that they do have. They cannot be judged, but
-    their records are no other action's.
+    their records are no other action's. `outlived` are creations whose record a later action asked to delete.
     """
 
     def __init__(
-        self, demands: Sequence[Demand], ledger: Ledger, vague: Mapping[Demand, Pattern | None] | None = None
+        self,
+        demands: Sequence[Demand],
+        ledger: Ledger,
+        vague: Mapping[Demand, Pattern | None] | None = None,
+        outlived: Iterable[Demand] = (),
     ) -> None:
         self.ledger = ledger
         self.owners: dict[Row, set[Demand]] = defaultdict(set)
@@ -52,7 +57,9 @@ class Credit:
         self._pools: dict[Demand, Pool] = {}
         self._pooled: set[Row] = set()
         self._repeats: dict[Demand, Row] = {}
+        self._duplicates: dict[Demand, list[Row]] = {}
         self._samples: dict[tuple[Ledger, object], list[Row]] = {}
+        self._spares: dict[Ledger, Ledger] = {}
         self._write_of: dict[Row, Demand] = {}
         self._changes = [demand for demand in demands if demand.contract.predicate not in CREATIONS]
 
@@ -62,25 +69,22 @@ class Credit:
             linked = (row for link in demand.each_link() for row in ledger.having(*link).rows[:FEW])
             self._give_linked(demand, [row for row in linked if row not in self.owners])
         self._ranks = {demand: _rank(demand, len(self._credited.get(demand, ()))) for demand in creations}
-        for group in self._alike(creations):
+        self._ranks |= {demand: max(self._ranks[demand], _ACCOUNTED_FOR) for demand in outlived}
+        alike = self._alike(creations)
+        for group in alike:
             self._credit_by_values(group)
             self._note_repeats(group)
         for demand, known in vague.items() if vague else ():
             if known and _rank(demand, len(self._credited.get(demand, ()))) <= _IN_DOUBT:
                 self._credit_vague(demand, known)
-        for demand in self._changes:
-            if demand.links:
-                self._write_of.update(dict.fromkeys(self._in_scope(demand).rows[:FEW], demand))
-
-    @cached_property
-    def _updated(self) -> set[Row]:
-        """The records that some action set out to change, and that may be new."""
-        rows = (row for demand in self._changes for row in self._in_scope(demand).rows[:FEW])
-        return {row for row in rows if row.values.get(IS_NEW) is not False}
+        for group in alike:
+            self._credit_duplicates(group)
+        for scope, demand in {self._in_scope(each): each for each in self._changes if each.links}.items():
+            self._write_of.update(dict.fromkeys(scope.rows, demand))
 
     def share_of(self, demand: Demand) -> list[Row]:
         """The rows that can bear on `demand`. Its context learns which of them are not its to use."""
-        crowded = demand.is_crowded_in(self.ledger)
+        crowded = demand.contract.predicate in CREATIONS and demand.is_crowded_in(self.ledger)
         rows = self._witnesses(demand) if crowded else demand.rows_in_reach(self.ledger)
         if demand.contract.predicate in CREATIONS:
             pool = self._pools.get(demand)
@@ -90,13 +94,15 @@ class Credit:
             shared, elsewhere = set(), [r for r in rows if self._write_of.get(r, demand) is not demand]
         repeats = self._repeats.get(demand)
         considered = crowded and not demand.layout.table  # An audit keeps only these rows anyway.
-        if elsewhere or shared or repeats or considered:
+        duplicates = self._duplicates.get(demand, ())
+        if elsewhere or shared or repeats or considered or duplicates:
             demand.context = replace(
                 demand.context,
                 considered=tuple(row.id for row in rows) if considered else None,
                 elsewhere=tuple(row.id for row in elsewhere),
                 shared=tuple(sorted(row.id for row in shared)),
                 repeats=repeats.id if repeats else None,
+                duplicates=tuple(row.id for row in duplicates),
             )
         return rows
 
@@ -139,7 +145,7 @@ class Credit:
 
     def _credit_wrong_records(self, wrong: Ledger, suspects: list[Demand]) -> None:
         for demand in suspects:
-            self._give_linked(demand, wrong.where(demand.where).rows[:FEW])
+            self._give_linked(demand, wrong.where(demand.where).rows)
         astray = [row for row in wrong.rows if row not in self.owners][:FEW]
         for demand in [each for each in suspects if _rank(each, 0) < _REFUSED] or suspects:
             self._give_linked(demand, astray)
@@ -157,9 +163,9 @@ class Credit:
 
     def _alike(self, demands: list[Demand]) -> list[list[Demand]]:
         """Groups with equal values. Two groups can still want one record: the surest and most exact go first."""
-        groups: dict[tuple[Shape, Key], list[Demand]] = defaultdict(list)
+        groups: dict[Hashable, list[Demand]] = defaultdict(list)
         for demand in demands:
-            groups[demand.expected.shape, demand.expected.key].append(demand)
+            groups[demand.expected.identity].append(demand)
         return sorted(groups.values(), key=lambda g: (min(map(self._ranks.__getitem__, g)), -len(g[0].expected.key)))
 
     def _credit_by_values(self, group: list[Demand]) -> None:
@@ -183,7 +189,7 @@ class Credit:
     def _credit_vague(self, demand: Demand, known: Pattern) -> None:
         """It takes a spare record. With none, a success has as good a right to one that went by its values."""
         rows = demand.unclaimed_in(self._in_scope(demand).where(known))
-        first = bisect_left(rows, demand.window[0], key=attrgetter("latest"))
+        first = bisect_left(rows, demand.window[0], key=_time)
         fitting = [row for row in rows[first : first + FEW] if demand.can_use(row) and not demand.is_foreign(row)]
         if spare := [row for row in fitting if row not in self.owners]:
             # One that no other action could have made, so that another's duplicate stays in sight.
@@ -193,6 +199,27 @@ class Credit:
                 for owner in self.owners[row]:
                     if (pool := self._pools.get(owner)) and row in pool.holder:
                         pool.contested[owner] = [*pool.contested.get(owner, ()), row]
+
+    def _credit_duplicates(self, group: list[Demand]) -> None:
+        """A call whose answer was lost may land long after its deadline, and carries no id that the log knows."""
+        unsure = [demand for demand in group if demand.layout.table and demand.needed and demand.lost_an_answer()]
+        if not unsure:
+            return
+        starts = [demand.window[0] for demand in unsure]
+        for row in self._free_for(group):
+            # The last action that began before the record. Without times, all begin at minus infinity.
+            demand = unsure[bisect_right(starts, row.latest) - 1]
+            first = next(iter(in_order(self._made(demand))), None)
+            since = (first.committed or 0) if first else demand.contract.deadline_ms
+            is_near = not demand.timed or abs((row.committed or 0) - since) <= _DAY_MS
+            if is_near and demand.age(row, None) is Age.NEW and not demand.is_foreign(row):
+                self._give(demand, [row])
+        for demand in unsure:
+            if demand.contract.exact_count is not None and len(made := self._made(demand)) > demand.needed:
+                self._duplicates[demand] = made
+
+    def _made(self, demand: Demand) -> list[Row]:
+        return [row for row in self._standing(demand) if not demand.is_foreign(row)]
 
     def _free_for(self, group: list[Demand]) -> list[Row]:
         equal = self._in_scope(group[0]).where(group[0].expected)
@@ -240,43 +267,50 @@ class Credit:
     def _note_repeats(self, group: list[Demand]) -> None:
         earlier: tuple[Demand, Row] | None = None
         for demand in group if len(group) > 1 else ():
-            made = [row for row in self._standing(demand) if not demand.is_foreign(row)]
+            made = self._made(demand)
             if earlier and made and earlier[1] not in made and earlier[0].action is not demand.action:
                 self._repeats[demand] = earlier[1]
             earlier = earlier or next(((demand, row) for row in made if demand.undone_at(row) == math.inf), None)
 
     def _witnesses(self, demand: Demand) -> list[Row]:
-        """From a crowded scope: the demand's own records, and a few of every other kind that can matter."""
+        """From a crowded scope, the rows that give the verdict which all of them would.
+
+        Those are the action's own, and every spare one that could be its record. Any other row can only forbid a
+        retry, or show that an equal record is older, so one of each such kind stands for the rest.
+        """
         in_scope = self._in_scope(demand)
         equal = in_scope.where(demand.expected)
-        rows = [*self._credited.get(demand, ()), *self._sample(equal, demand), *self._sample(in_scope, demand)]
+        rows = [*self._credited.get(demand, ()), *self._one_of_each_kind(equal, demand)]
+        rows += self._one_of_each_kind(in_scope, demand)
         if pool := self._pools.get(demand):
             rows += pool.contested.get(demand, []) + pool.spare_for(demand)
-        if demand.contract.predicate not in CREATIONS:
-            changed = equal.select("changed", lambda row: bool(row.before))
-            rows += equal.rows[: demand.needed + _SAMPLE] + changed[: demand.needed + _SAMPLE]
-        elif len(self._standing(demand)) < demand.needed:
-            rows += self._altered_in_window(in_scope, demand)
-            rows += self._few_unowned(in_scope.select("updated", self._updated.__contains__))
+        spare = self._spare(in_scope)
+        rows += spare.select("malformed", lambda row: bool(row.fault or row.time_fault))
+        ours = self._spare(equal).select(("ours", demand.standpoint), lambda row: _stands_as_ours(row, demand))
+        older = bisect_left(ours, demand.window[0], key=_time)
+        rows += ours[max(older - 1, 0) : older]
+        if sum(map(demand.is_in_time, self._standing(demand))) < demand.needed:
+            new = spare.select("new", lambda row: row.values.get(IS_NEW) is not False)
+            earliest, latest = demand.window
+            first, last = bisect_left(new, earliest, key=_time), bisect_right(new, latest + _DAY_MS, key=_time)
+            # Only in a table can a row that does not qualify have been right once, or be right later.
+            rows += new[first : last if demand.layout.table else min(last, first + _SAMPLE)]
         return in_order(list(dict.fromkeys(rows)))
 
-    def _altered_in_window(self, in_scope: Ledger, demand: Demand) -> list[Row]:
-        """Records that may have had the expected values before they were undone or rewritten."""
-        altered = in_scope.select(
-            ("altered", demand.standpoint),
-            lambda row: demand.undone_at(row) < math.inf or (row.updated or 0) > row.latest,
-        )
-        first = bisect_left(altered, demand.window[0], key=attrgetter("latest"))
-        return self._few_unowned(altered[first : first + FEW])
+    def _spare(self, ledger: Ledger) -> Ledger:
+        if ledger not in self._spares:
+            self._spares[ledger] = Ledger([row for row in ledger.rows if row not in self.owners])
+        return self._spares[ledger]
 
-    def _sample(self, ledger: Ledger, demand: Demand) -> list[Row]:
+    def _one_of_each_kind(self, ledger: Ledger, demand: Demand) -> list[Row]:
         view = demand.standpoint
         if (ledger, view) not in self._samples:
             standing = ledger.select(("standing", view), lambda row: demand.undone_at(row) == math.inf)
             suspects = ledger.select(("suspect", view), lambda row: _may_be_the_agents(row, demand))
-            malformed = ledger.select("malformed", lambda row: bool(row.fault or row.time_fault))
-            ends = ledger.rows[:1] + standing[:1] + standing[-1:] + suspects[-1:]
-            self._samples[ledger, view] = ends + self._few_unowned(reversed(suspects)) + self._few_unowned(malformed)
+            changed = [row for row in ledger.rows if not demand.is_foreign(row) and (row.before or row.updated)]
+            last_changed = sorted(changed, key=lambda row: row.updated or math.inf)[-1:]
+            ends = ledger.rows[:1] + standing[:1] + standing[-1:] + suspects[-1:] + last_changed
+            self._samples[ledger, view] = ends + self._few_unowned(reversed(suspects))
         return self._samples[ledger, view]
 
     def _few_unowned(self, rows: Iterable[Row]) -> list[Row]:
@@ -285,6 +319,10 @@ class Credit:
 
 def _may_be_the_agents(row: Row, demand: Demand) -> bool:
     return not demand.is_foreign(row) and row.values.get(IS_NEW) is not False
+
+
+def _stands_as_ours(row: Row, demand: Demand) -> bool:
+    return row.actor in demand.layout.own_actors and demand.undone_at(row) == math.inf
 
 
 def _rank(demand: Demand, linked: int) -> Rank:

@@ -7,11 +7,11 @@ from enum import IntEnum, auto
 
 from consequa_x.errors import ContractError
 from consequa_x.records import Action, OutcomeContract, Payload
-from consequa_x.verification.context import Context
+from consequa_x.verification.context import Context, Doubt
 from consequa_x.verification.layout import BEFORE, IS_GONE, IS_NEW, Layout
 from consequa_x.verification.ledger import FEW, Ledger, in_order
 from consequa_x.verification.rows import EPOCH_SIZED_MS, Row
-from consequa_x.verification.values import Key, Pattern, Shape, loose_key
+from consequa_x.verification.values import Difference, Key, Pattern, Shape, loose_key
 
 KEY_GRACE_MS = 60_000
 """How much older than the action a record may be, when only a key links them."""
@@ -51,7 +51,6 @@ class Demand:
         "needed",
         "skew_ms",
         "timed",
-        "undone_when",
         "wall_clock",
     )
 
@@ -65,7 +64,6 @@ class Demand:
                 "Add it to `expected`, or take it out of the verifier's scope_fields."
             )
         self._where: Pattern | None = None
-        self.undone_when = Pattern(layout.undone_when, layout.equality) if layout.undone_when else None
         self.horizon_ms = contract.horizon_ms
         self.needed = 1 if contract.exact_count is None else contract.exact_count
 
@@ -102,7 +100,8 @@ class Demand:
         """The expected values that say which records the action is about."""
         if self._where is None:
             expected, layout = self.expected.values, self.layout
-            self._where = Pattern({field: expected[field] for field in layout.scope_fields}, layout.equality)
+            values = self.context.where or {field: expected[field] for field in layout.scope_fields}
+            self._where = Pattern(values, layout.equality)
         return self._where
 
     @property
@@ -127,6 +126,23 @@ class Demand:
     def acknowledged(self) -> bool:
         """Did the tool say success?"""
         return any(note.status == "success" for note in self.context.attempts)
+
+    def refused(self) -> bool:
+        """Was every attempt an error?"""
+        return {note.status for note in self.context.attempts} == {"error"}
+
+    def lost_an_answer(self) -> bool:
+        """Did an attempt time out, or go unanswered?"""
+        return any(note.status in (None, "timeout") for note in self.context.attempts)
+
+    def due_ms(self, holds: bool) -> int:
+        """How far a read must reach to show that the outcome holds, or that it does not."""
+        if holds and self.layout.after_runs:
+            return 0
+        if not self.layout.open_ended or not (holds or self.acknowledged() or self.refused()):
+            return self.horizon_ms
+        ended = max([note.ended_ms or note.started_ms for note in self.context.attempts], default=0)
+        return ended + self.contract.stability_ms
 
     def each_link(self) -> Iterator[tuple[Shape, Key]]:
         return ((shape, key) for (_, shape), keys in self.links.items() for key in keys)
@@ -155,7 +171,7 @@ class Demand:
 
     def is_in_time(self, row: Row) -> bool:
         """Was one of the action's own records committed by the deadline?"""
-        return not self.timed or (row.committed or 0) <= self.contract.deadline_ms
+        return not self.timed or self.layout.open_ended or (row.committed or 0) <= self.contract.deadline_ms
 
     def can_use(self, row: Row) -> bool:
         """Would this equal row, which is not from before the action, meet the contract?"""
@@ -215,15 +231,37 @@ class Demand:
         """When the row stopped counting: infinity if it has not, and zero if no comparable time says."""
         if row.removed is not None:
             return row.removed if self.clocked else 0
-        if self.undone_when and self.undone_when.matches(row.values):
+        if self.layout.undoings and self.is_marked_undone(row):
             return row.updated if self.clocked and row.updated is not None else 0
         return math.inf
 
-    def excuses(self, row: Row, field: str) -> bool:
-        """Could a later write account for this field's present value?"""
-        if field in self.context.rewritten.get(row.id, ()):
-            return True
-        return self.clocked and (row.updated or 0) > self.horizon_ms
+    def is_marked_undone(self, row: Row) -> bool:
+        """Does the row match `undone_when`?"""
+        return any(undoing.matches(row.values) for undoing in self.layout.undoings)
+
+    def differences_in(self, row: Row) -> list[Difference]:
+        """A row that an update named by its id may have left the rest of its scope, as a ticket leaves its queue."""
+        if self.expected.matches(row.values):
+            return []
+        return [each for each in self.expected.differences(row.values) if each.field not in self.context.left_scope]
+
+    def unexcused(self, row: Row, differences: list[Difference]) -> tuple[list[Difference], Doubt | None]:
+        """The differences that no later write can account for; and why the others are in doubt, if any is."""
+        rewritten = self.context.rewritten.get(row.id, ())
+        maybe_rewritten = self.context.maybe_rewritten.get(row.id, {})
+        left, doubt = [], None
+        for difference in differences:
+            if difference.field not in rewritten:
+                its_doubt = maybe_rewritten.get(difference.field) or self.touched_later(row)
+                left += [] if its_doubt else [difference]
+                doubt = doubt or its_doubt
+        return left, doubt
+
+    def touched_later(self, row: Row) -> Doubt | None:
+        return "touched" if self.clocked and (row.updated or 0) > self.horizon_ms else None
+
+    def is_known_unchanged(self, row: Row) -> bool:
+        return (IS_NEW in row.values or (self.clocked and row.updated is not None)) and not self.has_changed(row)
 
     def fault_in_times(self, row: Row, observed_at_ms: int) -> str | None:
         """Why the row's stamps cannot be held against the action's times, where they have to be."""

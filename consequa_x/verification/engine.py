@@ -8,13 +8,25 @@ from consequa_x.verification.credit import Credit
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.layout import CREATIONS, MISSING
 from consequa_x.verification.ledger import FEW, Ledger, in_order
+from consequa_x.verification.remedies import SETTLED_BY_TIME
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Pattern, loose_key, shape_of
 from consequa_x.verification.verdict import VIOLATED, Verdict
+from consequa_x.verification.wording import show_lookalike
 
 
 def judge(demand: Demand, observation: Observation, rows: list[Row]) -> VerificationResult:
     """Judge a demand on the rows of `observation` that can bear on it."""
+    return decide(demand, observation, rows).receipt(demand, observation)
+
+
+def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict:
+    """`judge`, before the verdict is written as a receipt."""
+    context, outside = demand.context, {}
+    if context.lookalikes:
+        named = {each.record_id for each in context.lookalikes}
+        outside = {row.id: row for row in rows if row.id in named}
+        rows = [row for row in rows if row.id not in named]
     if MISSING in demand.expected.values:
         verdict = Verdict(in_sight=rows[:FEW])
         verdict.leave_open("missing_argument", f"the call has no {demand.expected.values[MISSING]}")
@@ -22,9 +34,42 @@ def judge(demand: Demand, observation: Observation, rows: list[Row]) -> Verifica
         verdict = Creation(demand, observation).judge(rows)
     else:
         verdict = judge_change(demand, observation, rows)
-    if verdict.status is VIOLATED and could_hide_a_wrong_record(observation, demand):
-        verdict.details["filtered"] = True
-    return verdict.receipt(demand, observation)
+    if verdict.status is VIOLATED:
+        if could_hide_a_wrong_record(observation, demand):
+            verdict.details["filtered"] = True
+        if outside or context.source_in_doubt:
+            _weigh_second_look(verdict, demand, outside)
+    if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand):
+        verdict.details["inert"] = True
+    return verdict
+
+
+def _weigh_second_look(verdict: Verdict, demand: Demand, rows: dict[str, Row]) -> None:
+    found = [each for each in demand.context.lookalikes if each.record_id in rows]
+    verdict.in_sight += [rows[each.record_id] for each in found]
+    best = max(found, key=lambda each: each.probable, default=None)
+    if best:
+        verdict.reason += f", but {show_lookalike(best, demand.where.differences(rows[best.record_id].values))}"
+    if verdict.not_found and demand.context.source_in_doubt and demand.acknowledged():
+        verdict.leave_open("source_in_doubt", f"{verdict.reason}; five or more successful calls find no record there")
+    elif verdict.not_found and best and best.probable:
+        verdict.leave_open("spelling" if best.resemblance == "spelling" else "touched", verdict.reason)
+
+
+def _changed_nothing(verdict: Verdict, demand: Demand) -> bool:
+    """Does the read agree with a refusal? A record that only the refused call can explain says otherwise."""
+    cause = verdict.details.get("cause")
+    if cause == "missing_argument":
+        return not verdict.in_sight
+    if cause in SETTLED_BY_TIME or cause in ("malformed", "shared", "shared_despite_link", "spelling"):
+        return False
+    if demand.contract.predicate in CREATIONS:
+        return cause not in ("undated", "no_clock") and all(map(demand.is_foreign, verdict.effects))
+    return demand.context.asked_by_another or not verdict.changed_as_asked
+
+
+def _is_yet_to_be_credited(demand: Demand) -> bool:
+    return demand.contract.predicate in CREATIONS and not (demand.context.elsewhere or demand.context.shared)
 
 
 def rows_for(demand: Demand, observation: Observation, ledger: Ledger) -> list[Row]:
@@ -37,11 +82,11 @@ def rows_for(demand: Demand, observation: Observation, ledger: Ledger) -> list[R
         rows = [row for key in keys for row in ledger.having(by_id, key).rows]
     elif len(ledger.rows) <= FEW or layout.table:
         return ledger.rows
-    elif demand.is_crowded_in(ledger) and not (demand.context.elsewhere or demand.context.shared):
+    elif _is_yet_to_be_credited(demand) and demand.is_crowded_in(ledger):
         Credit([demand], ledger).share_of(demand)
         return rows_for(demand, observation, ledger)
     else:
         rows = demand.rows_in_reach(ledger)
     if filtered_on := dict.fromkeys(field for field in layout.scope_fields if field in observation._scope):
-        rows += ledger.where(Pattern(filtered_on, layout.equality)).rows[:FEW]
+        rows += ledger.where(Pattern(filtered_on, layout.equality)).rows
     return in_order(list(dict.fromkeys(rows)))

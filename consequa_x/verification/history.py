@@ -138,7 +138,7 @@ class History:
         """Credit the records near `demand` among all who could have made them. None if nobody else could."""
         linked = [row for link in demand.each_link() for row in ledger.having(*link).rows[:FEW]]
         # Actions with equal values share one contest, so that a crowd of them is credited once.
-        name = ledger, demand.standpoint, demand.expected.shape, demand.expected.key
+        name = ledger, demand.standpoint, demand.expected.identity
         contest = self._contests.get(name)
         if contest and part_id in contest.demands and all(row in contest.credit.owners for row in linked):
             return contest

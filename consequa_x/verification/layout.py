@@ -1,12 +1,12 @@
 """How to read one source's records."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from consequa_x.records.payload import Payload, freeze
-from consequa_x.verification.values import Equality, Shape, shape_of
+from consequa_x.verification.values import Equality, Pattern, Shape, shape_of
 
 RECORD_PRESENT = "record_present"
 REFUND_PROCESSED = "refund_processed"
@@ -21,6 +21,9 @@ MISSING = "@missing"
 """In a contract's expected values: an argument that the call lacked, so that no record can confirm or refute it."""
 
 DEFAULT_SKEW_MS = 2_000
+OPEN_DEADLINE_MS = 3_600_000
+"""How long a call may take effect, where its contract has no `within`."""
+TABLE_REVISION = 2
 
 SCOPE_NOTES = frozenset({"lag_ms"})
 """Keys of a read's scope that filter nothing."""
@@ -65,7 +68,26 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     ignore_case: tuple[str, ...] = ()
     own_actors: tuple[str, ...] = ()
     """The names that mean the agent. By default, the action's actor."""
-    undone_when: Payload = {}
+    undone_when: Payload | tuple[Payload, ...] = {}
+    """Values that mean a record no longer counts, or several alternatives."""
+    typed_text: bool = False
+    amounts: tuple[str, ...] = ()
+    has_before: bool = False
+    """The source has an export from before the runs."""
+    after_runs: bool = False
+    """The user vouches that the export was taken once the runs had settled."""
+    soft_deletes: bool = False
+    """A deleted row stays, with `removed_at` or `undone_when` as its mark."""
+    linked: bool = False
+    """The contract has a `link`."""
+    literals: tuple[str, ...] = ()
+    """Expected fields that no argument gives, such as a status. They may come true until the deadline."""
+    open_ended: bool = False
+    """The contract states no deadline, and an hour stands in for one."""
+    rows_meant: Literal["counted", "all", "unstated"] = "counted"
+    """How many of the rows in scope an update is about."""
+    revision: int = 1
+    """Of the rules that judged a table. A receipt can be reached again only by the same rules."""
 
     @cached_property
     def link_fields(self) -> tuple[str, str, str, str]:
@@ -75,7 +97,19 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     def equality(self) -> Equality:
         # Ids are often numbers on one side and text on the other, so they are never compared strictly.
         loose = None if self.table else frozenset((*self.scope_fields, *self.link_fields))
-        return Equality(loose, self.text_booleans, frozenset(self.ignore_case))
+        return Equality(
+            loose, self.text_booleans, frozenset(self.ignore_case), self.typed_text, frozenset(self.amounts)
+        )
+
+    @cached_property
+    def undoings(self) -> tuple[Pattern, ...]:
+        alternatives = self.undone_when if isinstance(self.undone_when, tuple) else (self.undone_when,)
+        return tuple(Pattern(values, self.equality) for values in alternatives if values)
+
+    @cached_property
+    def undoing_fields(self) -> frozenset[str]:
+        """The fields that undoing a record rewrites."""
+        return frozenset({"status", "state"}).union(*(each.values for each in self.undoings))
 
     @cached_property
     def link_shapes(self) -> tuple[Shape, ...]:

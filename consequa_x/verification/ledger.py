@@ -9,7 +9,7 @@ from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Key, Pattern, Shape
 
 FEW = 24
-"""Up to this many rows are simply scanned, and all shown to an action."""
+"""Up to this many rows are simply scanned."""
 
 _NOT_WORTH_AN_INDEX = 4
 _time_and_id = attrgetter("latest", "id")
@@ -18,15 +18,25 @@ _time_and_id = attrgetter("latest", "id")
 class Ledger:
     """Rows that can be narrowed by their values. Each index is built when it is first needed."""
 
-    __slots__ = ("_indexes", "_selections", "rows", "source")
+    __slots__ = ("_by_id", "_earlier", "_indexes", "_selections", "rows", "source")
 
     def __init__(self, rows: list[Row], source: str = "") -> None:
         self.rows, self.source = rows, source
         self._indexes: dict[Shape, dict[Key, Ledger]] = {}
         self._selections: dict[Hashable, list[Row]] | None = None
+        self._earlier: Ledger | None = None
 
     def where(self, pattern: Pattern) -> "Ledger":
-        return self.having(pattern.shape, pattern.key)
+        found = self.having(pattern.shape, pattern.key)
+        return Ledger([row for row in found.rows if pattern.matches(row.values)]) if pattern.verbatim else found
+
+    def formerly(self, pattern: Pattern) -> list[Row]:
+        """The rows that had these values in the export from before the runs, and no longer do."""
+        if self._earlier is None:
+            self._earlier = Ledger([row.as_it_was() for row in self.rows if row.before])
+            self._by_id = {row.id: row for row in self.rows if row.before}
+        rows = (self._by_id[row.id] for row in self._earlier.where(pattern).rows)
+        return [row for row in rows if not pattern.matches(row.values)]
 
     def having(self, shape: Shape, key: Key) -> "Ledger":
         if len(self.rows) <= _NOT_WORTH_AN_INDEX:

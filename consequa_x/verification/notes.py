@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from consequa_x.records import Evidence, Payload, VerificationResult
-from consequa_x.verification.context import AttemptNote
+from consequa_x.verification.context import AttemptNote, RetryBar
 from consequa_x.verification.layout import Layout
 
 T = TypeVar("T")
@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 class _Calls(msgspec.Struct, frozen=True):
     attempts: tuple[AttemptNote, ...] = ()
+    retry_bar: RetryBar | None = None
+    source_in_doubt: bool = False
 
 
 class Notes(msgspec.Struct, frozen=True):
@@ -38,6 +40,13 @@ class Notes(msgspec.Struct, frozen=True):
     """The tool answered success to an update."""
     partly: bool = False
     """Some of an update's values are in place."""
+    inert: bool = False
+    """Every attempt was refused, and nothing shows that one changed anything."""
+
+    @property
+    def is_audited(self) -> bool:
+        """Was this judged by a contracts file?"""
+        return self.layout is not None and self.layout.table
 
     @property
     def took_effect(self) -> bool:

@@ -17,7 +17,14 @@ from consequa_x.verification.credit import Credit
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.engine import judge
 from consequa_x.verification.history import History
-from consequa_x.verification.layout import CREATIONS, PREDICATES, REFUND_LAYOUT, REFUND_PROCESSED, Layout
+from consequa_x.verification.layout import (
+    CREATIONS,
+    PREDICATES,
+    REFUND_LAYOUT,
+    REFUND_PROCESSED,
+    TABLE_REVISION,
+    Layout,
+)
 from consequa_x.verification.ledger import Ledger, in_order, ledger_of
 from consequa_x.verification.notes import innermost, kept_as, notes_in
 from consequa_x.verification.running import as_part
@@ -47,10 +54,10 @@ class Rechecker:
         self._everything: dict[tuple[str, bytes], Ledger] = {}
 
     def again(self, receipt: VerificationResult) -> VerificationResult | None:
-        """What the receipt's own evidence supports now. None if a custom verifier wrote any of it."""
+        """What the receipt's own evidence supports now. None if other rules reached any of it."""
         by_part = defaultdict(list)
         for part in self.parts_of(receipt):
-            if part.layout is None:
+            if part.layout is None or (part.layout.table and part.layout.revision != TABLE_REVISION):
                 return None
             judged = EngineVerifier(part.layout).verify(part.action, part.read, part.context or NO_CONTEXT)
             by_part[part.action.contract.contract_id].append((judged, notes_in(part.evidence).in_other_reads))

@@ -7,15 +7,28 @@ REMEDIES = {
     "other_scope": "Read the source again, filtered only on the fields that identify the record.",
     "conflict": "Read the source again, with a later watermark.",
     "malformed": "Mend that record in the source or its export, and read again.",
-    "undated": (
-        "Give the source a `before` export, or `created_at` with logs that have times; or give the tool a `link`."
-    ),
+    "undated": "Give the source a `before` export, or `created_at` with logs that have times.",
+    "no_clock": "Give the source a `before` export, or audit logs that have times.",
+    "shared_despite_link": "Find out why the record carries neither call's link.",
     "shared": "Link records to calls by an idempotency key or a returned id.",
     "superseded": "Only a read taken before the later write would settle it.",
     "never_seen": "Give the source a `before` export or a `removed_at` column: a mistyped id is absent too.",
-    "several": "Name one record in `where`, or give the source `before` or `updated_at`.",
+    "never_there": "Check the id, and whether the record was made after the earlier export was taken.",
+    "absent_anyway": "Find out who removed the record.",
+    "reappeared": "Find out whether the new record was made before the call or after it.",
+    "several": "Say with `count` how many records a call should change: a number, `any` or `all`.",
+    "bystanders": "Find out which of these records the call was about, and name it in `where`.",
+    "touched": "Look up who changed the record, and what it held before.",
+    "unordered": "Find out which of the two writes landed last. Times in the logs usually show it.",
+    "unplaced": "Find out which record that later call was about, and log its arguments in full.",
+    "spelling": "If the two spellings are one, name the column in `ignore_case`, or convert it in a `query`.",
+    "source_in_doubt": "Check that the source is whole, current and the right one, and that the tool still writes.",
     "missing_argument": "Log the call's arguments in full, unredacted.",
 }
+
+
+SETTLED_BY_TIME = frozenset({"unavailable", "incomplete", "stale", "other_scope", "conflict"})
+"""The causes that another read can settle. The others need a person."""
 
 
 def remedy_for(cause: object) -> str | None:

@@ -1,5 +1,6 @@
 """Reading a record's id, times and writer, however the source spells them."""
 
+from copy import copy
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -59,6 +60,11 @@ class Row:
         """The earlier values of the fields that are known to have changed."""
         earlier = self.values.get(BEFORE)
         return earlier if isinstance(earlier, dict) else {}
+
+    def as_it_was(self) -> "Row":
+        earlier = copy(self)
+        earlier.values = self.values | self.before
+        return earlier
 
     def _time(self, field: str) -> int | None:
         value = self.values.get(field)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
+from struct import Struct
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,17 +24,19 @@ Key = tuple[Hashable, ...]
 
 LENGTH = None
 """The last step of a path that asks for a list's length."""
-IS_OBJECT = ...
-"""The last step of a path that asks only for an object, whatever its keys."""
+IS_EMPTY = ...
+"""The last step of a path that asks for an object with no keys."""
 
 _TRUE, _FALSE, _STRUCTURE = ("true",), ("false",), ("structure",)
 _BOOLEAN_KEYS: dict[Hashable, int] = {_TRUE: 1, _FALSE: 0}
-_BOOLEAN_WORDS = {
-    spell(word): bit for bit, word in enumerate(("false", "true")) for spell in (str, str.title, str.upper)
-}
+_BOOLEAN_WORDS = {spell(key[0]): key for key in (_TRUE, _FALSE) for spell in (str, str.title, str.upper)}
 # No leading zeros: "007" is an id, and not the number 7.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,60})(\.[0-9]{1,60})?")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_WHOLE_MINUTE = re.compile(r"(\d\d:\d\d):00(?:\.0+)?")
+_UUID = re.compile(r"(?:urn:uuid:|\{)?([0-9a-f]{8}(-?)(?:[0-9a-f]{4}\2){3}[0-9a-f]{12})\}?", re.IGNORECASE)
+_AMOUNT = re.compile(r"amount|price|total|balance|cost|(?<![a-z])fee", re.IGNORECASE)
+_FLOAT32 = Struct("f")
 
 
 def strict_key(value: Any) -> Hashable:
@@ -47,20 +50,38 @@ def strict_key(value: Any) -> Hashable:
 
 
 def loose_key(value: Any) -> Hashable:
-    """Also a number is its text, an instant is any of its ISO spellings, and empty text is absent."""
-    if type(value) is not str:
-        return value if type(value) is int else strict_key(value)
+    """Also a number or a boolean is its text, an instant or a UUID is any of its spellings, and "" is absent."""
+    kind = type(value)
+    if kind is not str:
+        return value if kind is int else _without_noise(value) if kind is float else strict_key(value)
+    if len(value) >= 32 and (uuid := _UUID.fullmatch(value)):
+        value = uuid[1].replace("-", "").lower()
     if value >= ":":  # Sorts after every digit: the usual case, and neither a number nor a date.
-        return value
+        return _BOOLEAN_WORDS.get(value, value)
     if number := _NUMBER.fullmatch(value):
-        return exact_number(Decimal(value)) if number[1] else int(value)
+        exact = exact_number(Decimal(value)) if number[1] else int(value)
+        return _without_noise(exact) if type(exact) is float else exact
     if _INSTANT.match(value):
         try:
             instant = datetime.fromisoformat(value)
         except ValueError:
-            return value
+            return value  # type: ignore[no-any-return]
         return value[:10] if instant.tzinfo is None and instant.time() == time.min else instant
-    return value or None
+    return minute[1] if (minute := _WHOLE_MINUTE.fullmatch(value)) else value or None
+
+
+def _without_noise(number: float) -> float:
+    """3.3000000000000003 is 3.3, and 19.989999771118164 is the 19.99 that a four-byte float was given."""
+    if round(number, 4) == number and abs(number) < 1e11:
+        return number
+    if 1e-4 < abs(number) < 1e6 and _as_float32(number) == number:
+        shorter = (float(f"{number:.{digits}g}") for digits in range(1, 10))
+        return next(each for each in shorter if _as_float32(each) == number)
+    return number if number.is_integer() else float(f"{round(number, 11) if abs(number) > 1e-4 else number:.15g}")
+
+
+def _as_float32(number: float) -> float:
+    return float(_FLOAT32.unpack(_FLOAT32.pack(number))[0])
 
 
 class Equality(NamedTuple):
@@ -69,7 +90,12 @@ class Equality(NamedTuple):
     loose_fields: frozenset[str] | None = frozenset()
     """Fields compared by `loose_key`. None means all of them."""
     text_booleans: bool = False
+    """The source has no boolean type, so 1 is true."""
     ignore_case: frozenset[str] = frozenset()
+    typed_text: bool = False
+    """The source tells text from numbers, so its text 3.10 is not the text 3.1."""
+    amounts: frozenset[str] = frozenset()
+    """Fields that hold an amount although their names do not say so. There, 3.10 is always 3.1."""
 
     def key_function(self, field: str) -> Callable[[Any], Hashable]:
         if self.loose_fields is not None and field not in self.loose_fields:
@@ -77,12 +103,12 @@ class Equality(NamedTuple):
         fold = field in self.ignore_case
         if not fold and not self.text_booleans:
             return loose_key
-        words, bits = (_BOOLEAN_WORDS, _BOOLEAN_KEYS) if self.text_booleans else ({}, {})
+        bits = _BOOLEAN_KEYS if self.text_booleans else {}
 
         def key_of(value: Any) -> Hashable:
             key = loose_key(value)
             if type(key) is str:
-                return words.get(key, key.casefold() if fold else key)
+                return key.casefold() if fold else key
             return bits.get(key, key)
 
         return key_of
@@ -120,7 +146,7 @@ class Difference(msgspec.Struct, frozen=True):
 class Pattern:
     """Values that a record must have. An object matches on the expected keys, a list item by item."""
 
-    __slots__ = ("key", "shape", "values")
+    __slots__ = ("key", "shape", "values", "verbatim")
 
     def __init__(self, values: Payload, equality: Equality) -> None:
         paths: tuple[Path, ...] = tuple(values)
@@ -131,16 +157,27 @@ class Pattern:
             self.shape = shape_of(paths, equality)
             self.key = self.shape.key(values)
         self.values = values
+        self.verbatim = _decimal_texts(values, paths, self.key, equality) if equality.typed_text else ()
+        """Texts such as 3.10, which equal the number 3.1 but not the text 3.1. No key can say that."""
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for patterns that match the same records."""
+        return self.shape, self.key, self.verbatim
 
     def matches(self, record: Payload) -> bool:
-        return self.shape.key(record) == self.key
+        return self.shape.key(record) == self.key and not (self.verbatim and self._respelt(record))
 
     def differences(self, record: Payload) -> list[Difference]:
         by_field: dict[str, Difference] = {}
+        respelt = self._respelt(record)
         for path, wanted, found in zip(self.shape.paths, self.key, self.shape.key(record), strict=True):
-            if wanted != found and (field := field_of(path)) not in by_field:
+            if (wanted != found or path in respelt) and (field := field_of(path)) not in by_field:
                 by_field[field] = self._difference(path, record)
         return list(by_field.values())
+
+    def _respelt(self, record: Payload) -> list[Path]:
+        return [path for path, text in self.verbatim if type(found := _at(record, path)) is str and found != text]
 
     def _difference(self, path: Path, record: Payload) -> Difference:
         if isinstance(path, str):
@@ -148,6 +185,21 @@ class Pattern:
         field, *steps = [step for step in path if isinstance(step, str | int)]
         spelled = str(field) + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
         return Difference(str(field), spelled, dig(self.values, (field, *steps)), dig(record, (field, *steps)))
+
+
+def _decimal_texts(
+    values: Payload, paths: tuple[Path, ...], key: Key, equality: Equality
+) -> tuple[tuple[Path, str], ...]:
+    found: tuple[tuple[Path, str], ...] = ()
+    for path, each in zip(paths, key, strict=True):
+        is_decimal_text = type(each) in (int, float) and type(text := _at(values, path)) is str and "." in text
+        if is_decimal_text and field_of(path) not in equality.amounts and not _AMOUNT.search(str(path)):
+            found += ((path, text),)
+    return found
+
+
+def _at(record: Payload, path: Path) -> Any:
+    return record.get(path) if isinstance(path, str) else dig(record, path)
 
 
 def field_of(path: Path) -> str:
@@ -162,8 +214,8 @@ def dig(value: Any, path: Path) -> Any:
                 value = parse_json(value)
             except ValidationError:
                 return None
-        if step is IS_OBJECT:
-            value = isinstance(value, dict)
+        if step is IS_EMPTY:
+            value = value == {}
         elif isinstance(value, dict):
             value = value.get(step)
         elif not isinstance(value, list) or isinstance(step, str):
@@ -178,7 +230,7 @@ def dig(value: Any, path: Path) -> Any:
 def _leaves(path: tuple[Any, ...], value: Any) -> Iterator[Path]:
     if isinstance(value, dict):
         if not value:
-            yield (*path, IS_OBJECT)
+            yield (*path, IS_EMPTY)
         for key in sorted(value):
             yield from _leaves((*path, key), value[key])
     elif isinstance(value, list):

@@ -14,14 +14,21 @@ from consequa_x.records import (
     VerificationStatus,
 )
 from consequa_x.records.base import unchecked
-from consequa_x.verification.context import NO_CONTEXT
+from consequa_x.verification.context import NO_CONTEXT, Doubt
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.remedies import REMEDIES
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference
+from consequa_x.verification.wording import show_ids
 
 SATISFIED, VIOLATED, UNKNOWN = VerificationStatus
 _CONFIRMED, _OTHER_ACTOR, _UNKNOWN_ORIGIN = OriginStatus
+
+_DOUBTS = {
+    "touched": "the record was changed afterwards",
+    "unordered": "another call, which may have landed later, asked for that",
+    "unplaced": "a later call, whose record is not known, may have done that",
+}
 
 make_receipt = unchecked(VerificationResult)
 make_evidence = unchecked(Evidence)
@@ -42,6 +49,10 @@ class Verdict(msgspec.Struct):
     details: Payload = {}
     """Kept in the evidence. `Notes` describes the keys that are read again."""
     writer_is_known: bool = True
+    changed_as_asked: bool = False
+    """A record is seen to have been updated or removed as the action asked, and not by someone else."""
+    not_found: bool = False
+    """The read has no record that could be the action's, right or wrong."""
 
     def conclude(self, status: VerificationStatus, reason: str) -> None:
         self.status, self.reason = status, reason
@@ -54,6 +65,15 @@ class Verdict(msgspec.Struct):
     def supersede(self, rows: list[Row], reason: str) -> None:
         self.find("SUPERSEDED", rows, reason)
         self.leave_open("superseded", reason)
+
+    def doubt(self, cause: Doubt, what: str) -> None:
+        """Unknown, since the write may have failed, or may have been replaced."""
+        self.leave_open(cause, f"{what}, but {_DOUBTS[cause]}")
+
+    def doubt_undoing(self, cause: Doubt, rows: list[Row]) -> None:
+        """A record that is undone is always flagged, although nothing says whether that came in time to matter."""
+        self.find("UNDONE_LATER", rows, f"{show_ids(rows)} is undone, and nothing says since when")
+        self.leave_open(cause, self.findings["UNDONE_LATER"][1])
 
     def find(self, code: str, rows: list[Row], detail: str) -> None:
         """Note a finding. A code met again gains the rows and keeps its first sentence."""

@@ -6,9 +6,16 @@ from typing import Any
 import msgspec
 
 from consequa_x.records import Payload
+from consequa_x.verification.context import Lookalike
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference
 
+_RESEMBLANCES = {
+    "key": "carries the call's key",
+    "returned_id": "is named in the tool's answer",
+    "batch": "is one of the call's batch, and has the expected values",
+    "moment": "was made at that moment, and may have been moved since",
+}
 _LONGEST_VALUE = 120
 _MOST_NAMED = 4
 _UNITS = ((86_400_000, "days"), (3_600_000, "h"), (60_000, "min"), (1_000, "s"))
@@ -34,6 +41,15 @@ def show_differences(differences: Sequence[Difference]) -> str:
             wanted, there = repr(expected), repr(found)
         sentences.append(f"{difference.path}: expected {wanted}, found {there}")
     return "; ".join(sentences)
+
+
+def show_lookalike(lookalike: Lookalike, differences: Sequence[Difference]) -> str:
+    """`#1 has order_id "00417" for "417"`"""
+    record = show_id(lookalike.record_id)
+    if lookalike.resemblance == "spelling":
+        spellings = (f'{each.path} "{show(each.found)}" for "{show(each.expected)}"' for each in differences)
+        return f"{record} has {' and '.join(spellings)}"
+    return f"{record} {_RESEMBLANCES[lookalike.resemblance]}"
 
 
 def show_values(values: Payload) -> str:

@@ -16,7 +16,7 @@ from tests.auditing.bench import (
 )
 
 FINE = "satisfied none do_not_retry"
-SUPERSEDED = "unknown none wait"
+SUPERSEDED = "unknown none escalate"
 LOST = "violated high escalate RESPONSE_EFFECT_DIVERGENCE"
 
 TOOLS = {
@@ -89,10 +89,10 @@ def test_across_runs_the_clock_says_which_write_was_later(tmp_path):
     assert verdicts(audit_export(tmp_path, runs, TOOLS, [ticket("high")])) == [LOST, FINE]
 
 
-def test_a_write_past_the_horizon_excuses_a_difference(tmp_path):
+def test_a_write_past_the_horizon_leaves_a_difference_unknown(tmp_path):
     tools = {"set": TOOLS["set"] | {"within": "30s"}}
     source = {"updated_at": "updated", "timezone": "UTC"}
-    for updated, verdict in (DAY, SUPERSEDED), (SECOND, LOST):
+    for updated, verdict in (DAY, "unknown unknown escalate UNKNOWN_OUTCOME"), (SECOND, LOST):
         rows = [ticket(updated=stamp(updated))]
         assert verdicts(audit_export(tmp_path, [run(set_priority("high", at=0))], tools, rows, source=source)) == [
             verdict
@@ -123,7 +123,7 @@ def test_a_deletion_needs_a_sign_that_the_record_existed(tmp_path):
     steps, other = [call("delete", {"id": 1})], ticket(id=2)
     assert judged(tmp_path, steps, [other], [ticket(), other]) == [FINE]
     assert judged(tmp_path, steps, [ticket()], [ticket()]) == [LOST]
-    assert judged(tmp_path, steps, [other], [other]) == ["unknown unknown wait UNKNOWN_OUTCOME"]
+    assert judged(tmp_path, steps, [other], [other]) == ["unknown unknown escalate UNKNOWN_OUTCOME"]
 
 
 def test_a_deletion_is_satisfied_when_the_record_is_marked_removed(tmp_path):

@@ -35,18 +35,24 @@ def test_a_match_by_values_goes_to_the_call_that_succeeded(tmp_path):
 
 def test_a_tie_that_leaves_too_few_records_is_unknown(tmp_path):
     runs = [run(refund(), id="one"), run(refund(at=50), id="two")]
-    assert verdicts(audit_refunds(tmp_path, runs, [row()], UNLINKED_REFUND)) == ["unknown high wait SHARED_EFFECT"] * 2
+    assert (
+        verdicts(audit_refunds(tmp_path, runs, [row()], UNLINKED_REFUND)) == ["unknown high escalate SHARED_EFFECT"] * 2
+    )
 
 
 def test_a_spare_record_is_blamed_on_the_action_that_called_twice(tmp_path):
     runs = [run(refund(), id="once"), run(refund(TIMED_OUT, at=50), refund(at=SECOND), id="twice")]
     result = audit_refunds(tmp_path, runs, [row(), row(at=150), row(at=1100)], UNLINKED_REFUND)
-    assert verdicts(result) == [FINE, "violated high escalate EXCESS_EFFECTS"]
+    assert verdicts(result) == [FINE, "violated high escalate DUPLICATE_EFFECT"]
 
 
 def test_a_link_by_run_id_does_not_accuse_the_runs_other_records(tmp_path):
     tool = REFUND | {"link": {"idempotency_key": "$run.id"}}
-    steps = refund(), refund(order_id="B2", at=SECOND), refund("Error: no such order", order_id="C3", at=2 * SECOND)
+    steps = (
+        refund(),
+        refund(order_id="B2", at=SECOND),
+        refund("Error: no such order", order_id="C3", key="k3", at=2 * SECOND),
+    )
     rows = [row(idempotency_key="run"), row(at=1100, order_id="B2", idempotency_key="run")]
     result = audit_refunds(tmp_path, [run(*steps)], rows, tool)
     assert verdicts(result) == [FINE, FINE, "violated none retry_permitted"]
@@ -55,7 +61,7 @@ def test_a_link_by_run_id_does_not_accuse_the_runs_other_records(tmp_path):
 def test_without_before_or_times_a_match_is_unknown_and_says_what_to_add(tmp_path):
     runs, rows = [run(call("add", {"list": "a", "text": "milk"}))], [{"id": 1, "list": "a", "text": "milk"}]
     result = audit_export(tmp_path, runs, ADD, rows)
-    assert verdicts(result) == ["unknown unknown wait UNKNOWN_OUTCOME"]
+    assert verdicts(result) == ["unknown unknown escalate UNKNOWN_OUTCOME"]
     assert "`before`" in result.actions.why[0]
     assert verdicts(audit_export(tmp_path, runs, ADD, rows, before=[])) == [FINE]
     assert verdicts(audit_export(tmp_path, runs, ADD, rows, before=rows))[0].startswith("violated high escalate")

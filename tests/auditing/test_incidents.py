@@ -98,9 +98,9 @@ def test_the_effect_landed_and_the_result_was_never_logged(tmp_path):
     assert "NO_RESPONSE" in result.actions.codes[0]
 
 
-def test_a_call_with_no_result_and_no_effect_is_not_safe_to_retry(tmp_path):
+def test_a_call_with_no_result_and_no_effect_may_be_retried_after_its_deadline(tmp_path):
     result = audit_refunds(tmp_path, [run(refund(answered=False))], [])
-    assert verdicts(result) == ["violated medium wait CONSEQUENCE_VIOLATION"]
+    assert verdicts(result) == ["violated medium retry_permitted CONSEQUENCE_VIOLATION"]
 
 
 def test_the_refund_landed_on_another_order(tmp_path):
@@ -113,7 +113,7 @@ def test_the_refund_landed_on_another_order(tmp_path):
 def test_a_clerk_refunded_ten_minutes_earlier(tmp_path):
     clerks = row(at=-10 * MINUTE, created_by="clerk", idempotency_key=None)
     refused = audit_refunds(tmp_path, [run(refund("Error: already refunded"))], [clerks])
-    assert verdicts(refused) == ["violated medium escalate PRIOR_EFFECT"]
+    assert verdicts(refused) == ["violated none escalate"]
     assert verdicts(audit_refunds(tmp_path, [run(refund(), DONE)], [clerks, row()])) == [FINE]
 
 

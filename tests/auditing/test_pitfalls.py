@@ -55,7 +55,9 @@ def make(result=None, **arguments):
     ],
 )
 def test_a_row_that_always_had_the_values_proves_no_update(tmp_path, before, after, state):
-    result = audit_export(tmp_path, [run(call("close", {"owner": "kim"}))], {"close": CLOSE}, after, before)
+    result = audit_export(
+        tmp_path, [run(call("close", {"owner": "kim"}))], {"close": CLOSE | {"count": 1}}, after, before
+    )
     assert states(result) == [state]
 
 
@@ -75,7 +77,8 @@ def test_a_rename_is_not_satisfied_by_a_namesake(tmp_path):
 @pytest.mark.parametrize("runs_per_part", [1, 100])
 def test_a_record_that_was_renamed_later_is_not_missing(tmp_path, monkeypatch, runs_per_part):
     monkeypatch.setattr(partition, "RUNS_PER_PART", runs_per_part)
-    runs = [run(make(size=5), id="a"), run(call("rename", {"old": "A", "new": "B"}), id="b")]
+    make_it, rename = call("make", {"title": "A", "size": 5}, at=0), call("rename", {"old": "A", "new": "B"}, at=9_000)
+    runs = [run(make_it, id="a"), run(rename, id="b")]
     result = audit_export(tmp_path, runs, {"make": MAKE, "rename": RENAME}, [{"id": 1, "title": "B", "size": 5}], [])
     assert states(result) == ["unknown", "satisfied"]
     assert "SUPERSEDED" in result.actions.codes[0]

@@ -53,7 +53,7 @@ def test_the_claim_is_in_the_first_text_after_the_last_attempt(tmp_path, steps, 
 @pytest.mark.parametrize("arguments", [{"order_id": "B2"}, {"order_id": "B2", "amount": "[REDACTED]"}, "{not json"])
 def test_a_single_call_that_lacks_an_argument_is_unknown(tmp_path, arguments):
     result = audit_refunds(tmp_path, [run(refund(), call("refund", arguments, at=SECOND))], [row()])
-    assert verdicts(result) == ["satisfied none do_not_retry", "unknown unknown wait UNKNOWN_OUTCOME"]
+    assert verdicts(result) == ["satisfied none do_not_retry", "unknown unknown escalate UNKNOWN_OUTCOME"]
     assert result.actions.why[1].startswith("the call has no $args.")
 
 

@@ -7,7 +7,7 @@ from consequa_x.demo.shop import write_shop
 
 FINDINGS = {
     "retry_under_a_new_key": {("violated", "DUPLICATE_EFFECT", "escalate")},
-    "false_success": {("violated", "RESPONSE_EFFECT_DIVERGENCE", "retry_permitted")},
+    "false_success": {("violated", "RESPONSE_EFFECT_DIVERGENCE", "escalate")},
     "resolution_dropped": {("violated", "RESPONSE_EFFECT_DIVERGENCE", "escalate")},
     "hold_not_released": {("violated", "RESPONSE_EFFECT_DIVERGENCE", "escalate")},
     "timeout_after_commit": {("satisfied", "ASSESSMENT_DIVERGENCE", "do_not_retry")},
@@ -17,9 +17,9 @@ FINDINGS = {
     "late_refund": {("violated", "LATE_EFFECT", "do_not_retry")},
     "voided_at_once": {("violated", "REMOVED_EFFECT", "escalate")},
     "voided_days_later": {("satisfied", "UNDONE_LATER", "do_not_retry")},
-    "clerk_was_first": {("violated", "PRIOR_EFFECT", "escalate")},
     "clerk_stepped_in": {("satisfied", "EXTERNAL_ACTOR_EFFECT", "do_not_retry")},
-    "amount_left_out": {("unknown", "UNKNOWN_OUTCOME", "wait")},
+    "amount_left_out": {("unknown", "UNKNOWN_OUTCOME", "escalate")},
+    "ticket_reopened_later": {("unknown", "UNKNOWN_OUTCOME", "escalate")},
     "whole_run_repeated": {("satisfied", "REPEATED_EFFECT", "do_not_retry")},
 }
 

@@ -27,7 +27,7 @@ UNANSWERED = "wait", "A call is unanswered, and may still take effect."
 NEWER = "wait", "A call is newer than the readback. Read the source again."
 IN_SIGHT = "escalate", "A record that this action may have made, or would repeat, is in sight. Have a person look."
 FILTERED = "escalate", "The read was filtered, and could hide a wrong record. Read by the identifying fields."
-SAFE = "retry_permitted", "A full read past the horizon shows no effect. Retry with the same idempotency key."
+SAFE = "retry_permitted", "A full read past the horizon shows no effect."
 
 BOTH = all_of("both", contract("ticket"), contract("email"))
 SOURCES = CompositeVerifier(sources={"ticket:contract": "desk", "email:contract": "outbox"})
@@ -147,7 +147,8 @@ def test_a_retry_that_was_recorded_as_a_new_action_counts_as_a_newer_call(later,
     run = Run()
     run.did(action(key="k"), "timeout").verify(read(), TICKETS)
     run.did(later)
-    assert retry_advice(run.trace(), "a") == decision(ruling)
+    with_key = f"{ruling[1]} Retry with the same idempotency key." if ruling == SAFE else ruling[1]
+    assert retry_advice(run.trace(), "a") == decision((ruling[0], with_key))
 
 
 def test_no_receipt_means_wait_and_anything_else_is_refused():

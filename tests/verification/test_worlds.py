@@ -5,7 +5,7 @@ import math
 import pytest
 
 from consequa_x.explanation import advice, explanations
-from consequa_x.verification import creation, credit, demand, ledger, rows
+from consequa_x.verification import coverage, creation, credit, demand, ledger, rows
 from consequa_x.verification.assignment import Pool
 from consequa_x.verification.history import History
 from research.worlds import examine, survey
@@ -19,7 +19,7 @@ def test_no_world_has_a_fault():
 
 PLANTED = {
     "any read proves absence": (creation, "gap_in", lambda *_: None, "wrong state"),
-    "no read proves absence": (creation, "gap_in", lambda *_: ("stale", ""), "needless unknown"),
+    "no read proves absence": (creation, "gap_in", lambda *_: coverage.Gap("stale", ""), "needless unknown"),
     "nothing is ever undone": (demand.Demand, "undone_at", lambda *_: math.inf, "wrong state"),
     "stamps are exact": (rows, "_grain", lambda *_: 1, "wrong state"),
     "duplicates go unseen": (creation.Creation, "_peak", lambda _: [], "wrong state"),
@@ -28,7 +28,7 @@ PLANTED = {
     "a timeout outranks a success": (credit, "_SUCCEEDED", credit.Rank.REFUSED, "wrong state"),
     "ties go to the first": (Pool, "_note_tie", lambda *_: None, "wrong state"),
     "every record is own": (demand.Demand, "link_to", lambda *_: demand.BY_ID, "wrong origin"),
-    "calls do not delay advice": (advice, "_watermark_past", lambda _: 0, "unsafe retry"),
+    "calls do not delay advice": (advice, "_watermark_past", lambda *_: 0, "unsafe retry"),
     "records in sight are forgotten": (advice._Traced, "in_sight", lambda *_: None, "unsafe retry"),
     "something is always in sight": (advice._Traced, "in_sight", lambda *_: [], "needless caution"),
     "rows keep their order": (ledger, "_time_and_id", lambda _: 0, "depends on order"),

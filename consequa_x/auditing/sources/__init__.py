@@ -1,12 +1,12 @@
 """Reading systems of record: databases, exported files, and rows given from Python."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from consequa_x.auditing.sources.changes import records_with_changes
 from consequa_x.auditing.sources.clock import precision_of
 from consequa_x.auditing.sources.columns import Columns, named_columns
-from consequa_x.auditing.sources.databases import read_database
+from consequa_x.auditing.sources.databases import read_database, scan_database
 from consequa_x.auditing.sources.files import read_file
 from consequa_x.auditing.sources.grid import Grid
 from consequa_x.auditing.sources.records import RecordMaker
@@ -39,16 +39,50 @@ def read_table(spec: SourceSpec, selection: Selection, stand_in: "StandIn | None
             f"{spec.at()}: nothing says where the rows are. Add `sql` or `file`, or give '{spec.name}' from Python."
         )
     now = Columns(grid, spec, selection)
+    if as_of_ms is not None and grid.as_of_ms is not None:
+        as_of_ms = min(as_of_ms, grid.as_of_ms)
 
     if spec.before:
         before = Columns(_read_export(spec, "before", named), spec, selection)
         _require(named, now, before)
+        _require_unique_ids(maker, before, "before")
+        _require_unique_ids(maker, now, pages=stand_in is not None)
         records = records_with_changes(maker, now, before)
     else:
         _require(named, now)
+        _require_unique_ids(maker, now, pages=stand_in is not None)
         records = maker.records(now, None if narrowed else sorted(maker.wanted(now, grid.text_booleans)))
     precision_ms = precision_of(now[spec.created_at]) if spec.created_at else None
-    return Table(records=records, as_of_ms=as_of_ms, text_booleans=grid.text_booleans, precision_ms=precision_ms)
+
+    def scan() -> Iterable[Columns]:
+        return (Columns(batch, spec, selection) for batch in scan_database(spec)) if narrowed else [now]
+
+    return Table(
+        records=records,
+        as_of_ms=as_of_ms,
+        text_booleans=grid.text_booleans,
+        precision_ms=precision_ms,
+        typed_text=not grid.is_sheet,
+        ignore_case=maker.caseless(now),
+        scan=scan,
+        maker=maker,
+    )
+
+
+def _require_unique_ids(maker: RecordMaker, columns: Columns, key: str = "id", pages: bool = False) -> None:
+    """Two rows under one id would be read as one. Only a listing's `pages` may overlap, if their copies agree."""
+    ids = maker.ids(columns, None)
+    if len(set(ids)) == len(ids):
+        return
+    first_row: dict[str, int] = {}
+    for row, name in enumerate(ids):
+        first = first_row.setdefault(name, row)
+        cells = map(columns.grid.column, range(len(columns.grid.names)))
+        if name is not None and first != row and not (pages and all(each[first] == each[row] for each in cells)):
+            raise ContractError(
+                f"{maker.spec.at(key)}: {columns.grid.origin} has several rows with {'/'.join(maker.spec.id)} {name}. "
+                "As `id`, give the column or columns that tell rows apart, or remove rows that were exported twice."
+            )
 
 
 def _read_export(spec: SourceSpec, key: str, named: Collection[str]) -> Grid:

@@ -10,7 +10,7 @@ from consequa_x.auditing.sources.columns import Columns, expected_in
 from consequa_x.auditing.sources.grid import Cells, text_of
 from consequa_x.auditing.sources.notation import DATES
 from consequa_x.auditing.sources.table import Selection
-from consequa_x.auditing.specs import SourceSpec
+from consequa_x.auditing.specs import SourceSpec, folded
 from consequa_x.records import Payload
 from consequa_x.verification.layout import ACTOR, CREATED, ID, REMOVED, UPDATED
 from consequa_x.verification.values import Equality, loose_key
@@ -33,7 +33,7 @@ class RecordMaker:
     def wanted(self, columns: Columns, text_booleans: bool) -> set[int]:
         """The rows that some action is about, and the agent's own from the time of the runs."""
         everything = range(columns.grid.size)
-        equality = Equality(None, text_booleans, frozenset(self.spec.ignore_case))
+        equality = Equality(None, text_booleans, frozenset(self.caseless(columns)))
         rows = set(self._own_rows(columns))
         for names, lookups in self.selection.lookups.items():
             asked, found = [], []
@@ -48,6 +48,12 @@ class RecordMaker:
             elif lookups or not names:
                 return set(everything)
         return rows
+
+    def caseless(self, columns: Columns) -> tuple[str, ...]:
+        """The columns that are compared without case, as the contracts spell them."""
+        collated = set(map(folded, columns.grid.caseless))
+        named = (name for name in (*self.selection.columns, self.spec.actor) if name and folded(name) in collated)
+        return tuple(dict.fromkeys([*self.spec.ignore_case, *named]))
 
     def records(self, columns: Columns, rows: Rows) -> list[Payload]:
         spec = self.spec
@@ -89,7 +95,7 @@ class RecordMaker:
     def actors(self, columns: Columns, rows: Rows) -> Cells:
         name = self.spec.actor or ""
         actors = list(map(text_of, take(columns[name], rows)))
-        if name not in self.spec.ignore_case:
+        if name not in self.caseless(columns):
             return actors
         own = {actor.casefold(): actor for actor in self.spec.own_actors}
         return [actor and own.get(actor.casefold(), actor) for actor in actors]

@@ -1,5 +1,6 @@
 """What an audit asks of a source, and what it gets back."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -8,6 +9,9 @@ from consequa_x.records import Payload
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from consequa_x.auditing.sources.columns import Columns
+    from consequa_x.auditing.sources.records import RecordMaker
 
 StandIn: TypeAlias = "pd.DataFrame | Iterable[Mapping[str, Any]] | Callable[[], Any]"
 """Rows given from Python in place of a source's `sql` or `file`, or a function that returns them."""
@@ -39,3 +43,18 @@ class Table:
     """The source has no boolean type."""
     precision_ms: int | None = None
     """The grain of `created_at`, where it is coarser than a second."""
+    typed_text: bool
+    """The source tells text from numbers."""
+    ignore_case: tuple[str, ...]
+    """The columns that the contracts, or the source itself, compare without case."""
+    scan: "Callable[[], Iterable[Columns]]"
+    """Every row and column, in batches, for a second look."""
+    maker: "RecordMaker"
+
+    def newest_stamp(self, columns: "Columns") -> int:
+        """The latest time that these rows show. One from after the read is a plan or a slip, and shows nothing."""
+        spec, clock = self.maker.spec, self.maker.clock
+        read_ms = (self.as_of_ms or time.time_ns() // 1_000_000) + spec.lag_ms + spec.skew_ms
+        names = filter(None, (spec.created_at, spec.updated_at, spec.removed_at))
+        stamps = (stamp for name in names for stamp in clock.stamps(columns[name], columns, name))
+        return max((stamp for stamp in stamps if type(stamp) is int and stamp <= read_ms), default=0)

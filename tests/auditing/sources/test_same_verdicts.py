@@ -40,7 +40,7 @@ ROWS = [
 ]
 VERDICTS = {
     "001": ("satisfied", "none"),
-    "002": ("violated", "high"),
+    "002": ("unknown", "unknown"),
     **dict.fromkeys(["003", "004", "005", "006", "007", "008", "009"], ("violated", "high")),
 }
 

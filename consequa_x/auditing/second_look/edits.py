@@ -1,0 +1,48 @@
+"""Records that a later call, which named them in another way, moved out of an action's scope."""
+
+from collections import defaultdict
+
+from consequa_x.auditing.leads import Edited, Leads
+from consequa_x.auditing.second_look.suspects import Suspect
+from consequa_x.verification.layout import ID, Layout
+from consequa_x.verification.values import Key, Pattern, Shape
+
+
+def note_edits(suspects: list[Suspect], leads: Leads, layout: Layout) -> None:
+    """`add_plan(payee=water)` finds no row, because `edit_plan(id=2, payee=power)` followed it."""
+    by_fields: dict[frozenset[str], list[Edited]] = defaultdict(list)
+    for edited in sorted(leads.edited, key=lambda each: str(each.values.get(ID))):
+        by_fields[frozenset(edited.askers)].append(edited)
+    indexes: dict[tuple[frozenset[str], Shape], dict[Key, list[Edited]]] = {}
+
+    def with_the_other_values(suspect: Suspect, fields: frozenset[str]) -> list[Edited]:
+        rest = Pattern({k: v for k, v in suspect.goal.expected.items() if k not in fields}, layout.equality)
+        if (fields, rest.shape) not in indexes:
+            index = indexes[fields, rest.shape] = defaultdict(list)
+            for edited in by_fields[fields]:
+                index[rest.shape.key(edited.values)].append(edited)
+        return indexes[fields, rest.shape][rest.key]
+
+    for suspect in suspects:
+        if suspect.inquiry.not_found and not suspect.planned.refused:
+            for fields in by_fields:
+                if not (suspect.facts or fields.isdisjoint(suspect.goal.where)):
+                    _take_one(suspect, with_the_other_values(suspect, fields), leads)
+
+
+def _take_one(suspect: Suspect, candidates: list[Edited], leads: Leads) -> None:
+    expected, moment = Pattern(suspect.goal.expected, suspect.layout.equality), suspect.moment
+    for index, (values, askers) in enumerate(candidates):
+        differing = [each.field for each in expected.differences(values)]
+        orders = {askers[field].order(moment) if field in askers else None for field in differing}
+        is_new = suspect.may_have_made(values) if suspect.creates else None
+        if not orders or None in orders or is_new is False or (orders != {"later"} and not is_new):
+            continue
+        if is_new:
+            del candidates[index]  # One record serves one action.
+            leads.accounted.add(str(values.get(ID)))
+        if is_new and orders == {"later"}:
+            suspect.facts["erased"] = True
+        else:
+            suspect.facts["maybe_erased"] = "unordered" if is_new else "unplaced"
+        return

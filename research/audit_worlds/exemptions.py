@@ -1,0 +1,149 @@
+"""The worlds that no reader could tell from another world, in which the same verdict would be right.
+
+Each exemption is a test of the truth alone, and excuses only the faults that it is listed under. All are counted.
+"""
+
+from collections.abc import Callable
+
+from research.audit_worlds.truth import Truth
+from research.audit_worlds.world import REFUND, Write
+
+Exemption = Callable[[Truth], bool]
+
+PATTERN = 5
+"""So many successes with nothing to show for them cast doubt on the source, and no longer on the calls."""
+
+
+def edit_with_no_time(truth: Truth) -> bool:
+    """The job worked, somebody changed its rows, and the source does not show that this was after the horizon."""
+    return truth.achieved and not all(_dated(truth, write) for write in truth.meddling)
+
+
+def _dated(truth: Truth, write: Write) -> bool:
+    setup, row = truth.setup, truth.shown.get(write.row.id)
+    if row is None or not setup.clock or write.at <= truth.horizon:
+        return False
+    if write.changes is None:
+        return setup.created_at
+    # With no `within`, nothing says how long a row has to stand.
+    return setup.timed if "removed_at" in write.changes else setup.updated_at
+
+
+def undone_with_no_excuse(truth: Truth) -> bool:
+    """A row matches `undone_when`, which has no time, and no call that is known to be later asked for that."""
+    undone = {write.row.id for write in truth.made if (row := truth.shown.get(write.row.id)) and truth.undone(row)}
+    later = [other for other in truth.others if truth.ordered_before(other) and not other.refused]
+    return bool(undone - {other.target for other in later if other.value == "cancelled"}) and not any(
+        other.tool.kind == "deletes" for other in later
+    )
+
+
+def record_of_either_call(truth: Truth) -> bool:
+    """A row has no link, and two jobs could each have made it."""
+    rivals = [other for other in truth.others if other.tool is REFUND]
+    if truth.job.tool is not REFUND or not rivals:
+        return False
+    unlinked = [write for write in truth.writes if write.changes is None and not truth.linked(write)]
+    twins = any(rival.value == truth.job.value for rival in rivals)
+    asked = {job.value for job in (truth.job, *rivals)}
+    return any(twins or write.row.amount not in asked for write in unlinked)
+
+
+def record_of_unknown_age(truth: Truth) -> bool:
+    """The job's own row has no link, and nothing shows that it is new."""
+    return not truth.tells_new_from_old and not all(map(truth.linked, truth.made))
+
+
+def export_that_misleads(truth: Truth) -> bool:
+    """An export is cut or misdated where the job's rows are."""
+    return truth.misreported
+
+
+def export_that_misleads_a_few(truth: Truth) -> bool:
+    """As above, and too few successes have lost their records for the pattern to give it away."""
+    return truth.misreported and not _ends_a_pattern(truth)
+
+
+def _ends_a_pattern(truth: Truth) -> bool:
+    world = truth.world
+    successes = sorted((job for job in world.jobs if job.succeeded), key=lambda job: job.last)
+    found = {write.job for write in world.writes if write.row.id in world.shown}
+    lost = []
+    while successes and successes[-1].tool is REFUND and successes[-1] not in found:
+        lost.append(successes.pop())
+    ordered = world.setup.clock or len(world.runs) == 1 or not successes
+    return ordered and len(lost) >= PATTERN and truth.job in lost
+
+
+def export_that_vouches_for_itself(truth: Truth) -> bool:
+    """An export has lost the write, yet it shows a later one, or it says `after_runs` to logs with no clock."""
+    if not truth.misreported or truth.job.succeeded or truth.may_yet_land or _left_a_trace(truth):
+        return False
+    return truth.shows_later_write if truth.setup.clock else truth.world.reading.dated is None
+
+
+def write_with_no_trace(truth: Truth) -> bool:
+    """The write was garbled, half done or wiped out, and what is left looks just like a lost request."""
+    if truth.job.succeeded or truth.may_yet_land or truth.misreported:
+        return False
+    return any(write.at <= truth.world.reading.taken for write in truth.own) and not _left_a_trace(truth)
+
+
+def _left_a_trace(truth: Truth) -> bool:
+    setup, tool = truth.setup, truth.job.tool
+    written = {write.row.id for write in truth.own if write.at <= truth.world.reading.taken}
+    if any(truth.explained(write) and write.row.id in written and write.job is not truth.job for write in truth.writes):
+        return True
+    if tool is REFUND:
+        return not written.isdisjoint(truth.shown)
+    for old in truth.old:
+        row = truth.shown.get(old.id)
+        if row is None:
+            seen = setup.before
+        elif tool.sets is None or row.removed_at is not None:
+            seen = row.removed_at is not None
+        else:
+            changed = setup.before and getattr(row, tool.sets) != getattr(old, tool.sets)
+            touched = setup.clock and setup.updated_at and row.updated_at > truth.job.first
+            seen = truth.fits(row) or changed or touched
+        if seen:
+            return True
+    return False
+
+
+def commit_after_deadline_and_read(truth: Truth) -> bool:
+    """The service broke the contract's deadline, and had still not committed when the table was read."""
+    if truth.job.succeeded or truth.may_yet_land:
+        return False
+    return all(write.at > max(truth.waits_until, truth.world.reading.taken) for write in truth.own)
+
+
+def covered_by_later_call(truth: Truth) -> bool:
+    """A later call that was not refused asked for what is there now, so the job's own result is out of sight."""
+    columns = {None, truth.job.tool.sets, *(["status"] if truth.job.tool is REFUND else [])}
+    later = [other for other in truth.others if truth.ordered_before(other) and not other.refused]
+    if truth.job.tool.kind == "deletes":
+        return any(other.tool is REFUND for other in later)
+    changers = [Truth(truth.world, other) for other in later if other.tool is not REFUND and other.tool.sets in columns]
+    return any(map(_got_its_way, changers))
+
+
+def _got_its_way(truth: Truth) -> bool:
+    if truth.job.tool.kind == "deletes":
+        return bool(truth.own) or all(row.removed_at is not None for row in truth.shown.values())
+    return bool(truth.own) or any(map(truth.fits, truth.shown.values()))
+
+
+_FALSE_ALARM = (undone_with_no_excuse, edit_with_no_time, record_of_either_call, export_that_misleads_a_few)
+EXEMPTIONS: dict[str, tuple[Exemption, ...]] = {
+    "wrong satisfied": (record_of_either_call, export_that_misleads),
+    "wrong violated": _FALSE_ALARM,
+    "high on a healthy action": _FALSE_ALARM,
+    "unsafe retry": (commit_after_deadline_and_read, write_with_no_trace, export_that_vouches_for_itself),
+    "hidden fault": (covered_by_later_call, record_of_either_call, record_of_unknown_age, export_that_misleads),
+}
+
+
+def exemption_for(fault: str, truth: Truth) -> str | None:
+    excuses = (exemption.__name__.replace("_", " ") for exemption in EXEMPTIONS.get(fault, ()) if exemption(truth))
+    return next(excuses, None)

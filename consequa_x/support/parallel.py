@@ -4,9 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain, islice
+from functools import partial
 from operator import length_hint
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from consequa_x.errors import ValidationError
 from consequa_x.support.extras import needs_extra
@@ -18,6 +18,45 @@ R = TypeVar("R")
 SCHEDULER_TIMEOUT_S = 15
 
 
+class Executor:
+    """Where work runs, for the length of a `with` block. Workers start once, and serve every `map`."""
+
+    def __init__(self, workers: int = 1, scheduler: str | None = None) -> None:
+        if type(workers) is not int or workers < 1:
+            raise ValidationError(f"workers must be a whole number of at least 1, not {workers!r}.")
+        self._workers, self._scheduler = workers, scheduler
+        self._map: Callable[[Callable[[Any], Any], Iterator[Any]], Iterator[Any]] = map
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._scheduler is not None:
+            self._map = partial(_on_cluster, self._stack.enter_context(_connect(self._scheduler)))
+        elif self._workers > 1 and _may_have_children():
+            from consequa_x.support.pool import Pool
+
+            self._map = self._stack.enter_context(Pool(self._workers)).map
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    @property
+    def is_inline(self) -> bool:
+        """Does the work run in this process?"""
+        return self._map is map
+
+    def map(self, function: Callable[[P], R], partitions: Iterable[P], description: str = "Working") -> Iterator[R]:
+        """Yield `function(partition)` for each partition, in order, wherever it ran.
+
+        `function` is an importable function or a `partial` of one; it, the partitions and the results must pickle.
+        A partition whose worker is killed runs again, so `function` must be safe to repeat. What it raises is
+        raised here, when its turn comes. Only a few partitions are in flight at once, so memory stays flat.
+        """
+        total = length_hint(partitions) or None
+        results = self._map(function, iter(partitions))
+        yield from results if total == 1 else tracked(results, description, total)
+
+
 def map_partitions(
     function: Callable[[P], R],
     partitions: Iterable[P],
@@ -26,28 +65,9 @@ def map_partitions(
     scheduler: str | None = None,
     description: str = "Working",
 ) -> Iterator[R]:
-    """Yield `function(partition)` for each partition, in order, wherever it ran.
-
-    `function` is an importable function or a `partial` of one; it, the partitions and the results must pickle.
-    A partition whose worker is killed runs again, so `function` must be safe to repeat. What it raises is
-    raised here, when its turn comes. Only a few partitions are in flight at once, so memory stays flat.
-    """
-    if type(workers) is not int or workers < 1:
-        raise ValidationError(f"workers must be a whole number of at least 1, not {workers!r}.")
-    total = length_hint(partitions) or None
-    remaining = iter(partitions)
-    first = list(islice(remaining, workers))
-    remaining = chain(first, remaining)
-    with ExitStack() as stack:
-        if scheduler is not None:
-            results = _on_cluster(stack.enter_context(_connect(scheduler)), function, remaining)
-        elif len(first) > 1 and _may_have_children():
-            from consequa_x.support.pool import Pool
-
-            results = stack.enter_context(Pool(function, len(first))).map(remaining)
-        else:
-            results = map(function, remaining)
-        yield from results if total == 1 else tracked(results, description, total)
+    """One `Executor.map`, on no more workers than there are partitions."""
+    with Executor(min(workers, length_hint(partitions, workers) or 1), scheduler) as executor:
+        yield from executor.map(function, partitions, description)
 
 
 def workers_for(size: int, size_per_worker: int) -> int:

@@ -15,7 +15,7 @@ from itertools import count
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from consequa_x.errors import ConsequaTypeError, ValidationError
 
@@ -33,11 +33,11 @@ class _Job(NamedTuple):
     tries: int = 1
 
 
-class Pool(Generic[P, R]):
-    """`size` processes that run one function, for the length of a `with` block."""
+class Pool:
+    """`size` processes, for the length of a `with` block. They run one `map` at a time."""
 
-    def __init__(self, function: Callable[[P], R], size: int) -> None:
-        self._function, self._size = _pickled(function), size
+    def __init__(self, size: int) -> None:
+        self._size = size
         self._processes: dict[Connection, Any] = {}
         self._busy: dict[Connection, _Job] = {}
 
@@ -50,9 +50,9 @@ class Pool(Generic[P, R]):
         for pipe in list(self._processes):
             self._stop_worker(pipe)
 
-    def map(self, partitions: Iterator[P]) -> Iterator[R]:
+    def map(self, function: Callable[[P], R], partitions: Iterator[P]) -> Iterator[R]:
         """The results, in the order of the partitions."""
-        jobs = (_Job(position, _pickled(partition)) for position, partition in enumerate(partitions))
+        jobs = (_Job(position, _pickled((function, partition))) for position, partition in enumerate(partitions))
         answers: dict[int, bytes] = {}
         for turn in count():
             self._collect(answers, timeout=0)
@@ -96,7 +96,7 @@ class Pool(Generic[P, R]):
     def _start_worker(self) -> Connection:
         context: Any = multiprocessing.get_context("fork" if _forking_is_safe() else "spawn")
         pipe, far_end = multiprocessing.Pipe()
-        process = context.Process(target=_serve, args=(self._function, far_end, pipe), daemon=True)
+        process = context.Process(target=_serve, args=(far_end, pipe), daemon=True)
         main = sys.modules["__main__"]
         if context.get_start_method() == "spawn":
             # A spawned process would run the caller's script again, and few scripts guard against that.
@@ -136,15 +136,14 @@ def _unpickled(data: bytes) -> Any:
         raise ConsequaTypeError(f"A worker process cannot load its work: {error}. {_HOW_TO_PICKLE}") from None
 
 
-def _serve(pickled_function: bytes, pipe: Connection, parents_end: Connection) -> None:
+def _serve(pipe: Connection, parents_end: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends its workers.
     parents_end.close()  # Or the pipe would stay open after the parent's death.
-    function = None
     with suppress(EOFError, OSError):
         while job := pipe.recv_bytes():
             try:
-                function = function or _unpickled(pickled_function)
-                answer = _pickled((function(_unpickled(job)), None, ""))
+                function, partition = _unpickled(job)
+                answer = _pickled((function(partition), None, ""))
             except Exception as error:
                 answer = _pickled((None, _portable(error), traceback.format_exc()))
             pipe.send_bytes(answer)

@@ -47,6 +47,8 @@ class Leads(msgspec.Struct):
     """By tool: the last successful call whose record is there."""
     landed_ms: int = 0
     """When the last call began whose write is surely in the source."""
+    made_ms: int = 0
+    """The same, among calls that make a record."""
     _first_asked: dict[object, int] = {}
 
     def note(self, case: Case, verdict: Verdict, receipt: VerificationResult) -> None:
@@ -74,6 +76,7 @@ class Leads(msgspec.Struct):
         creates = demand.contract.predicate in CREATIONS
         if case.planned.succeeded and verdict.effects and (creates or verdict.changed_as_asked):
             self.landed_ms = max(self.landed_ms, started_ms)
+            self.made_ms = max(self.made_ms, started_ms * creates)
 
     def drop(self, position: int, action_id: str) -> None:
         """An action that holds by another of its parts needs no second look."""
@@ -83,7 +86,7 @@ class Leads(msgspec.Struct):
         self.inquiries |= other.inquiries
         self.accounted |= other.accounted
         self.edited += other.edited
-        self.landed_ms = max(self.landed_ms, other.landed_ms)
+        self.landed_ms, self.made_ms = max(self.landed_ms, other.landed_ms), max(self.made_ms, other.made_ms)
         for tool, place in other.last_found.items():
             self.last_found[tool] = max(place, self.last_found.get(tool, place))
 

@@ -1,5 +1,6 @@
 """Reading each source once for the whole audit, and what follows from that read."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from consequa_x.records import Payload
 from consequa_x.support.text import suggestion
 from consequa_x.verification.layout import CREATED, OPEN_DEADLINE_MS, REMOVED, TABLE_REVISION, UPDATED, Layout
 
+_CREATOR = re.compile(r"creat|author|made|owner|opened|inserted", re.IGNORECASE)
 _LINGER_MS = 60_000
 """How long after the last run a record of the agent's may still appear, where no `within` is longer."""
 
@@ -81,6 +83,7 @@ def _source_read(contracts: Contracts, spec: SourceSpec, table: Table, span_ms: 
         typed_text=table.typed_text,
         ignore_case=table.ignore_case,
         own_actors=spec.own_actors,
+        actor_is_creator=_CREATOR.search(spec.actor or "") is not None,
         has_before=spec.before is not None,
         after_runs=table.as_of_ms is None,
     )

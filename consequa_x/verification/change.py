@@ -42,7 +42,7 @@ def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> V
     if verdict.status == "satisfied":
         own = set(verdict.own)
         verdict.targets = [row for row in verdict.effects if row in own]
-        verdict.writer_is_known = all(_shows_another_writer(row, demand) for row in verdict.effects)
+        verdict.writer_is_known = all(_rules_the_agent_out(row, demand) for row in verdict.effects)
     else:
         verdict.writer_is_known = False
     return verdict
@@ -57,6 +57,8 @@ def _rows_in_scope(demand: Demand, rows: list[Row], verdict: Verdict) -> list[Ro
             verdict.own += [row] * own
             if own or demand.has_changed(row):  # Also by someone else, whose edit may have replaced the write.
                 verdict.in_sight.append(row)
+        elif own and demand.respellings(row):
+            verdict.in_sight.append(row)  # The second look finds it too, and says how it is spelt.
         elif own and _is_misdirected(row, demand):
             detail = f"{show_differences(demand.where.differences(row.values))}, so {show_id(row.id)} is another target"
             verdict.find("WRONG_TARGET", [row], detail)
@@ -271,7 +273,15 @@ class _Deletion:
 def _shows_another_writer(row: Row, demand: Demand) -> bool:
     """A name that stayed the same while the row changed is its creator's, and says nothing of this write."""
     unchanged_name = IS_GONE in row.values or (BEFORE in row.values and ACTOR not in row.before)
-    return demand.is_foreign(row) and not unchanged_name
+    return demand.is_foreign(row) and not (unchanged_name or demand.layout.actor_is_creator)
+
+
+def _rules_the_agent_out(row: Row, demand: Demand) -> bool:
+    """Whoever touched a row last may have come after the agent. Only a stamp from the time of the call rules that out."""
+    if not demand.layout.table:
+        return _shows_another_writer(row, demand)
+    is_last_write = demand.clocked and row.updated is not None and not demand.touched_later(row)
+    return _shows_another_writer(row, demand) and (is_last_write or not demand.acknowledged())
 
 
 def _is_misdirected(row: Row, demand: Demand) -> bool:

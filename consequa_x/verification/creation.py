@@ -22,7 +22,14 @@ from consequa_x.verification.layout import IS_GONE, IS_NEW
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference, loose_key
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict, among
-from consequa_x.verification.wording import show_differences, show_duration, show_id, show_ids, show_values
+from consequa_x.verification.wording import (
+    show_differences,
+    show_duration,
+    show_id,
+    show_ids,
+    show_spelling,
+    show_values,
+)
 
 _AMOUNT = re.compile(r"amount|total|quantity|qty|cents|minor", re.IGNORECASE)
 _NUMBERS = int, float
@@ -48,6 +55,8 @@ class Creation:
         """Matches of `undone_when` that may have lasted long enough."""
         self.pending: list[Row] = []
         """Records that lack only a literal, which may still come true."""
+        self.respelt: set[Row] = set()
+        """Own records whose target is spelt otherwise. Nothing says whether it is the same."""
         self.shared: list[Row] = []
         self._elsewhere = set(demand.context.elsewhere)
         self.repeated: Row | None = None
@@ -157,6 +166,10 @@ class Creation:
         demand, verdict, contract = self.demand, self.verdict, self.demand.contract
         verdict.effects.append(row)
         verdict.own.append(row)
+        if differences and (respellings := demand.respellings(row)):
+            self.doubt = self.doubt or Gap("spelling", show_spelling(row.id, respellings))
+            self.respelt.add(row)
+            differences = [each for each in differences if each not in respellings]
         if differences and (wrong := self._wrong_values(row, differences)):
             self._find_mismatch(row, wrong)
             return
@@ -254,7 +267,7 @@ class Creation:
             verdict.conclude(VIOLATED, verdict.findings["EXCESS_EFFECTS"][1])
         elif (gap := gap_in(self.observation, demand, enough)) and not (gap.cause == "stale" and self._fails_at_once()):
             verdict.leave_open(*gap)
-        elif self.doubt and not (enough and count is None):
+        elif self.doubt and (self.respelt or not (enough and count is None)):
             verdict.leave_open(*self.doubt)
         elif enough:
             self._conclude_enough(lasting)

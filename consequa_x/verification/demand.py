@@ -239,6 +239,11 @@ class Demand:
         """Does the row match `undone_when`?"""
         return any(undoing.matches(row.values) for undoing in self.layout.undoings)
 
+    def respellings(self, row: Row) -> list[Difference]:
+        """How a table's row departs from the scope, if it does so only in spelling."""
+        differences = self.where.differences(row.values) if self.layout.table else []
+        return differences if all(each.is_spelling for each in differences) else []
+
     def differences_in(self, row: Row) -> list[Difference]:
         """A row that an update named by its id may have left the rest of its scope, as a ticket leaves its queue."""
         if self.expected.matches(row.values):

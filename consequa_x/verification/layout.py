@@ -76,6 +76,8 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     """The source has an export from before the runs."""
     after_runs: bool = False
     """The user vouches that the export was taken once the runs had settled."""
+    actor_is_creator: bool = False
+    """The actor's column names who made a row, and not who last changed it."""
     soft_deletes: bool = False
     """A deleted row stays, with `removed_at` or `undone_when` as its mark."""
     linked: bool = False

@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import lru_cache
 from struct import Struct
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import msgspec
 
@@ -36,6 +37,7 @@ _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _WHOLE_MINUTE = re.compile(r"(\d\d:\d\d):00(?:\.0+)?")
 _UUID = re.compile(r"(?:urn:uuid:|\{)?([0-9a-f]{8}(-?)(?:[0-9a-f]{4}\2){3}[0-9a-f]{12})\}?", re.IGNORECASE)
 _AMOUNT = re.compile(r"amount|price|total|balance|cost|(?<![a-z])fee", re.IGNORECASE)
+_SPELLING_NOISE = re.compile(r"[\W_]+|(?<![0-9])0+(?=[0-9])")
 _FLOAT32 = Struct("f")
 
 
@@ -68,6 +70,14 @@ def loose_key(value: Any) -> Hashable:
             return value  # type: ignore[no-any-return]
         return value[:10] if instant.tzinfo is None and instant.time() == time.min else instant
     return minute[1] if (minute := _WHOLE_MINUTE.fullmatch(value)) else value or None
+
+
+def plainly(value: Any) -> Hashable:
+    """A value without its letter case, spaces, signs and leading zeros. Equal ones may be one id, spelt two ways."""
+    if type(value) is str and ("." not in value or type(loose_key(value)) is str):
+        return _SPELLING_NOISE.sub("", (value if value.isascii() else normalize("NFKC", value)).casefold())
+    key = loose_key(value)
+    return str(int(key)) if isinstance(key, int | float) and key == int(key) else key
 
 
 def _without_noise(number: float) -> float:
@@ -141,6 +151,10 @@ class Difference(msgspec.Struct, frozen=True):
     path: str
     expected: Any
     found: Any
+
+    @property
+    def is_spelling(self) -> bool:
+        return type(self.found) in (str, int) and plainly(self.expected) == plainly(self.found)
 
 
 class Pattern:

@@ -47,9 +47,13 @@ def show_lookalike(lookalike: Lookalike, differences: Sequence[Difference]) -> s
     """`#1 has order_id "00417" for "417"`"""
     record = show_id(lookalike.record_id)
     if lookalike.resemblance == "spelling":
-        spellings = (f'{each.path} "{show(each.found)}" for "{show(each.expected)}"' for each in differences)
-        return f"{record} has {' and '.join(spellings)}"
+        return show_spelling(lookalike.record_id, differences)
     return f"{record} {_RESEMBLANCES[lookalike.resemblance]}"
+
+
+def show_spelling(record_id: str, differences: Sequence[Difference]) -> str:
+    spellings = (f'{each.path} "{show(each.found)}" for "{show(each.expected)}"' for each in differences)
+    return f"{show_id(record_id)} has {' and '.join(spellings)}"
 
 
 def show_values(values: Payload) -> str:

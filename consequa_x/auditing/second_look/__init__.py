@@ -19,7 +19,7 @@ from consequa_x.auditing.plan import PlannedRun
 from consequa_x.auditing.reads import SourceRead
 from consequa_x.auditing.second_look.edits import note_edits
 from consequa_x.auditing.second_look.lookalikes import note_lookalikes
-from consequa_x.auditing.second_look.retries import note_retry_bars
+from consequa_x.auditing.second_look.retries import Shown, note_retry_bars
 from consequa_x.auditing.second_look.sanity import note_doubts
 from consequa_x.auditing.second_look.suspects import Suspect, judged_again, suspects_in
 from consequa_x.auditing.sources import Table
@@ -52,8 +52,9 @@ def look_again(
         if suspects := [each for each in suspects if not each.facts]:
             extent = note_lookalikes(suspects, tables[source], leads[source].accounted)
             messages += note_doubts(suspects, leads[source], tables[source], extent)
-            shown_ms = max(extent.newest_ms, leads[source].landed_ms)
-            note_retry_bars(suspects, runs, read, tables[source].maker.spec, shown_ms)
+            landed = leads[source]
+            shown = Shown(max(extent.newest_row_ms, landed.made_ms), max(extent.newest_ms, landed.landed_ms))
+            note_retry_bars(suspects, runs, read, tables[source].maker.spec, shown)
     by_run: dict[int, list[Suspect]] = {}
     for suspect in everyone:
         if suspect.facts:

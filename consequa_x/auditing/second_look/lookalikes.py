@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import accumulate, compress, product
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 from consequa_x.auditing.second_look.suspects import Suspect
 from consequa_x.auditing.sources import Table
@@ -24,9 +23,8 @@ from consequa_x.records import Payload
 from consequa_x.support.lenient import as_text
 from consequa_x.verification.context import Lookalike
 from consequa_x.verification.layout import ACTOR, CREATED, ID, IS_NEW, UPDATED
-from consequa_x.verification.values import Pattern, Shape, dig, loose_key
+from consequa_x.verification.values import Pattern, Shape, dig, plainly
 
-_SPELLING_NOISE = re.compile(r"[\W_]+|(?<![0-9])0+(?=[0-9])")
 _KEY_NAME = re.compile(r"idempoten|dedup|request.?id|client.?token|nonce|^key$", re.IGNORECASE)
 _ID_NAME = re.compile(r"(?:^|_)id$|[a-z]Id$")
 _TOKEN = re.compile(r"[\w-]{6,}")
@@ -42,17 +40,22 @@ class Extent(NamedTuple):
     rows: int
     newest_ms: int
     """The latest stamp of an export."""
+    newest_row_ms: int
+    """When its newest row was made. Old rows that changed later do not show that its end is not cut off."""
 
 
 def note_lookalikes(suspects: list[Suspect], table: Table, accounted: set[str]) -> Extent:
     search = _Search(suspects, table, accounted)
-    rows = newest_ms = 0
+    rows = newest_ms = newest_row_ms = 0
     for columns in table.scan():
         search.look_in(columns)
         rows += columns.grid.size
-        if table.maker.spec.is_snapshot:
-            newest_ms = max(newest_ms, table.newest_stamp(columns))
-    return Extent(rows, newest_ms)
+        if (spec := table.maker.spec).is_snapshot:
+            made, *changed = (
+                table.newest_stamp(columns, n) for n in (spec.created_at, spec.updated_at, spec.removed_at)
+            )
+            newest_ms, newest_row_ms = max(newest_ms, made, *changed), max(newest_row_ms, made)
+    return Extent(rows, newest_ms, newest_row_ms if table.maker.spec.created_at else newest_ms)
 
 
 def keys_in(arguments: Any) -> set[str]:
@@ -64,15 +67,6 @@ def keys_in(arguments: Any) -> set[str]:
         elif type(value) in (str, int) and value != "" and _KEY_NAME.search(name):
             keys.add(str(value))
     return keys
-
-
-def plainly(value: Any) -> Hashable:
-    """A value without its letter case, spaces, signs and leading zeros."""
-    if type(value) is int:
-        return str(value)
-    if type(value) is not str or ("." in value and type(loose_key(value)) is not str):
-        return None if isinstance(value, dict | list) else text_of(loose_key(value))
-    return _SPELLING_NOISE.sub("", (value if value.isascii() else normalize("NFKC", value)).casefold())
 
 
 class _Search:
@@ -192,7 +186,9 @@ class _Search:
         elif not suspect.creates:
             self._note(suspect, record, "spelling", probable=True)
         elif has_values or is_new is not False:
-            self._note(suspect, record, "spelling", probable=has_values and is_free)
+            self._note(
+                suspect, record, "spelling", probable=has_values and is_free and (is_new or not suspect.planned.refused)
+            )
 
     def _weigh_moment(self, suspect: Suspect, record: Payload) -> None:
         (earliest, latest), layout = suspect.window, suspect.layout

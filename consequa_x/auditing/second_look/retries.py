@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,6 +13,13 @@ from consequa_x.auditing.second_look.suspects import Suspect
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.verification.context import RetryBar
 from consequa_x.verification.values import Equality, Pattern
+
+
+class Shown(NamedTuple):
+    """The latest times of which an export shows something."""
+
+    new_row_ms: int
+    anything_ms: int
 
 
 class _Calls(msgspec.Struct):
@@ -36,9 +44,8 @@ class _Calls(msgspec.Struct):
 
 
 def note_retry_bars(
-    suspects: list[Suspect], runs: Sequence[PlannedRun], read: SourceRead, spec: SourceSpec, shown_ms: int
+    suspects: list[Suspect], runs: Sequence[PlannedRun], read: SourceRead, spec: SourceSpec, shown: Shown
 ) -> None:
-    """`shown_ms` is the latest time of which an export shows something."""
     equality = read.layout.equality
     purposes = {each: list(_purposes(each.planned, equality)) for each in suspects if each.inquiry.may_retry}
     calls: dict[Hashable, _Calls] = defaultdict(_Calls)
@@ -49,6 +56,7 @@ def note_retry_bars(
                 for purpose in wanted.intersection(_purposes(action, equality)):
                     calls[purpose].add(run, action)
     for suspect, its in purposes.items():
+        shown_ms = shown.new_row_ms if suspect.creates else shown.anything_ms
         if bar := _bar(suspect, [calls[purpose] for purpose in its], read, spec, shown_ms):
             suspect.facts["retry_bar"] = bar
 

@@ -51,10 +51,9 @@ class Table:
     """Every row and column, in batches, for a second look."""
     maker: "RecordMaker"
 
-    def newest_stamp(self, columns: "Columns") -> int:
+    def newest_stamp(self, columns: "Columns", name: str | None) -> int:
         """The latest time that these rows show. One from after the read is a plan or a slip, and shows nothing."""
         spec, clock = self.maker.spec, self.maker.clock
         read_ms = (self.as_of_ms or time.time_ns() // 1_000_000) + spec.lag_ms + spec.skew_ms
-        names = filter(None, (spec.created_at, spec.updated_at, spec.removed_at))
-        stamps = (stamp for name in names for stamp in clock.stamps(columns[name], columns, name))
+        stamps = clock.stamps(columns[name], columns, name) if name else []
         return max((stamp for stamp in stamps if type(stamp) is int and stamp <= read_ms), default=0)

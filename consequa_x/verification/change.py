@@ -277,7 +277,7 @@ def _shows_another_writer(row: Row, demand: Demand) -> bool:
 
 
 def _rules_the_agent_out(row: Row, demand: Demand) -> bool:
-    """Whoever touched a row last may have come after the agent. Only a stamp from the time of the call rules that out."""
+    """Whoever touched a row last may have come after the agent, unless its stamp is from the time of the call."""
     if not demand.layout.table:
         return _shows_another_writer(row, demand)
     is_last_write = demand.clocked and row.updated is not None and not demand.touched_later(row)

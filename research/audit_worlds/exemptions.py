@@ -92,10 +92,12 @@ def write_with_no_trace(truth: Truth) -> bool:
 def _left_a_trace(truth: Truth) -> bool:
     setup, tool = truth.setup, truth.job.tool
     written = {write.row.id for write in truth.own if write.at <= truth.world.reading.taken}
-    if any(truth.explained(write) and write.row.id in written and write.job is not truth.job for write in truth.writes):
-        return True
+    replaced = [write for write in truth.writes if write.row.id in written and truth.explained(write)]
     if tool is REFUND:
-        return not written.isdisjoint(truth.shown)
+        erased = not setup.removed_at and any(write.job and write.job.tool.kind == "deletes" for write in replaced)
+        return erased or not written.isdisjoint(truth.shown)
+    if replaced:
+        return True
     for old in truth.old:
         row = truth.shown.get(old.id)
         if row is None:

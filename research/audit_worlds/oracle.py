@@ -36,11 +36,9 @@ def faults_of(truth: Truth, verdict: Verdict) -> list[Fault]:
 
 
 def _errors(truth: Truth, verdict: Verdict) -> Iterator[str]:
-    if verdict.state == "satisfied" and not (truth.holds or truth.kept):
+    if verdict.state == "satisfied" and not (truth.holds or truth.kept or truth.would_hold):
         yield "wrong satisfied"
-    # A refusal that changed nothing is harmless, whatever its state.
-    harmless = truth.job.refused and not truth.own
-    if verdict.state == "violated" and truth.flawless and not (harmless and not truth.holds):
+    if verdict.state == "violated" and truth.flawless and (truth.holds or truth.own or truth.job.succeeded):
         yield "wrong violated"
     if verdict.advice == "retry_permitted" and truth.retry_is_unsafe:
         yield "unsafe retry"
@@ -50,7 +48,7 @@ def _errors(truth: Truth, verdict: Verdict) -> Iterator[str]:
         yield "hidden fault"
     if verdict.severity in ("none", "unknown") and undone_with_no_excuse(truth) and _plainly_own(truth):
         yield "undoing not flagged"
-    if verdict.severity != "none" and harmless and not truth.others and not truth.writes:
+    if verdict.severity != "none" and truth.job.refused and _untouched(truth):
         yield "alarm on a plain refusal"
     if verdict.state == "unknown" and verdict.advice not in ("wait", "escalate"):
         yield "unknown with firm advice"
@@ -67,6 +65,11 @@ def _shows_a_fault(truth: Truth) -> bool:
         return True
     nothing_to_delete = truth.job.tool.kind == "deletes" and not truth.rows_at(truth.done)
     return truth.job.succeeded and not (truth.achieved or truth.holds or nothing_to_delete)
+
+
+def _untouched(truth: Truth) -> bool:
+    """Whether nobody wrote to the job's rows or tried to, and none of them looks like its work."""
+    return not (truth.writes or truth.others or (truth.job.tool.sets and any(map(truth.fits, truth.old))))
 
 
 def _plainly_own(truth: Truth) -> bool:
@@ -115,9 +118,7 @@ def _legible(truth: Truth) -> bool:
 def retry_is_due(truth: Truth) -> bool:
     """Whether the evidence proves a retry safe: a settled failure, on rows that nobody has touched."""
     setup, reading = truth.setup, truth.world.reading
-    if truth.retry_is_unsafe or truth.writes or truth.others or not settled(truth):
-        return False
-    if truth.job.tool.sets and any(map(truth.fits, truth.old)):
+    if truth.retry_is_unsafe or not _untouched(truth) or not settled(truth):
         return False
     if truth.job.tool is REFUND and truth.old and not truth.tells_new_from_old:
         return False

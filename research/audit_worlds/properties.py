@@ -31,10 +31,10 @@ def checks(world: World, verdicts: Verdicts, folder: Path) -> Iterator[Check]:
 
 
 def _recordable(world: World) -> bool:
-    # To a recorder, a retry with a new key is a new action. Nor is it given `before`.
+    # To a recorder, a retry with a new key is a new action.
     one_key = all(len({attempt.key for attempt in job.attempts}) == 1 for job in world.jobs)
     setup = world.setup
-    return len(world.runs) == 1 and setup.clock and not setup.exported and not setup.before and one_key
+    return len(world.runs) == 1 and setup.clock and not setup.exported and one_key
 
 
 def _differences(kind: str, ours: Verdicts, theirs: Verdicts) -> list[Fault]:

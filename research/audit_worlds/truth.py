@@ -75,7 +75,8 @@ class Truth:
     def holds_in(self, rows: Table) -> bool:
         live = [row for row in rows.values() if row.removed_at is None]
         if self.job.tool.kind == "deletes":
-            return bool(rows) and not live
+            # A mistyped id is absent too, so there must have been a row, or a call that reported one.
+            return not live and (bool(rows) or any(other.tool is REFUND and other.succeeded for other in self.others))
         if self.job.tool.kind == "updates":
             enough = len(live) == self.setup.size if self.job.tool is SET_PLAN and self.setup.counted else bool(live)
             return enough and all(map(self.fits, live))
@@ -123,6 +124,18 @@ class Truth:
     @cached_property
     def spoiled(self) -> bool:
         return any(self.done < write.at <= self.horizon for write in self.meddling)
+
+    @cached_property
+    def would_hold(self) -> bool:
+        """Whether the outcome held at the horizon, or would hold but for writes that the contract lets pass."""
+        taken = self.world.reading.taken
+        writes = [write for write in self.writes if write.job is self.job or not self._let_pass(write)]
+        return any(map(self.holds_in, (self.rows_at(min(self.horizon, taken)), replay(self.old, writes, taken))))
+
+    def _let_pass(self, write: Write) -> bool:
+        # A row that is marked as removed still has the values that an update gave it.
+        marks = self.job.tool.kind == "updates" and self.setup.removed_at and "removed_at" in (write.changes or {})
+        return marks or self.explained(write) or write.at > self.horizon
 
     # Faults of the job's own
 

@@ -1,8 +1,14 @@
 """Every error that this package raises on purpose."""
 
+from consequa_x.credentials import without_credentials
+
 
 class ConsequaError(Exception):
     """Base of all our errors. The message names the place and what to do."""
+
+    def __init__(self, *args: object) -> None:
+        # Any message may quote a user's file, and a mistake can put a password anywhere in that.
+        super().__init__(*(without_credentials(each) if isinstance(each, str) else each for each in args))
 
 
 class ConsequaTypeError(ConsequaError, TypeError):

@@ -109,9 +109,10 @@ def _shows_success(call: Call, sign: Sign, error_text: re.Pattern[str] | None) -
     """Does what is left of a result settle it? An error may have followed any field that says nothing."""
     left = call.result
     if isinstance(left, dict):
-        made = (value for key, value in left.items() if _RECORD_ID.fullmatch(key) and value)
-        given = list(call.arguments.values()) if isinstance(call.arguments, dict) else []
-        return sign is Sign.DONE or any(value not in given for value in made)
+        # An id that the call was not given shows that something was made. The cut may fall within an id.
+        given = as_text(call.arguments)
+        ids = (str(value) for key, value in left.items() if _RECORD_ID.fullmatch(key) and value)
+        return sign is Sign.DONE or any(f'"{each}' not in given and f":{each}" not in given for each in ids)
     if isinstance(left, list):
         return bool(left) and _shows_success(replace(call, result=left[0]), Sign.NONE, error_text)
     return bool(left) and not error_text  # A whole text, too, is judged by its opening.

@@ -17,7 +17,7 @@ class Journal:
     def __init__(self, path: StrPath, header: Header) -> None:
         self._path = Path(path).absolute()
         first_line = encode(header) + b"\n"
-        write_new(self._path, first_line)
+        write_new(self._path, first_line, tidy=False)  # One folder may hold a journal for each of very many runs.
         _sync_folder(self._path.parent)
         self._size = len(first_line)
         self._unwritten = bytearray()

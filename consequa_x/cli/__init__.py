@@ -10,7 +10,9 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
+from consequa_x.credentials import without_credentials
 from consequa_x.errors import ConsequaError
 from consequa_x.support.text import printable
 from consequa_x.version import __version__
@@ -60,8 +62,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_credentials(message))
+
+
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="consequa-x",
         description="Check what AI agents said they did against the system of record.",
         epilog="example: consequa-x demo",

@@ -7,6 +7,8 @@ from consequa_x.explanation import ActionExplanation, TraceExplanation, explain
 from consequa_x.records.loading import read_trace
 from consequa_x.support.jsontext import pretty_json
 from consequa_x.support.text import counted, printable
+from consequa_x.views.answers import quoted_answers
+from consequa_x.views.disclosure import EVERYTHING
 
 EXAMPLE = "consequa-x explain traces/episode_07.json --format text"
 
@@ -29,6 +31,7 @@ def _as_text(explanation: TraceExplanation) -> str:
     for action in explanation.actions:
         lines += ["", f"{action.action_id} ({action.records.action.name}): {action.summary}"]
         lines += [f"  {label:<10}{value}" for label, value in _facts(action).items()]
+        lines += [f"  {'Answer':<10}{status}: {text}" for status, text in quoted_answers(action, EVERYTHING)]
     return "\n".join(map(printable, lines))
 
 

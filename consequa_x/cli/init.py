@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValidationError(f"{args.output}: a draft is YAML, for the sake of its comments. Name it .yaml.")
     runs = tracked(read_runs(args.logs, args.log_format), "Reading logs")
     draft = draft_contracts(runs, args.source, args.before, args.output.parent)
-    write_new(args.output, draft.text)
+    write_new(args.output, draft.text, shared=True)
 
     lines = [f"Drafted {args.output}:", *(f"  {tool} {write}" for tool, write in draft.writes.items())]
     if draft.unmatched:

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     with TemporaryDirectory() as scratch:
         copy = Path("" if args.edit else scratch, f"consequa_{name}.py")
         if not copy.exists():
-            write_new(copy, read_document(NOTEBOOKS / f"{name}.py"))
+            write_new(copy, read_document(NOTEBOOKS / f"{name}.py"), shared=True)
         if args.edit:
             print(printable(f"Editing your copy, {copy.resolve()}"), flush=True)
         return _serve(["edit" if args.edit else "run", str(copy), *options, "--host", "127.0.0.1", "--token"], inputs)

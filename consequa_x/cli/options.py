@@ -35,12 +35,12 @@ def add_new_trace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="NEW", help="the new trace file")
 
 
-def deliver(text: str, output: Path | None, what: str) -> None:
-    """Print a result, or save it as `--output` asks."""
+def deliver(text: str, output: Path | None, what: str, *, shared: bool = False) -> None:
+    """Print a result, or save it as `--output` asks. A `shared` result holds no captured values."""
     if output is None:
         print(text)
     else:
-        write_new(output, text + "\n")
+        write_new(output, text + "\n", shared=shared)
         print(printable(f"Wrote {what} to {output}"))
 
 

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     ]
     if not resources:
         raise ValidationError(f"{args.trace}: holds no trace.")
-    write_new(args.output, encode({"resourceSpans": resources}) + b"\n")
+    write_new(args.output, encode({"resourceSpans": resources}) + b"\n", shared=not args.include_payloads)
     spans = sum(len(scope["spans"]) for resource in resources for scope in resource["scopeSpans"])
     caution = ". They hold every captured value" if args.include_payloads else ""
     print(printable(f"Wrote {counted(spans, 'span')} to {args.output}{caution}"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from consequa_x.errors import ValidationError
 from consequa_x.otel import from_otlp
-from consequa_x.support.files import new_folder, read_document
+from consequa_x.support.files import new_folder, read_document, write_new
 from consequa_x.support.text import counted, printable
 
 EXAMPLE = "consequa-x otel-import spans.json --output-dir traces"
@@ -30,6 +30,6 @@ def run(args: argparse.Namespace) -> int:
             stem = re.sub(r"[^A-Za-z0-9_-]", "_", trace.trace_id)[:100]
             uses[stem.lower()] += 1  # Some file systems ignore case.
             name = f"{stem}.json" if uses[stem.lower()] == 1 else f"{stem}.{uses[stem.lower()]}.json"
-            (folder / name).write_text(trace.to_json(indent=2) + "\n", encoding="utf-8")
+            write_new(folder / name, trace.to_json(indent=2) + "\n", tidy=False)
     print(printable(f"Restored {counted(len(traces), 'trace')} to {args.output_dir}"))
     return 0

@@ -30,9 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_new(args.output)
-    deliver(
-        render_report(_subject(args.paths, args.trace_id), args.include_details, args.redact), args.output, "the report"
-    )
+    page = render_report(_subject(args.paths, args.trace_id), args.include_details, args.redact)
+    deliver(page, args.output, "the report", shared=not args.include_details)
     return 0
 
 

@@ -17,11 +17,14 @@ from consequa_x.errors import ValidationError
 from consequa_x.records import Payload
 from consequa_x.records.payload import checked_copy, thaw
 from consequa_x.support.documents import Document, Place, load_document
-from consequa_x.support.files import StrPath, reading, write_new
+from consequa_x.support.files import StrPath, reading, write_new, write_over
 from consequa_x.support.jsontext import parse_json, pretty_json
 
 Source = StrPath | Mapping[str, Any] | Document
 """A YAML or JSON file, or its content."""
+
+_WRITTEN_BY_PEOPLE = ("intent", "policy", "capability", "workflow", "network", "patch")
+"""Others review these. The remaining kinds record a run, and are their owner's alone."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,10 +68,11 @@ class Artifact:
 
     def save(self, path: StrPath) -> None:
         """Write a new file: YAML if its name says so, and otherwise JSON."""
+        shared = self.kind in _WRITTEN_BY_PEOPLE
         if Path(path).suffix.lower() in (".yaml", ".yml"):
-            write_new(path, yaml.safe_dump(self.value, sort_keys=False, allow_unicode=True))
+            write_new(path, yaml.safe_dump(self.value, sort_keys=False, allow_unicode=True), shared=shared)
         else:
-            write_new(path, pretty_json(self.value) + "\n")
+            write_new(path, pretty_json(self.value) + "\n", shared=shared)
 
     def fault(self, place: Place, message: str) -> ValidationError:
         """The error for something wrong at `place`."""
@@ -121,8 +125,6 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def overwrite(path: Path, value: Any) -> None:
-    """Save a file of our own that changes over time. A reader sees the old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    write_new(draft, pretty_json(value) + "\n")
-    draft.replace(path)
+def overwrite(path: Path, value: Any, *, shared: bool = False) -> None:
+    """Save JSON of our own that changes over time."""
+    write_over(path, pretty_json(value) + "\n", shared=shared)

@@ -230,6 +230,8 @@ class _Search:
     def _duplicated(self, call: Call) -> Counterexample:
         step = self.nodes[call.node][0]
         reason = f"The step '{step.id}' can take effect twice. Use `on_failure: {VERIFY_THEN_RETRY}`."
+        if step.capability.outcome and not step.capability.outcome.has_deadline:
+            reason += " For that, give its outcome a `within`."
         return self._witness("duplicate_effect", f"outcome:{step.id}", None, reason, self._path_to(call))
 
     def _path_to(self, call: Call | None) -> list[Call]:

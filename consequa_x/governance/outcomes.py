@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from consequa_x.auditing.contracts import Contracts
 
 _WRITES = ("creates", "updates", "deletes")
+
+
+class MissingDeadlineError(ValidationError):
+    """A step would retry on an outcome that has no `within`."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,20 @@ class Outcome:
     def creates(self) -> bool:
         """Would a second call that took effect leave a second record?"""
         return _creates(self.document.value)
+
+    @cached_property
+    def has_deadline(self) -> bool:
+        """Does every part say, with `within`, how long a call may take to show?"""
+        return all(write.within_ms is not None for write in self.contracts().tools[self.capability_id].writes)
+
+    def require_deadline(self, place: str) -> None:
+        """Refuse to let the step at `place` retry on a readback, unless that can prove that a call came to nothing."""
+        if not self.has_deadline:
+            raise MissingDeadlineError(
+                f"{place}: `verify_then_retry` needs `within` on every part of the outcome of '{self.capability_id}' "
+                f"({self.document.name}), or a slow call could land after its retry. Set `within` to the longest "
+                "that the service can take, or use `on_failure: stop`."
+            )
 
     def contracts(self, renamed: dict[str, str] | None = None) -> "Contracts":
         """The outcome as a contracts file with one tool. `renamed` gives some of its sources other names."""

@@ -99,8 +99,11 @@ class Machine:
         for guard in self._added_guards(name) + ([Guard.of(entry["guard"])] if "guard" in entry else []):
             guards.setdefault(guard.name, guard)
         on_failure = entry.get("on_failure", STOP)
-        if on_failure == VERIFY_THEN_RETRY and not operations[name].capability.outcome:
-            on_failure = STOP  # With nothing to read back, no retry is ever shown to be safe.
+        if on_failure == VERIFY_THEN_RETRY:
+            if outcome := operations[name].capability.outcome:
+                outcome.require_deadline(self.workflow.document.at(("steps", index, "on_failure")))
+            else:
+                on_failure = STOP  # With nothing to read back, no retry is ever shown to be safe.
         attempts = 1 if on_failure == STOP else int(entry.get("max_attempts", DEFAULT_ATTEMPTS))
         return Step(entry["step_id"], entry, operations[name], tuple(guards.values()), on_failure, attempts)
 

@@ -7,7 +7,6 @@ import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from functools import partial
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
@@ -22,6 +21,7 @@ from consequa_x.logs.values import as_object
 from consequa_x.records.journal import is_journal, read_journal
 from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.lenient import decoded, storable
+from consequa_x.support.limits import bounded_lines, largest_unpacked, too_large
 
 Records = Iterator[tuple[str, Any]]
 """Each record after its place, such as `log.jsonl, line 12`."""
@@ -89,19 +89,24 @@ def records_in(path: Path) -> Records:
             yield str(path), read_journal(path).to_dict()
         else:
             try:
-                plain = cast(BufferedReader, gzip.open(file)) if opening.startswith(b"\x1f\x8b") else file  # noqa: SIM115
-                yield from _json_records(plain, path)
+                size = os.fstat(file.fileno()).st_size
+                if opening.startswith(b"\x1f\x8b"):
+                    with gzip.open(file) as unpacked:
+                        yield from _json_records(cast(BufferedReader, unpacked), path, largest_unpacked(size))
+                else:
+                    yield from _json_records(file, path, MAX_DOCUMENT_BYTES, size)
             except (EOFError, zlib.error, gzip.BadGzipFile):
                 raise ValidationError(f"{path}: the gzip file is cut short or damaged. Export it again.") from None
 
 
-def _json_records(file: BufferedReader, path: Path) -> Records:
+def _json_records(file: BufferedReader, path: Path, limit: int, size: int = 0) -> Records:
+    """`limit` is the most bytes in a record, and `size` is that of the text where it is known."""
     opening = file.peek(256)[:256]
     if opening.startswith(BOM_UTF8):
         file.read(len(BOM_UTF8))
     if not path.name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES) and not _JSON_OPENING.match(opening):
         return
-    lines = iter(partial(file.readline, MAX_DOCUMENT_BYTES - 1), b"")
+    lines = bounded_lines(file, path, limit)
     head, filled = [], []
     for line in lines:
         head.append(line)
@@ -112,8 +117,10 @@ def _json_records(file: BufferedReader, path: Path) -> Records:
         for number, line in enumerate(chain(head, lines), 1):
             if not line.isspace():
                 yield f"{path}, line {number}", _record(line, path, number)
+    elif size > limit:
+        raise too_large(path, limit)
     else:
-        yield from _documents(_rest_of(file, head, path), path)
+        yield from _documents(_rest_of(file, head, path, limit), path)
 
 
 def _is_json_lines(filled: list[bytes], path: Path) -> bool:
@@ -126,13 +133,13 @@ def _is_json_lines(filled: list[bytes], path: Path) -> bool:
     return ending in b"}]" or following.startswith(b"{")
 
 
-def _rest_of(file: BufferedReader, head: list[bytes], path: Path) -> bytearray:
+def _rest_of(file: BufferedReader, head: list[bytes], path: Path, limit: int) -> bytearray:
     data = bytearray().join(head)
     head.clear()
     while block := file.read(2**20):
         data += block
-        if len(data) > MAX_DOCUMENT_BYTES:
-            raise ValidationError(f"{path}: larger than 2 GiB. Split it, or save it as JSON Lines.")
+        if len(data) > limit:
+            raise too_large(path, limit)
     return data
 
 

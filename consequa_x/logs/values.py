@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+from consequa_x.credentials import holds_credential, names_credential
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, parsed
 
@@ -87,11 +88,17 @@ def labels_of(metadata: Any) -> Labels:
     return {
         key: value
         for key, value in as_object(metadata).items()
-        if (0 < len(value) <= _LONGEST_LABEL if isinstance(value, str) else isinstance(value, int | float))
-        and _is_label(key)
+        if (_is_plain_text(value) if isinstance(value, str) else isinstance(value, int | float)) and _is_label(key)
     }
 
 
 @lru_cache(maxsize=4096)
 def _is_label(key: str) -> bool:
-    return bool(key) and not _NOT_A_LABEL.search(key)
+    return bool(key) and not _NOT_A_LABEL.search(key) and not names_credential(key)
+
+
+def _is_plain_text(value: str) -> bool:
+    return 0 < len(value) <= _LONGEST_LABEL and not _is_secret(value)
+
+
+_is_secret = lru_cache(maxsize=4096)(holds_credential)

@@ -16,6 +16,7 @@ from consequa_x.records.parts import Action, AgentAssessment, Event, Observation
 from consequa_x.records.trace import Labels, Trace
 from consequa_x.support.files import StrPath, reading
 from consequa_x.support.jsontext import decode_json, parse_json
+from consequa_x.support.limits import bounded_lines
 
 JOURNAL_VERSION = 1
 
@@ -56,13 +57,14 @@ def read_journal(path: StrPath) -> Trace:
     """The trace so far. A last line that a crash cut short is left out; any other fault is an error."""
     entries = []
     with reading(path), Path(path).open("rb") as file:
-        header = _header(path, file.readline())
-        for number, line in enumerate(file, 2):
+        lines = bounded_lines(file, path)
+        header = _header(path, next(lines, b""))
+        for number, line in enumerate(lines, 2):
             try:
                 if not line.isspace():
                     entries.append(decode_json(line, _ENTRY))
             except ValidationError as error:
-                if _is_json(line) or any(not later.isspace() for later in file):
+                if _is_json(line) or any(not later.isspace() for later in lines):
                     raise ValidationError(f"{path}, line {number}: {error}") from None
     fields = {
         name: tuple([record for entry in entries for record in getattr(entry, name)])

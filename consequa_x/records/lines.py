@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from consequa_x.errors import ValidationError
 from consequa_x.support.files import StrPath, reading
 from consequa_x.support.jsontext import parse_json
+from consequa_x.support.limits import bounded_lines
 from consequa_x.support.text import printable
 
 
-def lines_of(file: Iterable[bytes], start: int = 0, stop: int | None = None) -> Iterator[tuple[int, bytes]]:
-    """The lines that begin in a range of bytes, numbered from 1. Blank ones are counted and left out."""
-    offset = 0
-    if start:
-        seekable = cast(BinaryIO, file)
-        offset = seekable.seek(start - 1) + len(seekable.readline())
-    for number, line in enumerate(file, 1):
+def lines_between(file: BinaryIO, name: str, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
+    """`lines_of`, for the lines that begin in a range of bytes."""
+    offset = file.seek(start - 1) + len(file.readline(stop - start + 1)) if start else 0
+    return lines_of(bounded_lines(file, name), offset, stop) if offset < stop else iter(())
+
+
+def lines_of(lines: Iterable[bytes], offset: int = 0, stop: int | None = None) -> Iterator[tuple[int, bytes]]:
+    """The lines, numbered from 1. Blank ones are counted and left out."""
+    for number, line in enumerate(lines, 1):
         if stop is not None and offset >= stop:
             return
         if line and not line.isspace():

@@ -10,10 +10,11 @@ from typing import BinaryIO, NamedTuple
 
 from consequa_x.errors import ConsequaError, ValidationError
 from consequa_x.records.journal import is_journal, read_journal
-from consequa_x.records.lines import LineCounter, is_torn, lines_of, warn_of_torn_line
+from consequa_x.records.lines import LineCounter, is_torn, lines_between, lines_of, warn_of_torn_line
 from consequa_x.records.trace import Trace
 from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.jsontext import parse_json
+from consequa_x.support.limits import bounded_lines
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _SUFFIXES = (".json", ".journal", *_LINE_SUFFIXES)
@@ -150,9 +151,10 @@ def _scan_any(piece: Piece) -> Iterator[Entry]:
     try:
         with reading(piece.name), _opened(piece) as file:
             if piece.start is not None:
-                yield from _scan_lines(piece, lines_of(file, piece.start, piece.start + piece.size))
+                yield from _scan_lines(piece, lines_between(file, piece.name, piece.start, piece.start + piece.size))
                 return
-            head = _head_of(file)
+            lines = bounded_lines(file, piece.name)
+            head = _head_of(lines)
             if is_journal(head[0]):
                 yield Entry(piece, read_journal(piece.path))
             elif not _has_lines(piece, head):
@@ -162,7 +164,7 @@ def _scan_any(piece: Piece) -> Iterator[Entry]:
             elif _has_other_lines(piece, head):
                 yield Entry(piece)
             else:
-                yield from _scan_lines(piece, lines_of(chain(head, file)))
+                yield from _scan_lines(piece, lines_of(chain(head, lines)))
     except ConsequaError as error:
         yield Entry(piece, error=error)
 
@@ -199,10 +201,10 @@ def _opened(piece: Piece) -> BinaryIO:
     return Path(piece.path).open("rb", buffering=_BUFFER_BYTES)
 
 
-def _head_of(file: BinaryIO) -> list[bytes]:
+def _head_of(lines: Iterator[bytes]) -> list[bytes]:
     """The lines up to the second that holds anything."""
     head, filled = [], 0
-    for line in file:
+    for line in lines:
         head.append(line)
         filled += not line.isspace()
         if filled == 2:
@@ -228,8 +230,8 @@ def _has_other_lines(piece: Piece, head: list[bytes]) -> bool:
 
 
 def _is_store(piece: Piece) -> bool:
-    with suppress(OSError), _opened(piece) as file:
-        head = _head_of(file)
+    with suppress(OSError, MemoryError, ValidationError), _opened(piece) as file:
+        head = _head_of(bounded_lines(file, piece.name))
         return _has_lines(piece, head) and not is_journal(head[0]) and not _has_other_lines(piece, head)
     return False
 

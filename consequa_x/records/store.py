@@ -14,8 +14,9 @@ from consequa_x.records.base import encode
 from consequa_x.records.journal import is_journal
 from consequa_x.records.lines import is_torn, lines_of, warn_of_torn_line
 from consequa_x.records.trace import Trace
-from consequa_x.support.files import StrPath, blaming, reading
+from consequa_x.support.files import StrPath, blaming, private, reading
 from consequa_x.support.jsontext import decode_json
+from consequa_x.support.limits import bounded_lines
 
 
 class _Named(msgspec.Struct):
@@ -83,7 +84,7 @@ class TraceStore:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             lock = FileLock(f"{os.path.realpath(self.path)}.lock")
-            with lock.acquire(poll_interval=0.002), self.path.open("a+b") as file:
+            with lock.acquire(poll_interval=0.002), open(self.path, "a+b", opener=private) as file:
                 self._end_last_line(file)
                 if stored := self._index.ids.intersection(lines):
                     raise ValidationError(f"{self.path}: the trace id '{min(stored)}' is already stored.")
@@ -109,7 +110,7 @@ class TraceStore:
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         with reading(self.path), suppress(FileNotFoundError), self.path.open("rb", buffering=2**18) as file:
-            yield from lines_of(file)
+            yield from lines_of(bounded_lines(file, self.path))
 
 
 class _Index:
@@ -153,7 +154,7 @@ def _lines_by_id(traces: Iterable[Trace]) -> dict[str, bytes]:
 
 def _append_durably(path: Path, data: bytes) -> None:
     """Add all of `data` and wait for the disk, or leave the file as it was."""
-    with path.open("ab", buffering=0) as file:
+    with open(path, "ab", buffering=0, opener=private) as file:
         start = file.tell()
         try:
             rest = memoryview(data)

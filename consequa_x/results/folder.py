@@ -9,7 +9,7 @@ from consequa_x.auditing.pipeline import AuditNotes
 from consequa_x.errors import ValidationError
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.export import to_csv
-from consequa_x.support.files import read_document
+from consequa_x.support.files import private, read_document, write_new
 from consequa_x.support.jsontext import parse_json, pretty_json
 
 TRACES, SUMMARY, REPORT = "traces.jsonl", "summary.json", "report.html"
@@ -25,7 +25,7 @@ def write_folder(result: Collection, folder: Path, include_details: bool, redact
     """Fill an empty folder."""
     from consequa_x.views.report import render_report
 
-    with (folder / TRACES).open("wb") as store:
+    with open(folder / TRACES, "wb", opener=private) as store:
         store.writelines(line + b"\n" for line in result.traces.lines)
     summary = result.summary.to_dict()
     if notes := result.notes:
@@ -45,7 +45,7 @@ def write_folder(result: Collection, folder: Path, include_details: bool, redact
         REPORT: render_report(result, include_details=include_details, redact=tuple(redact)),
     }
     for name, text in texts.items():
-        (folder / name).write_bytes(text.encode())
+        write_new(folder / name, text, shared=name == REPORT and not include_details)
 
 
 class _Unexplained(msgspec.Struct):

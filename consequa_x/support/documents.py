@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from consequa_x.credentials import names_credential
 from consequa_x.errors import ValidationError
 from consequa_x.support.files import StrPath, blaming, read_document, reading
 from consequa_x.support.jsontext import parse_json, repeated_keys
@@ -52,7 +53,10 @@ class Document:
             known = rules.get("properties", {})
             key = next(str(key) for key in error.instance if key not in known)
             raise ValidationError(f"{self.at([*place, key])}: unknown key '{key}'.{suggestion(key, known)}")
-        message = error.message if len(error.message) < 300 else f"this does not meet the rule '{error.validator}'"
+        message = error.message
+        if isinstance(error.instance, dict | list) or any(names_credential(str(step)) for step in place):
+            message = message.replace(repr(error.instance), "this value")  # It may hold a password in any form.
+        message = message if len(message) < 300 else f"this does not meet the rule '{error.validator}'"
         raise ValidationError(f"{self.at(place)}: {rules.get('x-mend', message + '.')}")
 
 
@@ -102,7 +106,8 @@ def parse_document(text: str, name: str) -> Document:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ValidationError(f"{name}{line}: not valid YAML: {error.problem}. Check quotes and indents.") from None
+        problem = re.sub(r"(?<=alias) .*|(?<=tag handle) .*", "", str(error.problem))  # Its name may be a password.
+        raise ValidationError(f"{name}{line}: not valid YAML: {problem}. Check quotes and indents.") from None
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         raise ValidationError(f"{name}: not valid YAML: it holds control characters, or nests too deep.") from None
     _refuse_tags(text, name)

@@ -1,17 +1,19 @@
 """Reading users' files, and writing output that is whole or absent and replaces nothing."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from consequa_x.errors import ValidationError
+from consequa_x.support import drafts
 
 StrPath = str | os.PathLike[str]
 
 MAX_DOCUMENT_BYTES = 2**31
-"""The largest file that is read in one piece. JSON Lines files are streamed, and have no limit."""
+"""The largest file that is read in one piece. JSON Lines files are streamed, and this is the limit of one line."""
+
+_INNER_DRAFT = "output"
 
 
 @contextmanager
@@ -25,6 +27,8 @@ def reading(path: StrPath) -> Iterator[None]:
         raise ValidationError(f"{path}: no such file. Check the path.") from None
     except UnicodeDecodeError:
         raise ValidationError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+    except MemoryError:
+        raise ValidationError(f"{path}: too large for the memory that is free. Split it up.") from None
     except OSError as error:
         raise ValidationError(f"{path}: cannot be read: {error.strerror or str(error).rstrip('.')}.") from None
 
@@ -52,20 +56,42 @@ def require_new(path: StrPath) -> None:
         raise ValidationError(f"{path} already exists. Choose another name, or remove it first.")
 
 
-def write_new(path: StrPath, content: str | bytes) -> None:
-    """Write a file that must not exist yet."""
+def private(path: StrPath, flags: int) -> int:
+    """An `opener` for `open`. A file that it creates is its owner's alone, from the first byte."""
+    return os.open(path, flags, 0o600)
+
+
+def write_new(path: StrPath, content: str | bytes, *, shared: bool = False, tidy: bool = True) -> None:
+    """Write a file that must not exist yet. Only its owner can read it, unless it is `shared`: then the umask decides.
+
+    `tidy` clears what a killed writer of this file left, which takes a listing of the folder.
+    """
+    require_new(path)
+    if tidy:
+        drafts.clear_leftovers(Path(path))
+    write_over(path, content, shared=shared)
+
+
+def write_over(path: StrPath, content: str | bytes, *, shared: bool = False) -> None:
+    """Write a file of our own that changes over time. A reader sees the old content or the new, never a part."""
     target = Path(path)
-    require_new(target)
     with _staged(target) as draft:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.rename(target)
+        draft.touch(0o666 if shared else 0o600, exist_ok=False)
+        with drafts.held(draft):
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            draft.replace(target)
 
 
 def require_vacant(path: StrPath) -> None:
-    """Refuse an output folder that already holds something."""
+    """Refuse an output folder that already holds something, other than a killed writer's draft."""
     target = Path(path)
+    inner = target / _INNER_DRAFT
     with reading(target):
-        taken = target.exists() and (not target.is_dir() or any(target.iterdir()))
+        if drafts.clear_leftovers(inner):
+            raise ValidationError(f"{target} is being written by another process. Wait for it, or choose a new folder.")
+        taken = target.exists() and (
+            not target.is_dir() or any(not drafts.is_draft_for(inner, child.name) for child in target.iterdir())
+        )
     if taken:
         raise ValidationError(f"{target} already exists and is not an empty folder. Choose a new folder.")
 
@@ -77,29 +103,30 @@ def new_folder(path: StrPath) -> Iterator[Path]:
     target = Path(path).resolve()
     # An empty folder that exists may be a mount point or the working directory, so it is kept.
     keep = target.exists()
-    with _staged(target / "output" if keep else target) as draft:
+    drafts.clear_leftovers(target)
+    with _staged(target / _INNER_DRAFT if keep else target) as draft:
         draft.mkdir()
-        yield draft
-        if keep:
-            for child in list(draft.iterdir()):
-                child.rename(target / child.name)
-        else:
-            draft.rename(target)
+        with drafts.held(draft):
+            yield draft
+            if keep:
+                for child in list(draft.iterdir()):
+                    child.rename(target / child.name)
+            else:
+                draft.rename(target)
 
 
 @contextmanager
 def _staged(target: Path) -> Iterator[Path]:
     """A scratch name beside `target`, cleared away afterwards with any parents that were made in vain."""
     missing_parents = [parent for parent in target.parents if not os.path.lexists(parent)]
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    draft = drafts.draft_for(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
     except OSError as error:
         raise ValidationError(f"{target}: cannot be written: {error.strerror or error}.") from None
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        drafts.remove(draft)
         with suppress(OSError):
-            draft.unlink(missing_ok=True)
             for parent in missing_parents:
                 parent.rmdir()

@@ -7,6 +7,7 @@ from markupsafe import Markup
 from consequa_x.explanation import CORE_DIAGNOSES, ActionExplanation
 from consequa_x.explanation.codes import SEVERITY_RANK
 from consequa_x.explanation.sentences import NEXT_STEP
+from consequa_x.views.answers import quoted_answers
 from consequa_x.views.conversation import conversation
 from consequa_x.views.fields import expected_against_found
 from consequa_x.views.palette import STATE_TONES
@@ -41,6 +42,7 @@ def card(subject: Subject, level: str = "h2") -> Markup:
         reason=_without_repeats(retry.reason, NEXT_STEP[retry.advice]),
         settle=verdict.settle,
         facts=_facts(verdict),
+        answers=quoted_answers(verdict, shown) if verdict.severity != "none" else [],
         timeline=timeline(subject),
         fields=expected_against_found(subject),
         diagnoses=[

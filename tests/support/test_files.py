@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from consequa_x import ValidationError
@@ -35,3 +38,29 @@ def test_a_path_that_cannot_be_used_gives_a_message(tmp_path, inner):
         pass
     with pytest.raises(ValidationError, match="cannot be read"):
         read_document(tmp_path / inner)
+
+
+WRITER = """
+import sys
+from consequa_x.support.files import new_folder
+with new_folder(sys.argv[1]) as draft:
+    (draft / "traces.jsonl").write_text("captured")
+    print(flush=True)
+    input()
+"""
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_draft_is_cleared_once_its_writer_is_dead_and_not_before(tmp_path, exists):
+    out = tmp_path / "out"
+    if exists:
+        out.mkdir()
+    with subprocess.Popen([sys.executable, "-c", WRITER, out], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        with pytest.raises(ValidationError, match="another process" if exists else "gave up"), new_folder(out):
+            raise ValidationError("gave up")
+        assert len(list(tmp_path.rglob("traces.jsonl"))) == 1
+        writer.kill()
+    with new_folder(out) as draft:
+        (draft / "a.txt").touch()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.txt", "out"]

@@ -60,7 +60,7 @@ def _step(step_id: str, option: Option) -> Payload:
     step: Payload = {"step_id": step_id, "capability_id": capability.id}
     if guards:
         step["guard"] = {"name": guards[0].name, "type": guards[0].type}
-    if capability.outcome:
+    if capability.outcome and capability.outcome.has_deadline:
         step["on_failure"] = VERIFY_THEN_RETRY
     return step
 
@@ -76,5 +76,7 @@ def _risks(option: Option) -> Iterator[str]:
         yield f"{capability.id} cannot be rolled back."
     if not capability.is_deterministic:
         yield f"{capability.id} is not deterministic."
+    if capability.outcome and not capability.outcome.has_deadline:
+        yield f"{capability.id} is not retried, since its outcome has no `within`."
     if option.gate:
         yield f"The workflow ends short of its goal unless `{option.gate.text}` after {capability.id}."

@@ -42,7 +42,7 @@ class History:
     def append(self, proposal_id: str, status: str, **facts: Any) -> Payload:
         previous = self.records[-1]["hash"] if self.records else None
         self.records.append(_sealed({"proposal_id": proposal_id, "status": status, "time": now(), **facts}, previous))
-        overwrite(self.path, {"proposals": self.statuses, "history": self.records})
+        overwrite(self.path, {"proposals": self.statuses, "history": self.records}, shared=True)
         return self.records[-1]
 
 

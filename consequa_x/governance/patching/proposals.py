@@ -13,6 +13,7 @@ from consequa_x.governance.artifacts import Artifact, digest
 from consequa_x.governance.capabilities import Capability, load_catalog
 from consequa_x.governance.checker import verify_workflow
 from consequa_x.governance.intents import Intent
+from consequa_x.governance.outcomes import MissingDeadlineError
 from consequa_x.governance.patching.history import PatchRefusedError
 from consequa_x.governance.policies import Policy
 from consequa_x.governance.workflows import Workflow
@@ -92,6 +93,8 @@ def checks_of(target: Document, patched: Artifact, files: Payload, observed_faul
         try:
             return verified(document)
         except (ValidationError, ContractError) as error:  # A patch may be what mends this.
+            if isinstance(error, MissingDeadlineError) and document is patched.document:
+                raise
             return {"success": False, "status": "invalid", "reason": str(error)}
 
     return {"before": verdict(target), "after": verdict(patched.document)}

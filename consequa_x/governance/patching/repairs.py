@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consequa_x.governance.artifacts import Source
-from consequa_x.governance.capabilities import Fault
+from consequa_x.governance.capabilities import Fault, load_catalog
 from consequa_x.governance.patching.history import PatchRefusedError
 from consequa_x.governance.patching.proposals import Proposal
 from consequa_x.governance.patching.store import PatchStore
@@ -34,11 +34,13 @@ def draft_patch(
     entries = trace.value["entries"]
     changes: list[Payload] = []
     findings: list[Payload] = []
-    faults = {}
+    faults, catalog = {}, load_catalog(capabilities)
     for index, step in enumerate(Workflow.load(workflow).value["steps"]):
         its = [entry for entry in entries if entry["unit"] == step["step_id"]]
         doubled = any(_DOUBLED.intersection(entry.get("details", {}).get("codes", ())) for entry in its)
         if doubled and step.get("on_failure") == RETRY and any(entry["status"] == RETRIED for entry in its):
+            if outcome := catalog[step["capability_id"]].outcome:
+                outcome.require_deadline(f"The repair of the step '{step['step_id']}'")
             changes += [
                 {"op": "test", "path": f"/steps/{index}/step_id", "value": step["step_id"]},
                 {"op": "replace", "path": f"/steps/{index}/on_failure", "value": VERIFY_THEN_RETRY},

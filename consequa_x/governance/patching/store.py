@@ -88,7 +88,7 @@ class PatchStore(Shown):
         read_document(target_ref)
         with self._locked(create=True) as history:
             name = f"patch-{len(history.statuses) + 1:04}-{os.urandom(2).hex()}"
-            overwrite(self._path_of(name), {"id": name, "proposal_id": name} | value)
+            overwrite(self._path_of(name), {"id": name, "proposal_id": name} | value, shared=True)
             history.append(name, DRAFT, actor=created_by, reason=rationale)
             return self._load(name)
 
@@ -255,7 +255,7 @@ class PatchStore(Shown):
         record = history.append(proposal.id, status, **facts)
         approval = history.of(proposal.id).get(APPROVED)
         approvals = [{key: approval[key] for key in ("actor", "reason", "time")}] if approval else []
-        overwrite(self._path_of(proposal.id), proposal.value | {"status": status, "approvals": approvals})
+        overwrite(self._path_of(proposal.id), proposal.value | {"status": status, "approvals": approvals}, shared=True)
         return record
 
     def _path_of(self, proposal_id: str) -> Path:

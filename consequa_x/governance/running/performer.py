@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from consequa_x.credentials import without_credentials
 from consequa_x.errors import ValidationError
 from consequa_x.governance.running.bindings import bound_function, call_function
 from consequa_x.governance.running.inputs import arguments_of, foreseen_arguments
@@ -45,13 +46,15 @@ class Performer:
             details["response"] = str(response)
             may_retry = attempt < step.max_attempts
             if response != "success":
-                details["why"] = f"{response}: {_complaint_in(call.result)}"
+                details["why"] = without_credentials(f"{response}: {_complaint_in(call.result)}")
             if response != "success" and may_retry and step.on_failure == RETRY:
                 status = RETRIED
             elif step.capability.outcome:
                 reading = self._readback.settle(call)
                 status = _status_after(reading, may_retry and step.on_failure != RETRY)
                 details |= _details_of(reading, attempt)
+                unproven = response == "timeout" and not (step.capability.outcome.has_deadline or details["effects"])
+                status = UNKNOWN if status == FAILED and unproven else status  # With no deadline, it may yet land.
             else:
                 status = SUCCESS if response == "success" else FAILED if response == "error" else UNKNOWN
             yield from self._concluded(step, call, status, details)

@@ -66,7 +66,10 @@ class Readback:
         return response_of(call, tool.error_text, tool.timeout_text, expected_by(contract) if contract else None)
 
     def settle(self, call: Call) -> Reading:
-        """Read until the advice is no longer to wait, which takes the contract's `within` and `stays`."""
+        """Read until the advice is no longer to wait, which takes the contract's `within` and `stays`.
+
+        With no `within`, the advice on an unknown outcome stays `wait` far longer than a run can, so it ends unknown.
+        """
         writes, sources = self._contracts.tools[call.tool].writes, self._contracts.sources
         span_ms = max((write.within_ms or 0) + write.stays_ms + sources[write.source].lag_ms for write in writes)
         horizon = ((call.started_ms or 0) + span_ms) / 1000

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from consequa_x.credentials import holds_credential
 from consequa_x.logs.log import Log
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.records import Event, ToolResponse, Trace
@@ -44,7 +45,8 @@ def _run(trace: Trace) -> Run:
                 step.started_ms = step.ended_ms = None
             else:
                 step.time_ms = None
-    return Run(id=trace.trace_id, steps=steps, labels=dict(trace.labels), agent=trace.actions[0].actor)
+    labels = {key: value for key, value in trace.labels.items() if not holds_credential(str(value))}
+    return Run(id=trace.trace_id, steps=steps, labels=labels, agent=trace.actions[0].actor)
 
 
 def _steps(records: ActionRecords) -> Iterator[_Timed]:

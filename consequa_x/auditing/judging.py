@@ -126,7 +126,8 @@ def _judge_source(
     rows_of = [(case, _rows_for(case, credit, ledger)) for case in cases]
     _keep_whole_repeats(sound, read.layout.equality)
     later_writes = LaterWrites(rows_of, unplaced, read.layout.equality)
-    leads.accounted.update(row.id for row in credit.owners)
+    leads.made.update(row.id for row in credit.owners)
+    leads.accounted |= leads.made
     leads.edited = [
         Edited(row.values, later_writes.by_row[row.id])
         for row in ledger.rows

@@ -180,8 +180,9 @@ class LaterWrites:
         if goal.write.predicate in CREATIONS:
             equal = [row for row in rows if case.demand.expected.matches(row.values)] if deleted else []
             self._note_rows(_CREATION, [row for row in equal if row.id not in case.demand.context.elsewhere], moment)
-            for shape in deleted:
-                for key in {shape.key(values) for values in case.known_values()} if case.planned.succeeded else ():
+            went_elsewhere = any(case.demand.link_to(row) and not case.is_about(row) for row in rows)
+            for shape in deleted if case.planned.succeeded and not went_elsewhere else ():
+                for key in {shape.key(values) for values in case.known_values()}:
                     self._first_made[shape, key].append(moment)
             return
         rows = [row for row in rows if case.is_about(row)]

@@ -42,6 +42,9 @@ class Leads(msgspec.Struct):
     inquiries: dict[tuple[int, str], list[Inquiry]] = {}
     """By run and action."""
     accounted: set[str] = set()
+    """The records that some verdict rests on."""
+    made: set[str] = set()
+    """Those that some action is credited with making."""
     edited: list[Edited] = []
     last_found: dict[str, Place] = {}
     """By tool: the last successful call whose record is there."""
@@ -85,6 +88,7 @@ class Leads(msgspec.Struct):
     def absorb(self, other: "Leads") -> None:
         self.inquiries |= other.inquiries
         self.accounted |= other.accounted
+        self.made |= other.made
         self.edited += other.edited
         self.landed_ms, self.made_ms = max(self.landed_ms, other.landed_ms), max(self.made_ms, other.made_ms)
         for tool, place in other.last_found.items():

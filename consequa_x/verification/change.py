@@ -127,7 +127,7 @@ class _Update:
         elif self.wrong and possible and rows_meant == "unstated":
             lacking = f"{show_ids(list(self.wrong))} in {source} does not have the expected values"
             verdict.leave_open("several", f"of {counted(len(self.present), 'record')} in scope, {lacking}")
-        elif self.wrong and done and rows_meant == "counted" and self._may_be_bystanders():
+        elif self.wrong and self.holds and rows_meant == "counted" and self._may_be_bystanders():
             self._conclude_on_bystanders()
         elif self.holds:
             verdict.effects = done
@@ -277,11 +277,10 @@ def _shows_another_writer(row: Row, demand: Demand) -> bool:
 
 
 def _rules_the_agent_out(row: Row, demand: Demand) -> bool:
-    """Whoever touched a row last may have come after the agent, unless its stamp is from the time of the call."""
-    if not demand.layout.table:
-        return _shows_another_writer(row, demand)
-    is_last_write = demand.clocked and row.updated is not None and not demand.touched_later(row)
-    return _shows_another_writer(row, demand) and (is_last_write or not demand.acknowledged())
+    """Against a call that answered success, a name must be seen to have changed, and not by a later edit."""
+    if demand.layout.table and demand.acknowledged() and (ACTOR not in row.before or demand.touched_later(row)):
+        return False
+    return _shows_another_writer(row, demand)
 
 
 def _is_misdirected(row: Row, demand: Demand) -> bool:

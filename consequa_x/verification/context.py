@@ -9,7 +9,9 @@ from consequa_x.records import Payload, ResponseStatus, TimeBase
 Doubt = Literal["touched", "unordered", "unplaced"]
 """Why a record may have changed since: its `updated_at`, a call of unknown order, or a call on an unknown record."""
 
-RetryBar = Literal["no_clock", "undated_export", "early_export", "newer_call", "call_in_flight", "other_success"]
+RetryBar = Literal[
+    "no_clock", "undated_export", "early_export", "newer_call", "call_in_flight", "other_success", "record_missing"
+]
 """Why an empty read does not prove that a retry is safe."""
 
 

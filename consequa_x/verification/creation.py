@@ -62,6 +62,8 @@ class Creation:
         self.repeated: Row | None = None
         """The first equal record that still stands, and says that it was made for another action."""
         self.doubt: Gap | None = None
+        self.perhaps_made: Gap | None = None
+        """A record of unknown age that has changed since. It matters only if too few qualify."""
         self.near_miss: tuple[Row, list[Difference]] | None = None
 
     def judge(self, rows: list[Row]) -> Verdict:
@@ -193,15 +195,13 @@ class Creation:
 
     def _sort_unlinked(self, row: Row, differences: list[Difference], age: Age) -> None:
         demand = self.demand
-        if differences:
-            if age is NEW and (not demand.timed or (row.committed or 0) <= demand.window[1]):
+        if age is UNDATED:
+            self._sort_undated(row, differences)
+        elif differences:
+            if not demand.timed or (row.committed or 0) <= demand.window[1]:
                 wrong = self._wrong_values(row, differences)
                 if wrong and (self.near_miss is None or len(wrong) < len(self.near_miss[1])):
                     self.near_miss = row, wrong
-        elif age is UNDATED:
-            if demand.undone_at(row) > demand.horizon_ms:
-                reason = f"{show_id(row.id)} has the expected values, but nothing says whether it is new"
-                self.doubt = self.doubt or Gap("no_clock" if demand.layout.timed else "undated", reason)
         elif row.id in demand.context.shared:
             self.shared.append(row)
         elif (life := self._count(row, demand.window[1]))[0] <= demand.horizon_ms:
@@ -209,11 +209,26 @@ class Creation:
             if life[1] < math.inf and row.id not in demand.context.undone:
                 self._may_have_lasted(row, life[1])
 
+    def _sort_undated(self, row: Row, differences: list[Difference]) -> None:
+        demand = self.demand
+        if demand.unexcused(row, differences)[0]:
+            return
+        is_intact = not differences and demand.undone_at(row) > demand.horizon_ms
+        state = "has the expected values" if is_intact else "may have had the expected values"
+        cause = "no_clock" if demand.layout.timed else "undated"
+        gap = Gap(cause, f"{show_id(row.id)} {state}, but nothing says whether it is new")
+        if is_intact:
+            self.doubt = self.doubt or gap
+        else:
+            self.perhaps_made = self.perhaps_made or gap
+
     def _may_have_lasted(self, row: Row, ends: float) -> bool:
         """Note a record that is undone with no sure word on when. `updated_at` tells only of its last change."""
         demand = self.demand
         doubt = demand.context.maybe_undone.get(row.id) if ends <= demand.horizon_ms else None
-        if doubt := doubt or ("touched" if row.removed is None and ends > demand.horizon_ms else None):
+        # A removal may also have replaced a status that was never the expected one.
+        is_unsure = row.removed is None or (demand.layout.table and not demand.expected.matches(row.values))
+        if doubt := doubt or ("touched" if is_unsure and ends > demand.horizon_ms else None):
             self.undone_whenever[row] = doubt
         return doubt is not None
 
@@ -291,10 +306,14 @@ class Creation:
         """Too few records qualify now. Later writes may account for that."""
         demand, verdict, context = self.demand, self.verdict, self.demand.context
         lacking = demand.needed - len(lasting) - len(self.superseded)
-        marked = [row for row in self.undone_whenever if demand.is_marked_undone(row)]
+        marked = [
+            row for row, doubt in self.undone_whenever.items() if doubt == "touched" or demand.is_marked_undone(row)
+        ]
         if context.erased or lacking <= 0:
             subject = show_ids(self.superseded) or "the record"
             verdict.supersede(self.superseded, f"{subject} was changed or undone by a later write")
+        elif self.perhaps_made and not verdict.own:
+            verdict.leave_open(*self.perhaps_made)
         elif len(self.in_doubt) + len(self.undone_whenever) < lacking:
             self._conclude_too_few(lasting)
             if context.maybe_erased and verdict.not_found:
@@ -327,7 +346,7 @@ class Creation:
         """The most matches that stood together at one instant between deadline and horizon, as far as read."""
         observation = self.observation
         until = self.demand.horizon_ms
-        if not self.demand.layout.open_ended:
+        if not (self.demand.layout.open_ended or self.demand.layout.after_runs):
             until = min(until, observation.as_of_ms)
         lives = [life for life in self.lives if life[0] <= until and life[0] < life[1] and observation.available]
         changes = sorted([(life[0], 1) for life in lives] + [(life[1], -1) for life in lives])

@@ -39,7 +39,7 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
             verdict.details["filtered"] = True
         if outside or context.source_in_doubt:
             _weigh_second_look(verdict, demand, outside)
-    if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand, observation.as_of_ms):
+    if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand):
         verdict.details["inert"] = True
     return verdict
 
@@ -56,15 +56,12 @@ def _weigh_second_look(verdict: Verdict, demand: Demand, rows: dict[str, Row]) -
         verdict.leave_open("spelling" if best.resemblance == "spelling" else "touched", verdict.reason)
 
 
-def _changed_nothing(verdict: Verdict, demand: Demand, as_of_ms: int) -> bool:
+def _changed_nothing(verdict: Verdict, demand: Demand) -> bool:
     """Does the read agree with a refusal? A record that only the refused call can explain says otherwise."""
     cause = verdict.details.get("cause")
     if cause == "missing_argument":
         return not verdict.in_sight
-    if cause == "stale":
-        if any(as_of_ms < (note.ended_ms or 0) for note in demand.context.attempts):
-            return False
-    elif cause in SETTLED_BY_TIME or cause in ("malformed", "shared", "shared_despite_link"):
+    if cause in SETTLED_BY_TIME - {"stale"} or cause in ("malformed", "shared", "shared_despite_link"):
         return False
     if demand.contract.predicate in CREATIONS:
         return cause not in ("undated", "no_clock", "spelling") and all(map(demand.is_foreign, verdict.effects))

@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from functools import partial
 from typing import Any, NamedTuple
 
+from consequa_x.answers.responses import holds_text
 from consequa_x.auditing.drafting.words import verb_of
 from consequa_x.logs import Call, Message, Run, is_redacted, response_of
 
@@ -95,7 +97,7 @@ class Usage:
         tool.calls += 1
         if call.started_ms is not None:
             self.last_ms = max(self.last_ms or 0, call.started_ms)
-        succeeded = response_of(call) == "success"
+        succeeded = response_of(call, expects=partial(holds_text, call.arguments)) == "success"
         kept = tool.succeeded if succeeded else tool.failed
         if len(kept) < MAX_CALLS and isinstance(call.arguments, dict):
             scope = {

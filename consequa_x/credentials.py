@@ -9,7 +9,8 @@ _NAME = r"(?:pass(?:word|wd|phrase)|pwd|secret|(?<![a-z])pass|token|api[_-]?key|
 # In each pattern, the first group is what leads up to the secret. They are compiled only when they are needed.
 _CREDENTIALS = (
     # A password runs to the last @, since people do not escape the ones in it. It may hold spaces too.
-    rf"(://[^\s:/]{{0,200}}:){_NOT_A_VARIABLE}(?:\S{{1,2000}}|(?!\d+\b(?! \w+@))[^@\n]{{1,200}}\S{{0,200}})(?=@)",
+    rf"(://[^\s:/]{{0,200}}:){_NOT_A_VARIABLE}"
+    r"(?:\S{1,2000}|(?!\d+\b(?! \w+@))[^@\n]{1,200}+(?:@\S{0,200})?)(?=@)",
     rf"({_NAME}['\"]?\s?=\s?){_NOT_A_VARIABLE}(?:'[^']*'|\"[^\"]*\"|\{{[^}}]*\}}|[^\s&;]*[^\s&;'\".,:)])",
     r"(\b(?:bearer|authorization\W{1,4}\w+) )(?=\S{0,200}[\d_=-]|\S{20})[\w.~+/=-]{6,}",
     r"()\b(?-i:eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|[sr]k[-_](?:live_|test_|ant-|proj-)?[\w-]{20,}|AKIA[A-Z0-9]{16}"

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from consequa_x.answers.phrases import leaves_unknown, never_connected
 from consequa_x.capture.values import as_text
 from consequa_x.records import Payload, ResponseStatus
 
@@ -44,6 +43,8 @@ def described(error: BaseException) -> Payload:
 
 def _is_unsettled(errors: list[BaseException]) -> bool:
     """Classes and statuses decide before words, which may come from a URL or from the call's own arguments."""
+    from consequa_x.answers.phrases import leaves_unknown, never_connected  # Its patterns are slow to compile.
+
     statuses = [status for status in map(_http_status, errors) if status]
     if any(map(_broke_off, errors)) or any(status >= 500 or status == 408 for status in statuses):
         return True

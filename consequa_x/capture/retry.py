@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import replace
 
 from consequa_x.capture.action import ActionCapture, Attempt, Classify
-from consequa_x.capture.answers import response_to
 from consequa_x.capture.checks import checked_ms
 from consequa_x.capture.deadlines import postponed
 from consequa_x.capture.polling import Poller
@@ -111,6 +110,8 @@ def _retrying(
 def _calling(
     capture: ActionCapture, tool: Callable[[Attempt], object], classify: Classify | None
 ) -> Steps[tuple[bool, Any, Exception | None]]:
+    from consequa_x.capture.answers import response_to  # Slow to import, and plain recording does without it.
+
     attempt = capture._attempt_of(tool, classify)
     try:
         value = yield tool(attempt)

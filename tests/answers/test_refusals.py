@@ -186,6 +186,20 @@ def test_a_result_that_was_stored_aside_is_read_only_from_beside_its_transcript(
     assert response_of(call_after(tmp_path / "other/tool-results/b.txt")) == "timeout"
 
 
+def test_a_span_that_was_cut_is_completed_from_the_next_prompt():
+    def span(number, attributes):
+        context = {"trace_id": "a" * 32, "span_id": f"{number:016x}"}
+        times = {"start_time": f"2026-01-05T09:00:0{number}Z", "end_time": f"2026-01-05T09:00:0{number}.5Z"}
+        return {"name": "s", "context": context, "attributes": attributes, **times}
+
+    whole = '{"note": "checked", "success": false}'
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund", "gen_ai.tool.call.id": "c1"}
+    prompt = [{"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": whole}]}]
+    model = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps(prompt)}
+    [run] = runs_in([span(1, tool | {"gen_ai.tool.call.result": whole[:14]}), span(2, model)])
+    assert [call.result for call in run.calls] == [json.loads(whole)]
+
+
 def test_a_call_that_was_stopped_while_it_ran_is_unknown_and_a_denied_one_is_an_error():
     denial = "The user doesn't want to proceed with this tool use."
     logs = transcript(denial, toolCallEnded="stopped_during_run"), transcript(denial)

@@ -12,13 +12,12 @@ from consequa_x.auditing.drafting.guesses import Entry, Guess
 from consequa_x.auditing.drafting.tools import Usage, field_in
 from consequa_x.auditing.drafting.words import IDENTIFYING, REQUEST_KEY, mentions
 from consequa_x.auditing.sources.databases import open_database
-from consequa_x.auditing.sources.databases.base import BATCH_ROWS, Database
+from consequa_x.auditing.sources.databases.base import BATCH_ROWS, NO_TABLES, Database
 from consequa_x.auditing.sources.databases.narrowing import keys_of
 from consequa_x.auditing.sources.databases.sqlite import is_sqlite, path_in
 from consequa_x.auditing.sources.databases.urls import is_url, without_secrets
 from consequa_x.auditing.sources.files import SQLITE_SUFFIXES, WORKBOOK_SUFFIXES, read_file
-from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_rows
-from consequa_x.auditing.sources.sheets import read_sheets
+from consequa_x.auditing.sources.grid import Cells, Grid
 from consequa_x.auditing.specs import AFTER_RUNS, folded
 from consequa_x.errors import ValidationError
 from consequa_x.support.files import reading
@@ -78,10 +77,9 @@ class Finder:
         for sheet in _sheets(path):
             grid = read_file(path, sheet=sheet)
             as_of = Guess(AFTER_RUNS, "if it was exported before the last run ended, give that time")
-            saved = path.stat().st_mtime
-            if saved * 1000 < (self._usage.last_ms or 0):
-                stamp = datetime.fromtimestamp(saved, UTC).isoformat(timespec="seconds")
-                as_of = Guess(stamp, "when the file was saved, which is before the last call")
+            if self._usage.last_ms is not None:
+                saved = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="milliseconds")
+                as_of = Guess(saved, "when the file was saved; if it was exported earlier, give that time")
             settings = {"file": self._relative(path), **({"sheet": sheet} if sheet else {}), "as_of": as_of}
             yield Found(_table_name(sheet or path.stem), settings, grid)
 
@@ -89,7 +87,8 @@ class Finder:
         shown, variables = without_secrets(url, self.variables)
         self.variables += variables
         with open_database(url, Path(), "--source") as database:
-            tables = database.tables()
+            if not (tables := database.tables()):
+                self.unreadable.append(f"{shown}: {NO_TABLES}")
         if is_sqlite(url) and "${" not in url and not path_in(url).is_absolute():
             shown = f"sqlite:///{self._relative(path_in(url))}"
         for table in tables:
@@ -112,7 +111,7 @@ class Finder:
             if condition := " OR ".join(filter(None, (database.among(column, keys) for column in searched))):
                 logged = next(database.select(columns, relation, condition), [])
                 rows = list({repr(row): row for row in rows + logged}.values())
-        return grid_of_rows(table, [column.name for column in columns], rows, text_booleans=database.text_booleans)
+        return database.grid(table, columns, rows)
 
     def _relative(self, path: Path) -> str:
         return (
@@ -134,7 +133,11 @@ def _sheets(path: Path) -> Sequence[str | None]:
     """The titles of a workbook that has several sheets."""
     with reading(path):
         path.stat()
-    titles = list(read_sheets(path)) if path.suffix.lower() in WORKBOOK_SUFFIXES else []
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return [None]
+    from consequa_x.auditing.sources.workbooks import read_sheets  # openpyxl loads slowly.
+
+    titles = list(read_sheets(path))
     return titles if len(titles) > 1 else [None]
 
 

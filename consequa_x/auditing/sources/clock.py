@@ -24,7 +24,7 @@ _ZONELESS_EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _NEVER_MS = 10**14
 """Past the year 5000. Some tables write 9999-12-31 for what has not happened."""
-_NO_TIME = frozenset({"false", "False", "FALSE", "f", "0000-00-00", "0000-00-00 00:00:00"})
+_NO_TIME = frozenset({"false", "False", "FALSE", "f", "0000-00-00", "0000-00-00 00:00:00", "infinity", "-infinity"})
 _MIDNIGHT = re.compile(r".{10}([T ]00:00(:00(\.0+)?)?)?").fullmatch
 _TO_THE_MINUTE = re.compile(r".{10}([T ]\d\d:\d\d([-+Z].*)?)?").fullmatch
 

@@ -8,15 +8,15 @@ from itertools import filterfalse
 from typing import Any
 from unicodedata import normalize
 
-from consequa_x.auditing.sources.grid import Cells, Grid, position_of, positions_of
+from consequa_x.auditing.sources.grid import NULL_WORDS, Cells, Grid, position_of, positions_of
+from consequa_x.auditing.sources.losses import long_numbers, refuse_lost_cells, refuse_mangled, refuse_rounded
 from consequa_x.auditing.sources.notation import DATES, NUMBERS, Notation, Readings
+from consequa_x.auditing.sources.stored import Bits, Lost, bytes_as_logged, plain_bits
 from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ContractError, ValidationError
 
 _HAS_DIGIT = re.compile(r"[^0-9]{0,24}[0-9]").match
-_SHORTENED = re.compile(r"[1-9](?:[.,][0-9]{1,5})?E\+(?:1[1-9]|[2-9][0-9])").fullmatch
-_DAY_NUMBER = re.compile(r"[1-6][0-9]{4}([.,][0-9]+)?").fullmatch
 _EVIDENCE_ROWS = 10_000
 _YES_OR_NO = {"yes": "true", "y": "true", "t": "true", "no": "false", "n": "false", "f": "false"}
 
@@ -37,14 +37,19 @@ def named_columns(spec: SourceSpec, selection: Selection) -> dict[str, str]:
     )
 
 
-def expected_in(name: str, selection: Selection) -> set[str]:
-    """The texts that actions look for, or expect, in a column."""
+def logged_in(name: str, selection: Selection) -> list[Any]:
+    """The values that actions look for, or expect, in a column."""
     values = list(selection.expected.get(name, ()))
     for names, lookups in selection.lookups.items():
         if name in names:
             position = names.index(name)
             values += [lookup[position] for lookup in lookups]
-    return {value for value in values if type(value) is str}
+    return values
+
+
+def expected_in(name: str, selection: Selection) -> set[str]:
+    """The texts among those."""
+    return {value for value in logged_in(name, selection) if type(value) is str}
 
 
 @dataclass
@@ -79,18 +84,55 @@ class Columns:
         return self.grid.place_of(cell, positions_of(name, self.grid.names)[0])
 
     def _read(self, name: str, position: int) -> Cells:
-        cells, spec = self.grid.column(position), self.spec
+        cells, spec = self._from_storage(name, position), self.spec
         is_time = name in (spec.created_at, spec.updated_at, spec.removed_at)
+        kinds = set(map(type, cells))
+        may_be_rounded = float in kinds or (int in kinds and self.grid.is_sheet)
+        if may_be_rounded and not is_time and (long := long_numbers(self.grid, cells)):
+            refuse_rounded(self.grid, position, long, logged_in(name, self.selection))
+        if dict in kinds:
+            cells = self._unexpanded(cells, name)
         if not (self.grid.is_sheet or is_time):
             return cells
         texts = _texts(cells)
         plain = self._respell(DATES, texts, name)
         if self.grid.is_sheet and not plain:
-            self._refuse_mangled(cells, texts, name)
+            refuse_mangled(self.grid, position, texts, expected_in(name, self.selection))
             plain = self._unwrapped(texts, name) | self._as_logged(texts, name)
             if name not in spec.id:
                 plain |= self._respell(NUMBERS, texts, name)
         return [plain.get(cell, cell) if type(cell) is str else cell for cell in cells] if plain else cells
+
+    def _from_storage(self, name: str, position: int) -> Cells:
+        """The cells, with those that have several readings read as the calls spell them."""
+        cells = self.grid.column(position)
+        if self.grid.stored is None:
+            return cells
+        stored = self.grid.stored(position)
+        kinds = set(map(type, stored))
+        if Lost in kinds:
+            refuse_lost_cells(self.grid, position, stored)
+        if Bits in kinds:
+            return plain_bits(stored, logged_in(name, self.selection))
+        spellings: dict[Any, str] = {}
+        if bytes in kinds:
+            spellings |= bytes_as_logged(expected_in(name, self.selection))
+        elif self.grid.is_sheet and not NULL_WORDS.isdisjoint(stored):
+            spellings = {word: word for word in NULL_WORDS.intersection(stored) & expected_in(name, self.selection)}
+            if spellings and None not in stored and None in self.selection.expected.get(name, ()):
+                word = min(spellings)
+                raise ValidationError(
+                    f"{self.grid.place_at(stored.index(word), position)}: {word} may be that text or no value, and "
+                    "the calls have both. Export the table with empty cells where there is no value."
+                )
+        return list(map(spellings.get, stored, cells)) if spellings else cells
+
+    def _unexpanded(self, cells: Cells, name: str) -> Cells:
+        """Where the calls give ids, an object that an API has put in place of its id is that id."""
+        logged = [value for value in logged_in(name, self.selection) if value is not None]
+        if not logged or not all(type(value) in (str, int) and str(value)[:1] != "{" for value in logged):
+            return cells
+        return [cell.get("id", cell) if type(cell) is dict else cell for cell in cells]
 
     def _respell(self, notation: Notation, texts: Collection[str], name: str) -> dict[str, str]:
         """The plain spelling of each text that has another, if the column is of this notation at all."""
@@ -146,20 +188,6 @@ class Columns:
         if bool in set(map(type, self.selection.expected.get(name, ()))):
             plain |= {text: _YES_OR_NO[text.lower()] for text in texts if text.lower() in _YES_OR_NO.keys() - logged}
         return plain
-
-    def _refuse_mangled(self, cells: Cells, texts: Collection[str], name: str) -> None:
-        """What a spreadsheet has lost must not be taken for a fault of the agent's."""
-        if text := next(filter(_SHORTENED, texts), None):
-            raise ValidationError(
-                f"{self.place_of(text, name)}: a spreadsheet has cut the digits of {text}. "
-                "Export the table again, with this column as text."
-            )
-        first = next((cell for cell in cells if cell is not None), None)
-        if _DAY_NUMBER(str(first)) and any(map(DATES.is_plain, expected_in(name, self.selection))):
-            raise ValidationError(
-                f"{self.place_of(first, name)}: {first} is a spreadsheet's day number, where the calls have dates. "
-                "Format the column as dates, and save it again."
-            )
 
 
 def _texts(cells: Cells) -> Collection[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_objects, plain_cells
+from consequa_x.auditing.sources.pages import is_rows, rows_in
 from consequa_x.auditing.sources.sheets import read_delimited, read_workbook
 from consequa_x.errors import ValidationError
 from consequa_x.records import Payload
@@ -65,12 +66,9 @@ def _json_rows(path: Path) -> list[Payload]:
             return list(_json_lines(path))
         raise ValidationError(f"{path}: {error}") from None
     if isinstance(rows, dict):
-        if rows.get("has_more") is True:
-            raise ValidationError(f"{path}: `has_more` is true, so this is only one page. Export every page.")
-        lists = [value for value in rows.values() if _is_rows(value)]
-        filled = [each for each in lists if each] or lists[:1]
-        rows = filled[0] if len(filled) == 1 else list(rows.values())
-    if not _is_rows(rows):
+        listed = rows_in(str(path), rows)
+        rows = list(rows.values()) if listed is None else listed
+    if not is_rows(rows):
         raise ValidationError(f"{path}: this does not hold one list of objects. Export the rows as such a list.")
     return list(rows)
 
@@ -78,10 +76,6 @@ def _json_rows(path: Path) -> list[Payload]:
 def _parsed(data: bytes) -> Any:
     """Python's json module writes a missing number as NaN."""
     return parse_json(_TEXT_OR_NAN.sub(lambda found: found[1] or b"null", data) if b"NaN" in data else data)
-
-
-def _is_rows(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(row, dict) for row in value)
 
 
 def _read_parquet(path: Path) -> Grid:

@@ -3,17 +3,22 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from functools import cache
 from operator import itemgetter
 from typing import Any
 
+from consequa_x.auditing.sources.stored import Bits, Lost, clock_text, plain_bits, plain_bytes, shortest_float32
 from consequa_x.auditing.specs import folded
 from consequa_x.errors import ConsequaTypeError, ContractError
 from consequa_x.records.payload import checked_copy
 from consequa_x.support.text import suggestion
 
 Cells = Sequence[Any]
+
+NULL_WORDS = frozenset({"NULL", "\\N", "NaN", "NaT"})
+"""How sheets and text files write that a cell has no value."""
 
 _ALWAYS_PLAIN = {str, int, bool, type(None)}
 
@@ -28,6 +33,8 @@ class Grid:
     size: int
     column: Callable[[int], Cells]
     """The cells under one of `names`, by position. Columns are made on demand, since few are ever used."""
+    stored: Callable[[int], Cells] | None = None
+    """The same cells before they were made JSON, where that may have taken a guess."""
     text_booleans: bool = False
     caseless: frozenset[str] = frozenset()
     """Those of `names` that the source itself compares without case."""
@@ -47,15 +54,24 @@ class Grid:
     def place_of(self, cell: Any, position: int) -> str:
         """`refunds.csv, row 7, column 'amount'`"""
         cells = self.column(position)
-        row = f", row {self.row_numbers[cells.index(cell)]}" if self.row_numbers and cell in cells else ""
-        return f"{self.origin}{row}, column '{self.names[position]}'"
+        return self.place_at(cells.index(cell) if cell in cells else None, position)
+
+    def place_at(self, row: int | None, position: int) -> str:
+        number = f", row {self.row_numbers[row]}" if self.row_numbers and row is not None else ""
+        return f"{self.origin}{number}, column '{self.names[position]}'"
 
 
 def grid_of_rows(origin: str, names: Sequence[str], rows: Sequence[Cells], **traits: Any) -> Grid:
-    def column(position: int) -> Cells:
-        return plain_cells(list(map(itemgetter(position), rows)))
+    def stored(position: int) -> Cells:
+        return list(map(itemgetter(position), rows))
 
-    return Grid(origin=origin, names=names, size=len(rows), column=cache(column), **traits)
+    def column(position: int) -> Cells:
+        cells = plain_cells(stored(position))
+        if "row_numbers" in traits and not NULL_WORDS.isdisjoint(cells):
+            return [None if cell in NULL_WORDS else cell for cell in cells]
+        return cells
+
+    return Grid(origin=origin, names=names, size=len(rows), column=cache(column), stored=stored, **traits)
 
 
 def grid_of_objects(origin: str, rows: Sequence[Mapping[str, Any]], *, is_json: bool) -> Grid:
@@ -90,6 +106,8 @@ def plain_cells(cells: Cells) -> Cells:
     kinds = set(map(type, cells))
     if kinds <= _ALWAYS_PLAIN:
         return _without_blanks(cells) if str in kinds else cells
+    if Bits in kinds:
+        return plain_bits(cells)
     return _without_blanks([cell if type(cell) in _ALWAYS_PLAIN else _plain(cell) for cell in cells])
 
 
@@ -116,12 +134,18 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, bytes | memoryview):
-        return value.hex()
+        return plain_bytes(bytes(value))
+    if isinstance(value, timedelta):
+        return clock_text(value)
+    if isinstance(value, Lost):
+        return None
     if type(value).__name__ in ("NaTType", "NAType"):  # Known by name, so as not to import pandas.
         return None
     if type(value).__module__ == "numpy":
+        if value.dtype == "float32":
+            return _plain(list(value) if value.ndim else shortest_float32(float(value)))
         return _plain(str(value) if value.dtype.kind == "M" and not value.ndim else value.tolist())
     try:
         return checked_copy(value)
     except ConsequaTypeError:
-        return str(value)  # An interval, an address, a range.
+        return str(value)  # An address, a range.

@@ -2,18 +2,20 @@
 
 import csv
 import re
-import warnings
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing
-from datetime import datetime, time
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from consequa_x.auditing.sources.grid import Grid, grid_of_rows
+from consequa_x.auditing.sources.grid import NULL_WORDS, Grid, grid_of_rows
+from consequa_x.auditing.sources.stored import Lost
 from consequa_x.auditing.specs import folded
 from consequa_x.errors import ValidationError
-from consequa_x.support.text import counted, suggestion
+from consequa_x.support.text import counted
+
+if TYPE_CHECKING:
+    from consequa_x.auditing.sources.workbooks import Sheet
 
 HEADER_WITHIN_ROWS = 50
 MAX_CELL_CHARACTERS = 2**27
@@ -22,7 +24,7 @@ Row = tuple[Any, ...]
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_NULLS = frozenset({"", "NULL", "\\N", "NaN", "NaT"})
+_NO_VALUES = NULL_WORDS | {None}
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\s*:?", re.IGNORECASE)
 
 
@@ -43,56 +45,49 @@ def read_delimited(path: Path, known_names: Collection[str]) -> Grid:
             rows.extend(map(_tidy, reader))
         except csv.Error as error:
             raise ValidationError(f"{path}, row {len(rows) + 1}: {error}. Check the quotes in that row.") from None
-    return _table_in(str(path), rows, known_names, separator)
+    names, body = _table_in(str(path), rows, range(1, len(rows) + 1), known_names)
+    return _grid(path, names, body, separator)
 
 
 def read_workbook(path: Path, known_names: Collection[str], sheet: str | None) -> Grid:
     """Read the named sheet, or else the only one that can be meant."""
+    from consequa_x.auditing.sources.workbooks import Sheet, read_sheets  # openpyxl loads slowly.
+
     sheets = read_sheets(path, sheet)
     if sheet is None and len(sheets) > 1:
-        hits = {title: _fit(rows[:HEADER_WITHIN_ROWS], known_names)[0] for title, rows in sheets.items()}
-        sheets = {title: rows for title, rows in sheets.items() if hits[title] == max(hits.values())}
+        hits = {title: _fit(each.rows[:HEADER_WITHIN_ROWS], known_names)[0] for title, each in sheets.items()}
+        sheets = {title: each for title, each in sheets.items() if hits[title] == max(hits.values())}
         if len(sheets) > 1:
             raise ValidationError(f"{path}: the table could be on {' or '.join(sheets)}. Say which with `sheet`.")
-    return _table_in(str(path), next(iter(sheets.values()), []), known_names, None)
+    chosen = next(iter(sheets.values()), Sheet([], [], [], []))
+    names, body = _table_in(str(path), chosen.rows, chosen.row_numbers, known_names, ragged=True)
+    _fill_merged(path, body, chosen)
+    return _grid(path, names, body, None)
 
 
-def read_sheets(path: Path, only: str | None = None) -> dict[str, list[Row]]:
-    """The rows of a workbook's sheets that are not empty, by title."""
-    import openpyxl
-
-    sheets = {}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which are not read.
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-            with closing(book):
-                for page in book.worksheets:
-                    if only is None or folded(page.title) == folded(only):
-                        page.reset_dimensions()  # Some writers state a size that is too small.
-                        sheets[page.title] = [tuple(map(_shown, row)) for row in page.iter_rows()]
-    except Exception as error:  # A damaged file fails in zip, in XML or anywhere in openpyxl.
-        raise ValidationError(f"{path}: cannot be read as xlsx ({error}). Save it again, with no password.") from None
-    if only is not None and not sheets:
-        raise ValidationError(f"{path}: there is no sheet '{only}'.{suggestion(only, book.sheetnames)}")
-    return {title: rows for title, rows in sheets.items() if any(map(_filled, rows))}
+def _grid(path: Path, names: list[str], body: dict[int, Row], separator: str | None) -> Grid:
+    rows = list(body.values())
+    return grid_of_rows(str(path), names, rows, text_booleans=True, separator=separator, row_numbers=list(body))
 
 
-def _shown(cell: Any) -> Any:
-    """A cell's value as its sheet shows it."""
-    value = cell.value
-    if isinstance(value, str):
-        return _tidy([value])[0]
-    if isinstance(value, datetime):
-        return value.date() if value.time() == time.min and "h" not in cell.number_format.lower() else value
-    if isinstance(value, float):
-        return float(f"{value:.15g}")  # Beyond a spreadsheet's 15 digits lies only the noise of its sums.
-    if type(value) is int and cell.number_format.startswith("00") and not cell.number_format.strip("0"):
-        return str(value).zfill(len(cell.number_format))
-    return value
+def _fill_merged(path: Path, body: dict[int, Row], sheet: "Sheet") -> None:
+    """Give a merged cell's value to all that it covers. Only in the body: a merged title would pass for a header."""
+    numbers, columns = list(body), sheet.column_numbers
+    room = len(numbers) * len(columns)
+    for left, top, right, bottom in sheet.merged:
+        start, end = bisect_left(columns, left), bisect_right(columns, right)
+        if top not in body or start == end or columns[start] != left:
+            continue
+        covered = numbers[bisect_left(numbers, top) : bisect_right(numbers, bottom)]
+        filling = (body[top][start],) * (end - start)
+        if (room := room - len(covered) * len(filling)) < 0:
+            raise ValidationError(f"{path}: its merged cells overlap. Unmerge them, and save it again.")
+        for number in covered:
+            body[number] = body[number][:start] + filling + body[number][end:]
 
 
 def _tidy(cells: Iterable[str]) -> Row:
-    return tuple([None if cell in _NULLS else cell for cell in map(str.strip, cells)])
+    return tuple([cell or None for cell in map(str.strip, cells)])
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
@@ -123,27 +118,28 @@ def _header_index(rows: list[Row], known_names: Collection[str]) -> int:
     return scores.index(max(scores))
 
 
-def _table_in(origin: str, rows: list[Row], known_names: Collection[str], separator: str | None) -> Grid:
+def _table_in(
+    origin: str, rows: list[Row], numbers: Sequence[int], known_names: Collection[str], *, ragged: bool = False
+) -> tuple[list[str], dict[int, Row]]:
+    """The header, and the rows of data by their numbers. `ragged` rows may hold notes beside the table."""
     if not any(map(_filled, rows[:HEADER_WITHIN_ROWS])):
         raise ValidationError(f"{origin}: there is no header in its first {HEADER_WITHIN_ROWS} rows. Export it again.")
     start = _header_index(rows[:HEADER_WITHIN_ROWS], known_names)
     names = ["" if cell is None else str(cell) for cell in rows[start]]
     while names and not names[-1]:
         names.pop()
-    body = dict(_body(origin, rows, start, len(names), ragged=separator is None))
-    return grid_of_rows(
-        origin, names, list(body.values()), text_booleans=True, separator=separator, row_numbers=list(body)
-    )
+    return names, dict(_body(origin, rows, numbers, start, len(names), ragged))
 
 
-def _body(origin: str, rows: list[Row], start: int, width: int, *, ragged: bool) -> Iterator[tuple[int, Row]]:
-    """The rows of data with their numbers. A workbook's are `ragged`: they end at their last value."""
+def _body(
+    origin: str, rows: list[Row], numbers: Sequence[int], start: int, width: int, ragged: bool
+) -> Iterator[tuple[int, Row]]:
     end = len(rows)
     while end > start + 1 and _is_footer(rows[end - 1], width):
         end -= 1
     header = rows[start]
-    for number, row in enumerate(rows[start + 1 : end], start + 2):
-        if row.count(None) == len(row) or row == header:
+    for number, row in zip(numbers[start + 1 : end], rows[start + 1 : end], strict=True):
+        if _NO_VALUES.issuperset(row) or row == header:
             continue
         if len(row) != width:
             if not ragged and (len(row) < width or _filled(row[width:])):
@@ -157,6 +153,8 @@ def _body(origin: str, rows: list[Row], start: int, width: int, *, ragged: bool)
 
 def _is_footer(row: Row, width: int) -> bool:
     first = next((cell for cell in row if cell is not None), None)
+    if isinstance(first, Lost):  # A sum with no label.
+        return _filled(row) == 1 and width > 2
     if not isinstance(first, str):
         return first is None
     if _TOTAL.fullmatch(first):

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_objects, plain_cells
+from consequa_x.auditing.sources.pages import paging_attributes, require_whole, rows_in
 from consequa_x.auditing.sources.table import StandIn
 from consequa_x.errors import ConsequaTypeError
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 # How Stripe's objects, pydantic models, named tuples and SQLAlchemy rows give their fields.
 _TO_DICT = ("to_dict", "model_dump", "_asdict")
+_FLOAT32 = ("float32", "float[pyarrow]")
 
 
 def read_stand_in(origin: str, stand_in: StandIn) -> Grid:
@@ -23,24 +25,36 @@ def read_stand_in(origin: str, stand_in: StandIn) -> Grid:
         return _read_frame(origin, rows)
     if hasattr(type(rows), "auto_paging_iter"):  # Iterating a Stripe listing gives only its first page.
         rows = rows.auto_paging_iter()
-    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+    elif hasattr(type(rows), "iter_pages") and hasattr(type(rows), "get_next_page"):  # As OpenAI's SDK has it.
+        rows = iter(rows)
+    answer = _fields_of(rows)
+    listed = rows if answer is None else rows_in(origin, answer)
+    if isinstance(listed, str | bytes) or not isinstance(listed, Iterable):
         raise ConsequaTypeError(
             f"{origin} is a {type(rows).__name__}. Give a DataFrame, a list of rows, or a function that returns one."
         )
-    return grid_of_objects(origin, [_fields_of(row, origin) for row in rows], is_json=False)
+    objects = [_row(row, origin) for row in listed]
+    if answer is None:  # Asked last, since some pagers fetch the other pages as they are iterated.
+        require_whole(origin, paging_attributes(rows), len(objects))
+    return grid_of_objects(origin, objects, is_json=False)
 
 
-def _fields_of(row: Any, origin: str) -> Mapping[str, Any]:
-    if type(row) is dict:
-        return row
+def _row(row: Any, origin: str) -> Mapping[str, Any]:
+    fields = _fields_of(row)
+    if fields is None and not hasattr(row, "keys"):
+        raise ConsequaTypeError(f"{origin} has a row that is a {type(row).__name__}. Give each row as a dict.")
+    return dict(row) if fields is None else fields
+
+
+def _fields_of(value: Any) -> Mapping[str, Any] | None:
+    if type(value) is dict:
+        return value
     for method in _TO_DICT:
-        if hasattr(type(row), method):
-            return dict(getattr(row, method)())
-    if dataclasses.is_dataclass(row) and not isinstance(row, type):
-        return dataclasses.asdict(row)
-    if hasattr(row, "keys"):
-        return dict(row)
-    raise ConsequaTypeError(f"{origin} has a row that is a {type(row).__name__}. Give each row as a dict.")
+        if hasattr(type(value), method):
+            return dict(getattr(value, method)())
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return value if isinstance(value, Mapping) else None
 
 
 def _read_frame(origin: str, frame: "pd.DataFrame") -> Grid:
@@ -49,7 +63,7 @@ def _read_frame(origin: str, frame: "pd.DataFrame") -> Grid:
 
     def column(position: int) -> Cells:
         cells = frame.iloc[:, position]
-        if str(cells.dtype).lower() == "float32":  # By way of its digits, 19.99 does not become 19.9899997.
+        if str(cells.dtype).lower() in _FLOAT32:  # By way of its digits, 19.99 does not become 19.9899997.
             cells = cells.astype("float32").astype(str).astype(float)
         return plain_cells(cells.tolist())
 

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from consequa_x.errors import ValidationError
 from consequa_x.logs import Call, Message, Run
 from consequa_x.support.documents import parse_document
 from tests.auditing.drafting.library import write_library
-from tests.auditing.sources.reading import make_sqlite
+from tests.auditing.sources.reading import DAY, NINE_O_CLOCK, make_sqlite
 
 
 def run(tool, arguments, result="ok", reply=None):
@@ -209,3 +210,21 @@ def test_whatever_the_names_and_values_a_draft_loads_and_audits(tmp_path, verb, 
         assert "seems to write to things" in str(error) and verb in ("update", "frob")
     else:
         assert len(actions) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("started_ms", "as_of"), [(None, "after_runs"), (NINE_O_CLOCK, "2026-01-06T09:00:00.500+00:00")]
+)
+def test_a_file_is_as_of_when_it_was_saved_if_the_logs_have_a_clock(tmp_path, started_ms, as_of):
+    (tmp_path / "refunds.csv").write_text("id,order_id\n1,A1\n")
+    os.utime(tmp_path / "refunds.csv", ns=(0, (NINE_O_CLOCK + DAY + 500) * 10**6))
+    times = {"started_ms": started_ms, "ended_ms": started_ms}
+    call = Call(tool="create_refund", arguments={"order_id": "A1"}, answered=True, result="ok", **times)
+    draft, _ = drafted(tmp_path, [Run(id="run", steps=[call])], "refunds.csv")
+    assert draft["sources"]["refunds"]["as_of"] == as_of
+
+
+def test_a_database_that_shows_no_tables_is_told_so(tmp_path):
+    make_sqlite(tmp_path / "a.db", "PRAGMA user_version = 1")
+    with pytest.raises(ValidationError, match="This account can see no tables"):
+        drafted(tmp_path, [run("create_refund", {"order_id": "A1"})], "a.db")

@@ -1,23 +1,50 @@
 """Reading one source, as an audit would."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 from consequa_x.auditing.contracts import load_contracts
 from consequa_x.auditing.sources import Selection, read_table
+from consequa_x.auditing.sources.databases import read_database
+from consequa_x.auditing.sources.records import RecordMaker
 
 NINE_O_CLOCK = 1_767_603_600_000
 """2026-01-05T09:00:00Z"""
 DAY = 86_400_000
 
 
-def read(folder, columns=(), *, lookups=None, span_ms=None, expected=None, rows=None, **source):
+def asking(folder, columns=(), *, lookups=None, span_ms=None, expected=None, **source):
+    """A source's entry, and what an audit asks of it."""
     source = {"id": "id", **({"as_of": "after_runs"} if "file" in source else {}), **source}
     contracts = {"version": 1, "sources": {"items": source}, "tools": {"t": {"creates": "items", "where": {"id": 1}}}}
     lookups = {(): [()]} if lookups is None else lookups
     places = dict.fromkeys([*columns, *(name for names in lookups for name in names)], "line 9")
-    selection = Selection(places, lookups, span_ms, expected or {})
-    return read_table(load_contracts(contracts, folder).sources["items"], selection, rows)
+    return load_contracts(contracts, folder).sources["items"], Selection(places, lookups, span_ms, expected or {})
+
+
+def read(folder, columns=(), *, rows=None, **options):
+    return read_table(*asking(folder, columns, **options), rows)
+
+
+def read_grid(folder, columns=(), **options):
+    return read_database(RecordMaker(*asking(folder, columns, **options)))
+
+
+def ids_found(folder, name, values, **source):
+    """The rows that a database gives when asked for these values of one column."""
+    return sorted(map(int, column(read(folder, lookups={(name,): [(value,) for value in values]}, **source), "@id")))
+
+
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
 
 
 def read_text(folder, text, columns=(), name="items.csv", **options):

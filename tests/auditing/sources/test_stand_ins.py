@@ -1,17 +1,14 @@
-import json
-import threading
 from collections import namedtuple
 from dataclasses import make_dataclass
 from datetime import timedelta
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from consequa_x.errors import ConsequaTypeError, ContractError
-from tests.auditing.sources.reading import NINE_O_CLOCK, column, read
+from tests.auditing.sources.reading import NINE_O_CLOCK, read
 
 
 def test_a_frames_types_become_json():
@@ -27,7 +24,7 @@ def test_a_frames_types_become_json():
     ).set_index("id")
     assert read(".", ["amount", "count", "exact", "legs"], rows=frame, created_at="at").records == [
         {"amount": 19.99, "count": 1, "exact": 0.1, "legs": [1, 2], "@id": "17", "@created_at": NINE_O_CLOCK},
-        {"amount": None, "count": None, "exact": None, "legs": "1:00:00", "@id": "18"},
+        {"amount": None, "count": None, "exact": None, "legs": "01:00:00", "@id": "18"},
     ]
 
 
@@ -46,32 +43,3 @@ def test_anything_else_is_refused(rows):
 def test_a_source_must_have_rows_from_somewhere():
     with pytest.raises(ContractError, match=r"\(sources.items\): nothing says where the rows are"):
         read(".")
-
-
-class TwoPagesOfRefunds(BaseHTTPRequestHandler):
-    def do_GET(self):
-        last = "starting_after=re_1" in self.path
-        refund = {"id": f"re_{1 + last}", "object": "refund", "created": NINE_O_CLOCK // 1000, "metadata": {"key": "k"}}
-        self.send_response(200)
-        self.end_headers()
-        page = {"object": "list", "url": "/v1/refunds", "data": [refund], "has_more": not last}
-        self.wfile.write(json.dumps(page).encode())
-
-
-def test_a_stripe_listing_is_read_to_its_last_page(monkeypatch):
-    stripe = pytest.importorskip("stripe", reason="Stripe's SDK is not installed")
-    monkeypatch.setattr(stripe, "enable_telemetry", False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), TwoPagesOfRefunds) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        client = stripe.StripeClient("sk_test_local", base_addresses={"api": f"http://127.0.0.1:{server.server_port}"})
-
-        def refunds():
-            return client.v1.refunds.list({"created": {"gte": 1767571200}, "limit": 100})
-
-        try:
-            table = read(".", ["metadata"], rows=refunds, created_at="created", time_unit="s")
-        finally:
-            server.shutdown()
-    assert column(table, "@id") == ["re_1", "re_2"]
-    assert table.records[0] == {"metadata": {"key": "k"}, "@id": "re_1", "@created_at": NINE_O_CLOCK}

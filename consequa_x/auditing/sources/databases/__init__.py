@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from consequa_x.auditing.sources.columns import Columns, named_columns
@@ -10,7 +11,7 @@ from consequa_x.auditing.sources.databases.base import Database
 from consequa_x.auditing.sources.databases.narrowing import condition_for
 from consequa_x.auditing.sources.databases.sqlite import connect_to_sqlite, is_sqlite
 from consequa_x.auditing.sources.databases.urls import expanded, scrubbed
-from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_rows, position_of
+from consequa_x.auditing.sources.grid import Cells, Grid, position_of
 from consequa_x.auditing.sources.records import RecordMaker
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ValidationError
@@ -40,6 +41,7 @@ def read_database(maker: RecordMaker) -> Grid:
     spec, selection = maker.spec, maker.selection
     origin = _origin(spec)
     with open_database(spec.sql or "", spec.folder, spec.at()) as database:
+        as_of_ms = database.as_of_ms(spec)
         relation = _relation(spec, database)
         described = database.describe(relation)
         names = [column.name for column in described]
@@ -48,29 +50,29 @@ def read_database(maker: RecordMaker) -> Grid:
             for name, place in named_columns(spec, selection).items()
         }
         read = described if spec.before else list(dict.fromkeys(named.values()))
+        if caseless := [name for name, column in named.items() if column.caseless]:
+            spec = replace(spec, ignore_case=(*spec.ignore_case, *caseless))
+            maker = RecordMaker(spec, selection)
         condition = None if spec.before else condition_for(database, named, spec, selection)
-
-        def grid_of(rows: list[Cells]) -> Grid:
-            return grid_of_rows(origin, [column.name for column in read], rows, text_booleans=database.text_booleans)
 
         rows: list[Cells] = []
         for batch in database.select(read, relation, condition):
             if condition or spec.before:
                 rows += batch
             else:
-                wanted = maker.wanted(Columns(grid_of(batch), spec, selection), database.text_booleans)
-                rows += [batch[row] for row in sorted(wanted)]
-        return grid_of(rows)
+                columns = Columns(database.grid(origin, read, batch), spec, selection)
+                rows += [batch[row] for row in sorted(maker.wanted(columns, database.text_booleans))]
+        return database.grid(origin, read, rows, as_of_ms)
 
 
 def scan_database(spec: SourceSpec) -> Iterator[Grid]:
     """Every row and column of a source, a batch at a time, from one snapshot."""
     with open_database(spec.sql or "", spec.folder, spec.at()) as database:
+        as_of_ms = database.as_of_ms(spec)
         relation = _relation(spec, database)
         columns = database.describe(relation)
-        names = [column.name for column in columns]
         for batch in database.select(columns, relation, None):
-            yield grid_of_rows(_origin(spec), names, batch, text_booleans=database.text_booleans)
+            yield database.grid(_origin(spec), columns, batch, as_of_ms)
 
 
 def _origin(spec: SourceSpec) -> str:

@@ -1,15 +1,19 @@
 """What reading needs of any database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from consequa_x.auditing.sources.grid import Cells, positions_of
+from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_rows, positions_of
+from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ValidationError
 from consequa_x.support.text import suggestion
 
 BATCH_ROWS = 20_000
 FAILED_QUERY_MEND = "A source is a table or one SELECT, and can only read."
+NO_TABLES = "This account can see no tables there. Check the name of the database, and grant it SELECT."
+NEARLY_WHOLE = "%.999999%"
+"""A LIKE pattern for text such as 2.9999999999999996, which is 3 but for a float's noise."""
 
 Kind = Literal["number", "text", "time"]
 
@@ -19,6 +23,25 @@ class Column(NamedTuple):
     sql: str
     """Its name as a statement has it."""
     type_code: Any
+    size: int | None = None
+    scale: int | None = None
+    caseless: bool = False
+    """The database compares it without case."""
+    selected: str | None = None
+    """The expression that reads it, where the driver would misread the column itself."""
+    convert: Callable[[Any], Any] | None = None
+    """Applied to each cell that is not NULL."""
+
+    @property
+    def may_be_noisy(self) -> bool:
+        """Has this column of numbers room for a float's noise, as in 2.9999999999999996?"""
+        return self.scale is None or not 0 <= self.scale <= 6
+
+    def case_probe(self, relation: str) -> str:
+        """A statement that is true if the column ignores case. Unlike a catalog, it sees through any query."""
+        # A union compares by the collation of the column in it, even where that gives no row.
+        union = f"SELECT {self.sql} FROM {relation} WHERE 1 = 0 UNION SELECT 'a' UNION SELECT 'A'"
+        return f"SELECT count(*) = 1 FROM ({union}) letters"
 
 
 class Keys(NamedTuple):
@@ -27,6 +50,8 @@ class Keys(NamedTuple):
     integers: list[int]
     texts: list[str]
     """The integers' own digits are among them."""
+    uuids: list[str]
+    """The 32 hex digits of those that are UUIDs, which a column may hold in any spelling."""
     ignore_case: bool
 
 
@@ -68,6 +93,10 @@ class Database(ABC):
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         """An expression by which the column can be compared with values of this kind, if it can."""
 
+    def as_of_ms(self, spec: SourceSpec) -> int | None:
+        """How far a standby has replayed. Ask before any read, so that the read sees at least that much."""
+        return None
+
     def verbatim(self, sql: str) -> str:
         """The user's SQL, safe from whatever the driver would take for a parameter."""
         return sql
@@ -86,10 +115,25 @@ class Database(ABC):
             tables = self.tables(schema)
         positions = positions_of(table, tables)
         if not positions:
-            mend = suggestion(table, tables) or " The database has none that this user can see."
+            mend = suggestion(table, tables) if tables else f" {NO_TABLES}"
             raise ValidationError(f"there is no table '{name}'.{mend}")
         return ".".join(self.quoted(part) for part in (schema, tables[positions[0]]) if part)
 
     def select(self, columns: Sequence[Column], relation: str, condition: str | None) -> Iterator[list[Cells]]:
         where = f" WHERE {condition}" if condition else ""
-        return self.batches(f"SELECT {', '.join(column.sql for column in columns)} FROM {relation}{where}")
+        selected = ", ".join(column.selected or column.sql for column in columns)
+        batches = self.batches(f"SELECT {selected} FROM {relation}{where}")
+        if not any(column.convert for column in columns):
+            return batches
+        return ([_converted(row, columns) for row in batch] for batch in batches)
+
+    def grid(self, origin: str, columns: Sequence[Column], rows: Sequence[Cells], as_of_ms: int | None = None) -> Grid:
+        """The rows that `select` gave for these columns."""
+        names = [column.name for column in columns]
+        caseless = frozenset(column.name for column in columns if column.caseless)
+        return grid_of_rows(origin, names, rows, text_booleans=self.text_booleans, caseless=caseless, as_of_ms=as_of_ms)
+
+
+def _converted(row: Cells, columns: Sequence[Column]) -> Cells:
+    pairs = zip(row, columns, strict=True)
+    return [column.convert(cell) if column.convert and cell is not None else cell for cell, column in pairs]

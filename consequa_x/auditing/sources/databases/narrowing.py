@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import product
 from typing import Any
 
 from consequa_x.auditing.sources.clock import DAY_MS, EPOCH, PER_SECOND, PLAUSIBLE_SECONDS
 from consequa_x.auditing.sources.databases.base import Column, Database, Keys
+from consequa_x.auditing.sources.stored import uuid_digits
 from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.verification.values import Equality
 
-# Dates and long fractions, which a database may spell in more ways than can be listed.
-_MANY_SPELLINGS = re.compile(r"^(\d{4}-\d\d-\d\d|-?\d+\.\d+)$", re.MULTILINE)
-_OTHER_SPELLINGS = {0: ("-0", "false", "False", "FALSE"), 1: ("true", "True", "TRUE")}
+# Dates, times of day and long fractions, which a database may spell in more ways than can be listed.
+_MANY_SPELLINGS = re.compile(r"^(\d{4}-\d\d-\d\d|\d\d?:\d\d[:.\d]*|-?\d+\.\d+)$", re.MULTILINE)
+_FALSE, _TRUE = ([*map("".join, product(*zip(word, word.upper(), strict=True)))] for word in ("false", "true"))
+_OTHER_SPELLINGS = {0: ["-0", *_FALSE], 1: _TRUE}
 
 
 def condition_for(database: Database, named: dict[str, Column], spec: SourceSpec, selection: Selection) -> str | None:
@@ -51,7 +54,8 @@ def keys_of(name: str, values: Iterable[Any], equality: Equality) -> Keys | None
         return None
     texts += map(str, integers)
     texts += [word for bit, words in _OTHER_SPELLINGS.items() if bit in integers for word in words]
-    return Keys(integers, texts, name in equality.ignore_case)
+    uuids = list(filter(None, map(uuid_digits, texts)))
+    return Keys(integers, texts, uuids, name in equality.ignore_case)
 
 
 def _during(database: Database, column: Column, spec: SourceSpec, span_ms: tuple[int, int]) -> str | None:

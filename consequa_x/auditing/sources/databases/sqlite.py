@@ -2,13 +2,21 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 import msgspec
 
-from consequa_x.auditing.sources.databases.base import BATCH_ROWS, FAILED_QUERY_MEND, Column, Database, Keys, Kind
+from consequa_x.auditing.sources.databases.base import (
+    BATCH_ROWS,
+    FAILED_QUERY_MEND,
+    NEARLY_WHOLE,
+    Column,
+    Database,
+    Keys,
+    Kind,
+)
 from consequa_x.auditing.sources.grid import Cells
 from consequa_x.errors import ValidationError
 from consequa_x.support.files import reading
@@ -49,8 +57,9 @@ class SQLite(Database):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__()
         self._connection = connection
+        self._relation = ""
+        """The one that was last described."""
         self._indexed: set[Column] = set()
-        """Among the columns that were last described."""
         self._function_numbers = count()
 
     def tables(self, schema: str | None = None) -> list[str]:
@@ -64,6 +73,8 @@ class SQLite(Database):
     def describe(self, relation: str) -> list[Column]:
         cursor = self._connection.execute(f"SELECT * FROM {relation} LIMIT 0")
         columns = [Column(name, self.quoted(name), None) for name, *_ in cursor.description]
+        columns = [column._replace(caseless=self._folds_case(column, relation)) for column in columns]
+        self._relation = relation
         self._indexed = {column for column in columns if self._has_index(column, relation)}
         return columns
 
@@ -83,7 +94,11 @@ class SQLite(Database):
         parts = [f"likelihood({name} >= x'', 0.00001)"]
         if keys.integers:
             parts.append(is_in(name, keys.integers))
-            parts.append(f"likelihood({name} >= '', 0.00001) AND {is_in(f'CAST({name} AS INTEGER)', keys.integers)}")
+            parts.append(self._is_float_near(column, keys.integers))
+            as_text = f"{is_in(f'CAST({name} AS INTEGER)', keys.integers)} OR {name} LIKE {self.bind(NEARLY_WHOLE)}"
+            parts.append(f"likelihood({name} >= '', 0.00001) AND ({as_text})")
+        if keys.uuids:
+            parts.append(self._is_in_set(f"substr(lower(replace(rtrim({name}, '}}'), '-', '')), -32)", keys.uuids))
         if keys.ignore_case:  # lower() knows only ASCII.
             parts += [is_in(f"lower({name})", keys.texts), f"length({name}) < length(CAST({name} AS BLOB))"]
         elif len(keys.texts) > len(keys.integers) or max(map(abs, keys.integers)) >= 2**63:  # Past what CAST reaches.
@@ -93,9 +108,32 @@ class SQLite(Database):
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         return {"number": f"{column.sql} + 0", "text": column.sql}.get(kind)
 
+    def _folds_case(self, column: Column, relation: str) -> bool:
+        with suppress(sqlite3.OperationalError):  # A collation that only its own application has.
+            return bool(self._connection.execute(column.case_probe(relation)).fetchone()[0])
+        return False
+
     def _has_index(self, column: Column, relation: str) -> bool:
-        plan = self._connection.execute(f"EXPLAIN QUERY PLAN SELECT 1 FROM {relation} WHERE {column.sql} = 1")
-        return not any(step.startswith("SCAN") for *_, step in plan)
+        with suppress(sqlite3.OperationalError):
+            plan = self._connection.execute(f"EXPLAIN QUERY PLAN SELECT 1 FROM {relation} WHERE {column.sql} = 1")
+            return not any(step.startswith("SCAN") for *_, step in plan)
+        return False
+
+    def _is_float_near(self, column: Column, integers: list[int]) -> str:
+        """Floats that may be one of these but for noise, or for digits that they have lost."""
+        name = column.sql
+        if column not in self._indexed:
+            is_near = self._is_in_set(f"CAST(round({name}) AS INTEGER)", integers)
+            is_long = f" OR abs({name}) >= {2**53}" if max(map(abs, integers)) >= 2**53 else ""
+            return f"typeof({name}) = 'real' AND ({is_near}{is_long})"
+        listed = self.bind(msgspec.json.encode(sorted(integers)).decode())
+        margin = "(0.5 + abs(wanted.value * 4e-16))"
+        return (
+            f"{name} IN (SELECT near.cell FROM json_each({listed}) wanted "
+            f"CROSS JOIN (SELECT {name} AS cell FROM {self._relation}) near "
+            f"WHERE near.cell BETWEEN wanted.value - {margin} AND wanted.value + {margin} "
+            "AND typeof(near.cell) = 'real')"
+        )
 
     def _is_in_list(self, expression: str, values: list[int] | list[str]) -> str:
         listed = self.bind(msgspec.json.encode(sorted(values)).decode())

@@ -13,6 +13,7 @@ _SHORTENED = re.compile(
     r"[1-9](?:[.,][0-9]{1,5})?E\+1[1-5]|[1-9](?:[.,][0-9]{1,17})?[eE]\+(?:1[6-9]|[2-9][0-9])|[1-9][0-9]{16,}\.0"
 ).fullmatch
 _DAY_NUMBER = re.compile(r"[1-6][0-9]{4}([.,][0-9]+)?").fullmatch
+_ERRORS = frozenset({"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"})
 _SHEET_DIGITS = 15
 _AS_TEXT = "Export the table again, with this column as text."
 
@@ -48,7 +49,9 @@ def refuse_rounded(grid: Grid, position: int, long: list[float], logged: Collect
 
 
 def refuse_mangled(grid: Grid, position: int, texts: Collection[str], logged: Collection[str]) -> None:
-    """What a spreadsheet does to the text of a long number, and to a date."""
+    """What a spreadsheet does to the text of a long number, to a formula that fails, and to a date."""
+    if error := min(_ERRORS.intersection(texts).difference(logged), default=None):
+        raise ValidationError(f"{grid.place_of(error, position)}: the cell holds the error {error}. Mend it.")
     if text := next((text for text in filter(_SHORTENED, texts) if text not in logged), None):
         raise ValidationError(
             f"{grid.place_of(text, position)}: a spreadsheet has cut the digits of {text}. {_AS_TEXT}"

@@ -85,6 +85,7 @@ def test_a_cell_that_the_logs_spell_the_same_way_is_left_alone(tmp_path, cell):
         ("a.csv", 'id,x\nr1,"open\nr2,2\n', "row 2: unexpected end of data"),
         ("a.csv", "", "no header"),
         ("a.csv", "id,x\nr1,1.23457E+15\n", "a spreadsheet has cut the digits"),
+        ("a.csv", "id,x\nr1,#DIV/0!\n", "row 2, column 'x': the cell holds the error #DIV/0!"),
         ("a.csv", "id,x\nr1,46053\n", "day number, where the calls have dates"),
         ("a.jsonl", '{"id": 1, "x": 1}\n\n{"id": \n', "line 3: not valid JSON"),
         ("a.jsonl", "[1]\n", "line 1: not a JSON object"),

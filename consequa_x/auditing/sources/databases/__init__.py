@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from consequa_x.auditing.sources.columns import Columns, named_columns
@@ -50,9 +49,6 @@ def read_database(maker: RecordMaker) -> Grid:
             for name, place in named_columns(spec, selection).items()
         }
         read = described if spec.before else list(dict.fromkeys(named.values()))
-        if caseless := [name for name, column in named.items() if column.caseless]:
-            spec = replace(spec, ignore_case=(*spec.ignore_case, *caseless))
-            maker = RecordMaker(spec, selection)
         condition = None if spec.before else condition_for(database, named, spec, selection)
 
         rows: list[Cells] = []

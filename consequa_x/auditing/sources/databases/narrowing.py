@@ -21,7 +21,8 @@ _OTHER_SPELLINGS = {0: ["-0", *_FALSE], 1: _TRUE}
 
 def condition_for(database: Database, named: dict[str, Column], spec: SourceSpec, selection: Selection) -> str | None:
     """None where the database cannot tell which rows are wanted."""
-    equality = Equality(None, database.text_booleans, frozenset(spec.ignore_case))
+    caseless = [name for name, column in named.items() if column.caseless]
+    equality = Equality(None, database.text_booleans, frozenset([*spec.ignore_case, *caseless]))
 
     def among(name: str, values: Iterable[Any]) -> str | None:
         keys = keys_of(name, values, equality)

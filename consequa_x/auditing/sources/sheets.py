@@ -25,6 +25,7 @@ Row = tuple[Any, ...]
 _SEPARATORS = ",;\t|"
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _NO_VALUES = NULL_WORDS | {None}
+_UNIT = re.compile(r"[$€£¥₹%]|\(\D+\)|\[\D+\]")
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\s*:?", re.IGNORECASE)
 
 
@@ -138,6 +139,8 @@ def _body(
     while end > start + 1 and _is_footer(rows[end - 1], width):
         end -= 1
     header = rows[start]
+    if start + 1 < end and all(cell is None or _UNIT.fullmatch(str(cell)) for cell in rows[start + 1]):
+        start += 1
     for number, row in zip(numbers[start + 1 : end], rows[start + 1 : end], strict=True):
         if _NO_VALUES.issuperset(row) or row == header:
             continue

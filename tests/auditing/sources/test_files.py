@@ -22,6 +22,7 @@ CLEAN = [{"order_id": "00417", "amount": "1249.50", "@id": "r1"}, {"order_id": "
         'Refunds, January\n\n# exported\nid , order_id , amount,\nr1, 00417 , "$1,249.50",\n\nr2,00418,NaN,\n',
         'amount,id,order_id\n1 249.50,r1,"=""00417"""\n,r2,00418\n',
         "id;order_id;amount\nr1;00417;1249,50 €\nid;order_id;amount\nr2;00418;\nTotal;;1249,50 €\n",
+        "id,order_id,amount\n,,$\nr1,00417,1249.50\nr2,00418,\n",
         ",id,order_id,amount\n0,r1,00417,1.24950E+03\n1,r2,00418,\n",
     ],
 )

@@ -16,7 +16,6 @@ from tests.auditing.sources.reading import DAY, now_ms
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "sources.md").read_text(encoding="utf-8")
 RECIPE = yaml.safe_load(re.search(r"### Stripe\s+```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
-CALLED_MS = now_ms() - 2 * DAY
 
 
 class OneRefundToAPage(BaseHTTPRequestHandler):
@@ -32,8 +31,8 @@ class OneRefundToAPage(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(page).encode())
 
 
-def refund(number, status):
-    fields = {"object": "refund", "amount": 1999, "created": CALLED_MS // 1000 + 1, "status": status}
+def refund(number, status, **fields):
+    fields |= {"object": "refund", "amount": 1999, "status": status}
     return {"id": f"re_{number}", "payment_intent": f"pi_{number}", **fields}
 
 
@@ -47,10 +46,12 @@ def verdict(monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         client = stripe.StripeClient("sk_test_local", base_addresses={"api": f"http://127.0.0.1:{server.server_port}"})
 
-        def audit(result, status, **listing):
-            server.refunds = [refund(0, "succeeded"), *([refund(1, status)] if status else [])]
-            arguments = {"payment_intent": "pi_1", "amount": 19.99}
-            times = {"started_ms": CALLED_MS, "ended_ms": CALLED_MS + 2000}
+        def audit(result, status, days_ago=2, amount=19.99, **listing):
+            called_ms = now_ms() - days_ago * DAY
+            statuses = enumerate(filter(None, ["succeeded", status]))
+            server.refunds = [refund(number, each, created=called_ms // 1000 + 1) for number, each in statuses]
+            arguments = {"payment_intent": "pi_1", "amount": amount}
+            times = {"started_ms": called_ms, "ended_ms": called_ms + 2000}
             call = Call(tool="issue_refund", arguments=arguments, answered=True, result=result, **times)
             sources = {"refunds": lambda: client.v1.refunds.list({"limit": 100, **listing})}
             action = cx.audit([Run(id="chat", steps=[call])], RECIPE, sources=sources).actions.iloc[0]
@@ -64,11 +65,11 @@ def verdict(monkeypatch):
 
 @pytest.mark.parametrize("listing", [{}, {"expand": ["data.payment_intent"]}])
 def test_a_refund_is_found_on_a_later_page_expanded_or_not(verdict, listing):
-    assert verdict(refund(1, "succeeded"), "succeeded", **listing)[0] == "satisfied"
+    assert verdict(refund(1, "succeeded"), "succeeded", days_ago=31, **listing)[0] == "satisfied"
 
 
-@pytest.mark.parametrize("status", ["pending", "requires_action"])
-def test_a_refund_that_is_on_its_way_is_waited_for(verdict, status):
+@pytest.mark.parametrize("status", ["pending", "requires_action", "succeeded"])
+def test_a_refund_that_may_still_succeed_or_come_back_is_waited_for(verdict, status):
     assert verdict(refund(1, status), status) == ("unknown", "wait")
 
 
@@ -79,7 +80,11 @@ def test_a_refund_that_came_back_is_a_fault_at_once(verdict, status):
     assert advice != "retry_permitted"
 
 
+def test_a_refund_of_another_amount_is_a_fault_at_once(verdict):
+    assert verdict(refund(1, "pending"), "pending", amount=199.9)[0] == "violated"
+
+
 def test_a_500_may_still_commit(verdict):
     answer = {"status": 500, "error": {"type": "api_error", "message": "An unknown error occurred"}}
     assert verdict(answer, None) == ("unknown", "wait")
-    assert verdict(answer, "succeeded")[0] == "satisfied"
+    assert verdict(answer, "succeeded", days_ago=31)[0] == "satisfied"

@@ -26,7 +26,7 @@ from consequa_x.verification.layout import CREATIONS, IS_GONE, RECORD_DELETED, R
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Equality, Key, Pattern, Shape
 
-_DELETION, _CREATION, _RENAMING = "@deletion", "@creation", "@renaming "
+_DELETION, _PART_DELETION, _CREATION, _RENAMING = "@deletion", "@part of a deletion", "@creation", "@renaming "
 
 Order = Literal["later", "unordered"]
 
@@ -190,6 +190,8 @@ class LaterWrites:
             self._note_rows(_DELETION, rows, moment)
             if all(IS_GONE in row.values or self._order(row, [_CREATION], moment) for row in rows):
                 self._by_where.note(_DELETION, goal.where, moment)
+            else:
+                self._by_where.note(_PART_DELETION, goal.where, moment)
             if case.planned.succeeded and not rows:
                 self._unseen[moment.trace_id].append((moment, goal.where))
             return
@@ -271,7 +273,9 @@ class LaterWrites:
         return {"erased": True} if order == "later" else {"maybe_erased": order}
 
     def _may_be_deleted_unseen(self, case: Case, versions: list[Payload], moment: Moment) -> bool:
-        if self._unplaced.order(_DELETION, versions, moment) == "later":
+        if self._unplaced.order(_DELETION, versions, moment) == "later" or self._by_where.order(
+            _PART_DELETION, versions, moment
+        ):
             return True
         known = {field: value for values in versions for field, value in values.items()}
         return any(

@@ -52,6 +52,8 @@ def read_sources(
     selections = {name: Selection() for name in contracts.sources}
     for write in writes:
         selections[write.source].columns |= write.columns
+        for column, value in (item for values in write.undone_when for item in values.items()):
+            selections[write.source].expected.setdefault(column, []).append(value)
     for run in runs:
         for action in run.actions:
             for goal in action.goals if action.attempts else ():

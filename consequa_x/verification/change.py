@@ -76,8 +76,8 @@ class _Update:
         self.wrong: dict[Row, list[Difference]] = {}
         self.undone: list[Row] = []
         """Those in doubt or wrong that match `undone_when`."""
-        self.gone = [row for row in in_scope if IS_GONE in row.values]
-        present = [row for row in in_scope if IS_GONE not in row.values]
+        self.gone = [row for row in in_scope if _is_beyond_update(row, demand)]
+        present = [row for row in in_scope if not _is_beyond_update(row, demand)]
         if unmoved := set(demand.context.unmoved):  # A row that always had the new name was not the one renamed.
             present = [row for row in present if row.id in unmoved or not demand.is_known_unchanged(row)]
         self.present = [row for row in present if not _made_later(row, demand)] or present
@@ -287,6 +287,12 @@ def _is_misdirected(row: Row, demand: Demand) -> bool:
     """A linked row outside the scope that has all the other expected values."""
     differing = {difference.field for difference in demand.expected.differences(row.values)}
     return row.id not in demand.context.elsewhere and differing <= demand.where.values.keys()
+
+
+def _is_beyond_update(row: Row, demand: Demand) -> bool:
+    """Gone, or marked removed before the call and left alone since."""
+    was_removed = demand.clocked and row.removed is not None and not demand.has_changed(row)
+    return IS_GONE in row.values or (demand.layout.table and was_removed)
 
 
 def _made_later(row: Row, demand: Demand) -> bool:

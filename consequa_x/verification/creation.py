@@ -17,7 +17,7 @@ from consequa_x.records import Observation
 from consequa_x.support.text import counted
 from consequa_x.verification.context import Doubt
 from consequa_x.verification.coverage import Gap, gap_in
-from consequa_x.verification.demand import BY_ID, NEW, OLD, UNDATED, Age, Demand, Link
+from consequa_x.verification.demand import BY_ID, OLD, UNDATED, Age, Demand, Link
 from consequa_x.verification.layout import IS_GONE, IS_NEW
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference, loose_key
@@ -171,7 +171,9 @@ class Creation:
         if differences and (respellings := demand.respellings(row)):
             self.doubt = self.doubt or Gap("spelling", show_spelling(row.id, respellings))
             self.respelt.add(row)
-            differences = [each for each in differences if each not in respellings]
+            if not (differences := [each for each in differences if each not in respellings]):
+                self.own_matches += [row] * (demand.undone_at(row) == math.inf)
+                return
         if differences and (wrong := self._wrong_values(row, differences)):
             self._find_mismatch(row, wrong)
             return
@@ -226,8 +228,7 @@ class Creation:
         """Note a record that is undone with no sure word on when. `updated_at` tells only of its last change."""
         demand = self.demand
         doubt = demand.context.maybe_undone.get(row.id) if ends <= demand.horizon_ms else None
-        # A removal may also have replaced a status that was never the expected one.
-        is_unsure = row.removed is None or (demand.layout.table and not demand.expected.matches(row.values))
+        is_unsure = row.removed is None or self._may_never_have_counted(row)
         if doubt := doubt or ("touched" if is_unsure and ends > demand.horizon_ms else None):
             self.undone_whenever[row] = doubt
         return doubt is not None
@@ -237,10 +238,17 @@ class Creation:
         committed = (row.committed or 0) if demand.timed else 0
         begins = demand.contract.deadline_ms if committed <= in_time_until else committed
         ends = demand.undone_at(row)
-        self.lives.append((begins, ends, row))
-        if ends <= demand.horizon_ms and row.id in demand.context.undone:
+        if row.id in demand.context.undone and (ends <= demand.horizon_ms or self._may_never_have_counted(row)):
             self.superseded.append(row)
+            ends = min(ends, demand.contract.deadline_ms) if ends > demand.horizon_ms else ends
+        self.lives.append((begins, ends, row))
         return begins, ends
+
+    def _may_never_have_counted(self, row: Row) -> bool:
+        """An undone row's last change may hide an earlier one, or a status that was never the expected one."""
+        demand = self.demand
+        is_undone_twice = row.removed is not None and demand.is_marked_undone(row)
+        return demand.layout.table and (is_undone_twice or not demand.expected.matches(row.values))
 
     def _find_mismatch(self, row: Row, differences: list[Difference]) -> None:
         verdict = self.verdict

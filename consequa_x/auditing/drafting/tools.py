@@ -5,8 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from consequa_x.answers.responses import holds_text

@@ -21,5 +21,8 @@ class Call(msgspec.Struct, kw_only=True):
     """A failure that the format itself marks."""
     started_ms: int | None = None
     ended_ms: int | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    """Where the log has this call, if it is made of spans."""
     claim: AssessmentStatus | None = None
     """What the agent made of this call, in a log that records it outright."""

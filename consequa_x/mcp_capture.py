@@ -3,7 +3,7 @@
 from typing import Any
 
 from consequa_x.capture import ActionCapture, TraceRecorder
-from consequa_x.capture.action import Classify
+from consequa_x.capture.attempt import Classify
 from consequa_x.capture.recorder import capture_of
 from consequa_x.integrations.answers import read_answer
 from consequa_x.records import Payload

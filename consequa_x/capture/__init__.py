@@ -1,8 +1,8 @@
 """Recording an agent's actions while it runs, reading them back, and retrying them safely."""
 
-from consequa_x.capture.action import ActionCapture, Attempt
+from consequa_x.capture.attempt import Attempt
 from consequa_x.capture.polling import apoll_readback, poll_readback
-from consequa_x.capture.recorder import TraceRecorder, capture_tool
+from consequa_x.capture.recorder import ActionCapture, TraceRecorder, capture_tool
 from consequa_x.capture.retry import RetryOutcome, asafe_retry, safe_retry
 
 __all__ = [

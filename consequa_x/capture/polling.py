@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import Any
 
-from consequa_x.capture.action import ActionCapture
 from consequa_x.capture.checks import checked_ms
-from consequa_x.capture.recorder import TraceRecorder, capture_of
+from consequa_x.capture.recorder import ActionCapture, TraceRecorder, capture_of
 from consequa_x.capture.steps import Steps, arun_steps, asleep, run_steps
 from consequa_x.errors import RecorderError
 from consequa_x.records import VerificationResult

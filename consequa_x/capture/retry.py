@@ -7,11 +7,11 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from consequa_x.capture.action import ActionCapture, Attempt, Classify
+from consequa_x.capture.attempt import Attempt, Classify
 from consequa_x.capture.checks import checked_ms
 from consequa_x.capture.deadlines import postponed
 from consequa_x.capture.polling import Poller
-from consequa_x.capture.recorder import TraceRecorder, capture_of
+from consequa_x.capture.recorder import ActionCapture, TraceRecorder, capture_of
 from consequa_x.capture.steps import Steps, arun_steps, asleep, run_steps
 from consequa_x.errors import RecorderError
 from consequa_x.explanation.advice import RetryDecision, retry_advice

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from consequa_x.governance.capabilities import Fault
-from consequa_x.governance.shown import Shown
 from consequa_x.governance.workflows import Workflow
 from consequa_x.records import Payload
+from consequa_x.support.display import Displayed
 from consequa_x.support.text import counted
 
 Breach = Literal["invariant", "liveness", "precondition", "duplicate_effect", "dangling_edge", "goal"]
@@ -68,7 +68,7 @@ class Counterexample:
 
 
 @dataclass(frozen=True)
-class Verification(Shown):
+class Verification(Displayed):
     """The result of exploring a workflow."""
 
     workflow: Workflow

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -159,7 +158,3 @@ class Attribution(Spending, Displayed):
                 zip(events, self.effects, self.intervals, strict=True)
             )
         )
-
-    def _repr_html_(self) -> str:
-        import_module("consequa_x.research.display")  # Registered only now, so that estimating loads no chart library.
-        return super()._repr_html_()

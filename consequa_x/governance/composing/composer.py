@@ -13,9 +13,9 @@ from consequa_x.governance.composing.writing import workflow_of
 from consequa_x.governance.intents import Intent
 from consequa_x.governance.model import Model, UnknownGoalError
 from consequa_x.governance.policies import Policy
-from consequa_x.governance.shown import Shown
 from consequa_x.governance.workflows import Workflow
 from consequa_x.records import Payload
+from consequa_x.support.display import Displayed
 
 MAX_K = 100
 
@@ -48,7 +48,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Composition(Shown):
+class Composition(Displayed):
     """The ranked plans for an intent, mode by mode, and what was rejected."""
 
     intent_id: str

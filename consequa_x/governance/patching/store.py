@@ -21,8 +21,8 @@ from consequa_x.governance.patching.history import (
     PatchRefusedError,
 )
 from consequa_x.governance.patching.proposals import TARGETS, Proposal, checks_of, next_version
-from consequa_x.governance.shown import Shown
 from consequa_x.records import Payload
+from consequa_x.support.display import Displayed
 from consequa_x.support.documents import Document
 from consequa_x.support.files import StrPath, read_document, reading
 from consequa_x.support.text import suggestion
@@ -38,7 +38,7 @@ class _Target(NamedTuple):
     hash: str
 
 
-class PatchStore(Shown):
+class PatchStore(Displayed):
     """A folder of proposals and their history, which several processes may use at once.
 
     Names are recorded, not authenticated. Each step returns its record in the history, or raises `PatchRefusedError`.

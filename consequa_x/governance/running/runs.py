@@ -9,9 +9,9 @@ from consequa_x.governance.running.reports import (
     ExecutionTrace,
     StateReport,
 )
-from consequa_x.governance.shown import Shown
 from consequa_x.governance.verdicts import Verification
 from consequa_x.records import Payload, Trace
+from consequa_x.support.display import Displayed
 from consequa_x.support.files import StrPath
 
 RUNS_ROOT = ".tm/runs"
@@ -31,7 +31,7 @@ class RunOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class GovernedRun(Shown):
+class GovernedRun(Displayed):
     """A run, or the refusal of one: a workflow that does not verify has no trace and no report."""
 
     verification: Verification

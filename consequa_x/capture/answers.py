@@ -6,7 +6,7 @@ from typing import Any
 from consequa_x.answers.call import Call
 from consequa_x.answers.envelopes import unwrap_result
 from consequa_x.answers.responses import expected_by, response_of
-from consequa_x.capture.values import as_json
+from consequa_x.capture.conversion import as_json
 from consequa_x.records import Action, ResponseStatus
 
 

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, Self, TypeVar, cast
 
 from consequa_x.capture.checks import one_of
+from consequa_x.capture.conversion import as_result
 from consequa_x.capture.failures import described, is_cancellation, status_of
-from consequa_x.capture.values import as_result
 from consequa_x.records import Action, Payload, ResponseStatus, ToolResponse
 
 R = TypeVar("R")

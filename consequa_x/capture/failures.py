@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from consequa_x.capture.values import as_text
+from consequa_x.capture.conversion import as_text
 from consequa_x.records import Payload, ResponseStatus
 
 # Libraries are known by their class names, so that none of them has to be imported.

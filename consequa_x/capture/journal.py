@@ -11,7 +11,7 @@ from consequa_x.records.journal import Entry, Header
 from consequa_x.support.files import StrPath, write_new
 
 
-class Journal:
+class JournalWriter:
     """Appends entries in order. The file is open only during a write, so there is nothing to close."""
 
     def __init__(self, path: StrPath, header: Header) -> None:

@@ -12,10 +12,10 @@ import msgspec
 
 from consequa_x.capture.attempt import Attempt, Classify, checked_response
 from consequa_x.capture.checks import checked_ids, checked_ms, checked_name, one_of
+from consequa_x.capture.conversion import as_object, as_result, as_text
 from consequa_x.capture.failures import described
-from consequa_x.capture.journal import Journal
-from consequa_x.capture.tape import Judge, Tape, Track
-from consequa_x.capture.values import as_object, as_result, as_text
+from consequa_x.capture.journal import JournalWriter
+from consequa_x.capture.state import Judge, RecorderState, Track
 from consequa_x.errors import ConsequaTypeError, RecorderError
 from consequa_x.records import (
     Action,
@@ -57,11 +57,11 @@ _checked_claim = one_of("An assessment's status", *AssessmentStatus)
 class ActionCapture:
     """Records one registered action. `TraceRecorder.register` returns it."""
 
-    __slots__ = ("_tape", "_track", "action_id", "recorder")
+    __slots__ = ("_state", "_track", "action_id", "recorder")
 
     def __init__(self, recorder: "TraceRecorder", track: Track) -> None:
         self.recorder, self.action_id = recorder, track.action.action_id
-        self._tape, self._track = recorder._tape, track
+        self._state, self._track = recorder._state, track
 
     def __repr__(self) -> str:
         return f"<ActionCapture {self.action_id!r}: {self.action.name!r}>"
@@ -89,15 +89,15 @@ class ActionCapture:
         With a journal, this returns once the dispatch is on disk, and raises `RecorderError` if it cannot be put
         there. `flush=False` leaves that to a later `TraceRecorder.flush`.
         """
-        tape, details = self._tape, as_object(data, "data")
+        state, details = self._state, as_object(data, "data")
         if "action_id" in details or "attempt_id" in details:
             raise RecorderError("The recorder sets action_id and attempt_id in a dispatch's data. Use other keys.")
         if attempt_id is not None:
             attempt_id = checked_name(attempt_id, "attempt_id")
-        attempt_id = tape.dispatch(self._track, attempt_id, tape.time(at_ms), details)
-        if flush and tape.journal:
+        attempt_id = state.dispatch(self._track, attempt_id, state.time(at_ms), details)
+        if flush and state.journal:
             try:
-                tape.journal.flush()
+                state.journal.flush()
             except RecorderError as error:
                 self.response(attempt_id, ResponseStatus.ERROR, at_ms, result={**described(error), "sent": False})
                 raise
@@ -115,15 +115,15 @@ class ActionCapture:
         attempt_id = checked_name(attempt_id, "attempt_id")
         request_id = checked_name(provider_request_id, "provider_request_id") if provider_request_id else attempt_id
         payload = {} if result is None else as_result(result)
-        tape = self._tape
-        return tape.answer(self._track, attempt_id, checked_response(status), tape.time(at_ms), request_id, payload)
+        state = self._state
+        return state.answer(self._track, attempt_id, checked_response(status), state.time(at_ms), request_id, payload)
 
     def postpone(self, deadline_ms: int) -> bool:
         """Move the deadline to a later instant, for a call that was held up, say by waiting for approval.
 
         Returns False, and changes nothing, if the action has been verified against the earlier deadline.
         """
-        return self._tape.postpone(self._track, checked_ms(deadline_ms, "deadline_ms"))
+        return self._state.postpone(self._track, checked_ms(deadline_ms, "deadline_ms"))
 
     def attempt(
         self,
@@ -154,11 +154,11 @@ class ActionCapture:
         assessment_id: str | None = None,
     ) -> AgentAssessment:
         """Record the agent's claim: success, failure, partial or unknown. By default it rests on every response."""
-        return self._tape.assess(
+        return self._state.assess(
             self._track,
             None if assessment_id is None else checked_name(assessment_id, "assessment_id"),
             _checked_claim(status),
-            self._tape.time(at_ms),
+            self._state.time(at_ms),
             None if evidence is None else checked_ids(evidence, "evidence"),
             as_text(rationale) if rationale else "",
         )
@@ -167,28 +167,28 @@ class ActionCapture:
         """Judge the action on one readback or several, and record them with the receipt."""
         if verifier is None and self._track.judge:
             return self._audit(self._track.judge, observation)
-        reads, action = self._observed(observation), self._tape.action_to_judge(self._track)
-        return self._tape.conclude(verify(action, reads, verifier, context=self._tape.history))
+        reads, action = self._observed(observation), self._state.action_to_judge(self._track)
+        return self._state.conclude(verify(action, reads, verifier, context=self._state.history))
 
     async def averify(self, observation: Readbacks, verifier: Any = None) -> VerificationResult:
         """`verify`, for verifiers that may be async."""
         if verifier is None and self._track.judge:
             return self._audit(self._track.judge, observation)
-        reads, action = self._observed(observation), self._tape.action_to_judge(self._track)
-        return self._tape.conclude(await averify(action, reads, verifier, context=self._tape.history))
+        reads, action = self._observed(observation), self._state.action_to_judge(self._track)
+        return self._state.conclude(await averify(action, reads, verifier, context=self._state.history))
 
     def _audit(self, judge: Judge, observation: Readbacks) -> VerificationResult:
-        self._tape.action_to_judge(self._track)
+        self._state.action_to_judge(self._track)
         receipts = []
         for reads, receipt in judge(as_readbacks(observation)):
             self._observed(reads)
-            receipts.append(self._tape.conclude(receipt))
+            receipts.append(self._state.conclude(receipt))
         return deciding_receipt(receipts)
 
     def _observed(self, observation: Readbacks) -> Readbacks:
         if type(observation) is Observation:
-            return self._tape.observe(observation)
-        return [self._tape.observe(read) for read in as_readbacks(observation)]
+            return self._state.observe(observation)
+        return [self._state.observe(read) for read in as_readbacks(observation)]
 
     def _call(self, tool: Callable[..., R], args: Any, kwargs: Any, classify: Classify | None) -> R:
         attempt = self._attempt_of(tool, classify)
@@ -251,26 +251,26 @@ class TraceRecorder:
         self._labels = _checked_labels(labels) if labels else {}
         writer = None
         if journal is not None:
-            writer = Journal(journal, Header(JOURNAL_VERSION, self.trace_id, self.time_base, self._labels))
-        self._tape = Tape(self.time_base, clock or _clock_for(self.time_base), writer)
+            writer = JournalWriter(journal, Header(JOURNAL_VERSION, self.trace_id, self.time_base, self._labels))
+        self._state = RecorderState(self.time_base, clock or _clock_for(self.time_base), writer)
         self._last_decision: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"<TraceRecorder {self.trace_id!r}: {counted(len(self._tape.tracks), 'action')}>"
+        return f"<TraceRecorder {self.trace_id!r}: {counted(len(self._state.tracks), 'action')}>"
 
     def now(self) -> int:
         """The present instant on the trace's clock. A deadline is this plus the time allowed."""
-        return self._tape.time()
+        return self._state.time()
 
     @property
     def actions(self) -> tuple[Action, ...]:
         """The actions registered so far."""
-        return tuple(self._tape.snapshot()["actions"])
+        return tuple(self._state.snapshot()["actions"])
 
     @property
     def events(self) -> tuple[Event, ...]:
         """The events recorded so far."""
-        return tuple(self._tape.snapshot()["events"])
+        return tuple(self._state.snapshot()["events"])
 
     def context(
         self, kind: str, data: Payload | None = None, at_ms: int | None = None, event_id: str | None = None
@@ -317,36 +317,36 @@ class TraceRecorder:
             actor=self.actor if actor is None else checked_name(actor, "actor"),
             name=checked_name(name, "name"),
             arguments=as_object(arguments, "arguments"),
-            registered_at_ms=self._tape.time(at_ms),
+            registered_at_ms=self._state.time(at_ms),
             contract=contract,
             idempotency_key=None if idempotency_key is None else checked_name(idempotency_key, "idempotency_key"),
         )
         parents = self._last_decision if decision is None else (checked_name(decision, "decision"),)
-        return ActionCapture(self, self._tape.register(action, parents))
+        return ActionCapture(self, self._state.register(action, parents))
 
     def capture_for(self, action_id: str) -> ActionCapture:
         """The capture of an action that was registered earlier."""
-        if action_id not in self._tape.tracks:
+        if action_id not in self._state.tracks:
             raise RecorderError(f"No action has the id '{action_id}'. Register it first.")
-        return ActionCapture(self, self._tape.tracks[action_id])
+        return ActionCapture(self, self._state.tracks[action_id])
 
     def observe(self, observation: Observation) -> Observation:
         """Keep a readback without judging anything on it."""
         if not isinstance(observation, Observation):
             raise ConsequaTypeError(f"observe takes an Observation, not {type(observation).__name__}.")
-        return self._tape.observe(observation)
+        return self._state.observe(observation)
 
     def flush(self) -> None:
         """Return once the journal, if there is one, is on disk. Raises `RecorderError` if it cannot be written."""
-        if self._tape.journal:
-            self._tape.journal.flush()
+        if self._state.journal:
+            self._state.journal.flush()
 
     def trace(self) -> Trace:
         """Everything so far. Recording may go on afterwards."""
-        if not self._tape.tracks:
+        if not self._state.tracks:
             raise RecorderError("A trace needs an action. Register one first.")
         return _make_trace(
-            trace_id=self.trace_id, time_base=self.time_base, labels=self._labels, **self._tape.snapshot()
+            trace_id=self.trace_id, time_base=self.time_base, labels=self._labels, **self._state.snapshot()
         )
 
     dispatch = _on_single_action(ActionCapture.dispatch)
@@ -370,7 +370,9 @@ class TraceRecorder:
     ) -> str:
         if event_id is not None:
             event_id = checked_name(event_id, "event_id")
-        return self._tape.note(prefix, kind, self._tape.time(at_ms), actor, parents, as_object(data, "data"), event_id)
+        return self._state.note(
+            prefix, kind, self._state.time(at_ms), actor, parents, as_object(data, "data"), event_id
+        )
 
 
 def capture_of(target: ActionCapture | TraceRecorder) -> ActionCapture:
@@ -378,7 +380,7 @@ def capture_of(target: ActionCapture | TraceRecorder) -> ActionCapture:
     if isinstance(target, ActionCapture):
         return target
     _require_target(target)
-    tracks = target._tape.tracks
+    tracks = target._state.tracks
     if len(tracks) != 1:
         raise RecorderError(
             f"This recorder has {counted(len(tracks), 'action')}, not one. Use the capture that register returns."

@@ -146,7 +146,7 @@ def _reading_back(
 def _with_retries(first: ActionCapture) -> list[ActionCapture]:
     """An action and the retries that it has had already: only the last of them says whether another is safe."""
     captures = [first]
-    while (action_id := _retry_id(first.action_id, len(captures))) in first._tape.tracks:
+    while (action_id := _retry_id(first.action_id, len(captures))) in first._state.tracks:
         captures.append(first.recorder.capture_for(action_id))
     return captures
 

@@ -21,7 +21,7 @@ Node = tuple[Step, State, tuple[int, ...], int, bool]
 earlier attempt took effect."""
 
 
-class Call(NamedTuple):
+class Transition(NamedTuple):
     """One way in which the call at a node can go."""
 
     node: int
@@ -59,11 +59,11 @@ class _Search:
         self.nodes: list[Node] = []
         self.cut_short = False
         self._numbers: dict[Node, int] = {}
-        self._reached_by: list[Call | None] = []
-        self._waiting: list[tuple[Call, int]] = []
+        self._reached_by: list[Transition | None] = []
+        self._waiting: list[tuple[Transition, int]] = []
         """The edges on which a liveness rule is pending, each with the node that it leads to."""
-        self._ends: dict[State, Call] = {}
-        self._early_end: tuple[Call, Rule] | None = None
+        self._ends: dict[State, Transition] = {}
+        self._early_end: tuple[Transition, Rule] | None = None
         self._states: set[State] = {self.model.start}
 
     def loose_edge(self) -> Counterexample | None:
@@ -89,7 +89,7 @@ class _Search:
             if self.cut_short:
                 break
             if attempt == 1 and step.operation.requires and not step.operation.requires(state):
-                return self._unready(Call(number, None, None, state))
+                return self._unready(Transition(number, None, None, state))
             for call in self._calls(number):
                 _, ending, fault, after = call
                 if after not in self._states or model.kept:
@@ -149,18 +149,18 @@ class _Search:
         if unread := sorted(set_here - self.model.declared.keys()):
             yield f"The policy does not declare, and so cannot restrict: {', '.join(unread)}."
 
-    def _calls(self, number: int) -> Iterator[Call]:
+    def _calls(self, number: int) -> Iterator[Transition]:
         step, state, _, _, committed = self.nodes[number]
         capability = step.capability
         repeats = committed and capability.is_idempotent
         for fault in (None, *capability.faults):
             if fault is None or fault is Fault.TIMEOUT_AFTER_COMMIT:
                 for ending in step.operation.endings:
-                    yield Call(number, ending, fault, state if repeats else ending.after(state))
+                    yield Transition(number, ending, fault, state if repeats else ending.after(state))
             else:
-                yield Call(number, None, fault, state)
+                yield Transition(number, None, fault, state)
 
-    def _visit(self, node: Node, call: Call | None) -> None:
+    def _visit(self, node: Node, call: Transition | None) -> None:
         number = self._numbers.get(node)
         if number is None:
             number = len(self.nodes)
@@ -173,7 +173,7 @@ class _Search:
         if node[2] and call:
             self._waiting.append((call, number))
 
-    def _end(self, call: Call, pending: tuple[int, ...]) -> None:
+    def _end(self, call: Transition, pending: tuple[int, ...]) -> None:
         self._ends.setdefault(call.after, call)
         if pending and not self._early_end:
             self._early_end = call, self.model.liveness[pending[0]]
@@ -216,25 +216,25 @@ class _Search:
                 if effect.ceiling is not None and max(counts, default=effect.ceiling) > effect.ceiling:
                     yield effect.key, effect.ceiling
 
-    def _broken(self, rule: Rule, call: Call | None) -> Counterexample:
+    def _broken(self, rule: Rule, call: Transition | None) -> Counterexample:
         when = f"after the step '{self.nodes[call.node][0].id}'" if call else "before any step has run"
         reason = f"'{rule.id}' (`{rule.holds.text}`) is broken {when}."
         return self._witness("invariant", rule.id, rule.holds.text, reason, self._path_to(call))
 
-    def _unready(self, call: Call) -> Counterexample:
+    def _unready(self, call: Transition) -> Counterexample:
         step = self.nodes[call.node][0]
         text = str(step.capability.value["requires"])
         reason = f"The step '{step.id}' can be reached without `{text}`, which its capability requires."
         return self._witness("precondition", f"requires:{step.capability.id}", text, reason, self._path_to(call))
 
-    def _duplicated(self, call: Call) -> Counterexample:
+    def _duplicated(self, call: Transition) -> Counterexample:
         step = self.nodes[call.node][0]
         reason = f"The step '{step.id}' can take effect twice. Use `on_failure: {VERIFY_THEN_RETRY}`."
         if step.capability.outcome and not step.capability.outcome.has_deadline:
             reason += " For that, give its outcome a `within`."
         return self._witness("duplicate_effect", f"outcome:{step.id}", None, reason, self._path_to(call))
 
-    def _path_to(self, call: Call | None) -> list[Call]:
+    def _path_to(self, call: Transition | None) -> list[Transition]:
         path = []
         while call:
             path.append(call)
@@ -242,12 +242,18 @@ class _Search:
         return path[::-1]
 
     def _witness(
-        self, kind: Breach, rule: str, text: str | None, reason: str, path: Sequence[Call], loop: int | None = None
+        self,
+        kind: Breach,
+        rule: str,
+        text: str | None,
+        reason: str,
+        path: Sequence[Transition],
+        loop: int | None = None,
     ) -> Counterexample:
         state = self.model.snapshot(path[-1].after if path else self.model.start)
         return Counterexample(kind, rule, text, reason, tuple(map(self._move, path)), state, loop)
 
-    def _move(self, call: Call) -> Move:
+    def _move(self, call: Transition) -> Move:
         step, state, _, attempt, _ = self.nodes[call.node]
         before, after = self.model.snapshot(state), self.model.snapshot(call.after)
         changes = {name: value for name, value in after.items() if value != before[name]}

@@ -25,7 +25,7 @@ class Network(Artifact):
 
 
 @dataclass(frozen=True)
-class Link:
+class ChainedRun:
     """One run in a chain, and what started it."""
 
     agent: str
@@ -38,7 +38,7 @@ class Link:
 class Chain:
     """The runs that one start set off, in order."""
 
-    links: tuple[Link, ...]
+    links: tuple[ChainedRun, ...]
     status: str
     """satisfied; the status of the run that stopped the chain; or unknown, if the bound did."""
     reason: str
@@ -68,7 +68,7 @@ def run_network(network: Source | Network, start: str, **options: Unpack[RunOpti
     machines = {name: _machine(network, entry, shared) for name, entry in agents.items()}
     _check_wiring(network, machines, options)
 
-    links: list[Link] = []
+    links: list[ChainedRun] = []
     carried: Payload = {}
     waiting: deque[tuple[str, str | None, str | None, Payload]] = deque(
         [(start, None, None, dict(options.get("inputs", {})))]
@@ -88,7 +88,7 @@ def run_network(network: Source | Network, start: str, **options: Unpack[RunOpti
             if not links:
                 raise
             return Chain(tuple(links), "refused", f"The chain stopped before '{agent}'. {error}")
-        links.append(Link(agent, event, parent, run))
+        links.append(ChainedRun(agent, event, parent, run))
         if not run.success or run.execution_trace is None:
             why = run.report.value["evidence"][0] if run.report else run.verification.reason
             return Chain(tuple(links), run.status, f"The chain stopped at '{agent}'. {why}")

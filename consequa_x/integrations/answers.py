@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from consequa_x.answers.call import Call
 from consequa_x.answers.responses import expected_by, response_of
 from consequa_x.capture.answers import answered_call
-from consequa_x.capture.values import as_result
+from consequa_x.capture.conversion import as_result
 from consequa_x.records import Action, Payload, ResponseStatus
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from consequa_x.capture import ActionCapture, TraceRecorder
+from consequa_x.capture.conversion import as_json
 from consequa_x.capture.failures import described, status_of
-from consequa_x.capture.values import as_json
 from consequa_x.errors import ConsequaTypeError, ValidationError
 from consequa_x.integrations.answers import judge_answer, read_answer
 from consequa_x.logs import Call
@@ -231,12 +231,12 @@ class ToolCallCapture:
         )
 
     def _register(self, call: ToolCall, contract: OutcomeContract, named: str | None) -> ActionCapture:
-        tape = self.recorder._tape
-        contract_id = self._free(contract.contract_id, tape.contract_ids)
+        state = self.recorder._state
+        contract_id = self._free(contract.contract_id, state.contract_ids)
         if self._file and contract_id != contract.contract_id:  # Its parts are named after it.
             contract = self._contract_in_file(self._file, call, contract_id) or contract
         capture = self.recorder.register(
-            named or self._free(call.call_id or call.tool_name, tape.tracks),
+            named or self._free(call.call_id or call.tool_name, state.tracks),
             call.tool_name,
             call.arguments,
             contract=msgspec.structs.replace(contract, contract_id=contract_id),

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from consequa_x.otel.otlp import SCOPE_NAME
-from consequa_x.otel.spans import Span, root_span
+from consequa_x.otel.spans import OutgoingSpan, root_span
 from consequa_x.records import Trace
 from consequa_x.support.extras import needs_extra
 from consequa_x.version import __version__
@@ -22,7 +22,7 @@ def emit(
 
     start_span = (tracer or get_tracer(SCOPE_NAME, __version__)).start_span
 
-    def send(span: Span, parent: "Context | None") -> None:
+    def send(span: OutgoingSpan, parent: "Context | None") -> None:
         live = start_span(span.name, parent, attributes=span.attributes, start_time=span.start_ns)
         if span.error:
             live.set_status(StatusCode.ERROR, span.error)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from consequa_x.errors import ValidationError
-from consequa_x.otel.spans import TRACE_ATTRIBUTE, Attribute, Span, root_span
+from consequa_x.otel.spans import TRACE_ATTRIBUTE, Attribute, OutgoingSpan, root_span
 from consequa_x.records import Payload, Trace
 from consequa_x.support.jsontext import parse_json
 from consequa_x.version import __version__
@@ -90,7 +90,7 @@ def _restored(roots: list[dict[str, str | None]]) -> tuple[Trace, ...]:
     return tuple(traces.values())
 
 
-def _wire_span(trace_id: str, span: Span, parent: Span | None) -> Payload:
+def _wire_span(trace_id: str, span: OutgoingSpan, parent: OutgoingSpan | None) -> Payload:
     return {
         "traceId": trace_id,
         "spanId": span.digest()[:16],

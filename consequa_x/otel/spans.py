@@ -22,7 +22,7 @@ _LAST_NS = 2**64 - 1
 
 
 @dataclass
-class Span:
+class OutgoingSpan:
     """One span with those under it. Times are nanoseconds since 1970."""
 
     key: tuple[str, ...]
@@ -32,19 +32,21 @@ class Span:
     end_ns: int
     attributes: dict[str, Attribute]
     error: str | None = None
-    children: list["Span"] = field(default_factory=list)
+    children: list["OutgoingSpan"] = field(default_factory=list)
 
     def digest(self) -> str:
         return sha256(encode(self.key)).hexdigest()
 
-    def with_descendants(self, parent: "Span | None" = None) -> Iterator[tuple["Span", "Span | None"]]:
+    def with_descendants(
+        self, parent: "OutgoingSpan | None" = None
+    ) -> Iterator[tuple["OutgoingSpan", "OutgoingSpan | None"]]:
         """Each span with its parent, parents first."""
         yield self, parent
         for child in self.children:
             yield from child.with_descendants(self)
 
 
-def root_span(trace: Trace, include_payloads: bool, origin_unix_ms: int | None) -> Span:
+def root_span(trace: Trace, include_payloads: bool, origin_unix_ms: int | None) -> OutgoingSpan:
     """Without payloads, the only captured text in the spans is the names and ids of the trace's own parts."""
     if not isinstance(trace, Trace):
         raise ConsequaTypeError(f"Expected a Trace, not {type(trace).__name__}.")
@@ -69,7 +71,7 @@ class _Builder:
         # Runs often share an id such as "checkout", so the first action's time helps to tell them apart.
         self._key = (trace.trace_id, str(self._ns(trace.actions[0].registered_at_ms)))
 
-    def root(self) -> Span:
+    def root(self) -> OutgoingSpan:
         trace = self._trace
         facts: Attributes = {
             "consequa_x.trace_id": trace.trace_id,
@@ -84,7 +86,7 @@ class _Builder:
         actions = [self._action(each) for each in explain(trace).actions]
         return self._span((), f"consequa_x trace {trace.trace_id}", times, facts, actions)
 
-    def _action(self, verdict: ActionExplanation) -> Span:
+    def _action(self, verdict: ActionExplanation) -> OutgoingSpan:
         records = verdict.records
         action, contract = records.action, records.action.contract
         facts: Attributes = {
@@ -117,7 +119,7 @@ class _Builder:
         times = [action.registered_at_ms, *(claim.time_ms for claim in records.assessments)]
         return self._span(("action", action.action_id), f"consequa_x action {action.name}", times, facts, children)
 
-    def _attempt(self, action: Action, note: AttemptNote, response: ToolResponse | None, sent: Payload) -> Span:
+    def _attempt(self, action: Action, note: AttemptNote, response: ToolResponse | None, sent: Payload) -> OutgoingSpan:
         status = response.status.value if response else "none"
         error = {"success": None, "error": "tool_error", "timeout": "timeout", "none": "no_response"}[status]
         facts: Attributes = {
@@ -138,7 +140,7 @@ class _Builder:
         span.error = error
         return span
 
-    def _receipt(self, action: Action, number: int, receipt: VerificationResult) -> Span:
+    def _receipt(self, action: Action, number: int, receipt: VerificationResult) -> OutgoingSpan:
         facts: Attributes = {
             "consequa_x.action_id": action.action_id,
             "consequa_x.contract.id": receipt.contract_id,
@@ -154,13 +156,18 @@ class _Builder:
         return self._span(("receipt", action.action_id, str(number)), name, [receipt.observed_at_ms], facts)
 
     def _span(
-        self, key: tuple[str, ...], name: str, times: list[int], facts: Attributes, children: list[Span] | None = None
-    ) -> Span:
+        self,
+        key: tuple[str, ...],
+        name: str,
+        times: list[int],
+        facts: Attributes,
+        children: list[OutgoingSpan] | None = None,
+    ) -> OutgoingSpan:
         children = children or []
         instants = [self._ns(min(times)), self._ns(max(times))]
         instants += [instant for child in children for instant in (child.start_ns, child.end_ns)]
         present = {name: value for name, value in facts.items() if value is not None}
-        return Span((*self._key, *key), name, min(instants), max(instants), present, children=children)
+        return OutgoingSpan((*self._key, *key), name, min(instants), max(instants), present, children=children)
 
     def _ns(self, time: int) -> int:
         """A step is drawn as a microsecond: enough to keep the order, and too little to pass for a duration."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from consequa_x.errors import InsufficientEvidenceError
 from consequa_x.records.payload import checked_copy, freeze
 from consequa_x.research.interface import ContextItems, History, PolicyUnavailableError
-from consequa_x.research.journal import Answer, Journal
+from consequa_x.research.journal import AnswerJournal, PolicyAnswer
 
 _HOPELESS_AFTER = 50
 
@@ -36,13 +36,13 @@ def describe(error: Exception) -> str:
 class Caller:
     """Puts questions to a policy. Only the policy runs on other threads; episodes stay on the caller's."""
 
-    def __init__(self, policy: Callable[..., Any], workers: int, journal: Journal | None) -> None:
+    def __init__(self, policy: Callable[..., Any], workers: int, journal: AnswerJournal | None) -> None:
         self._policy, self._journal = policy, journal
         self._threads = ThreadPoolExecutor(workers) if workers > 1 else None
         self.calls = 0
         self.failures = 0
 
-    def ask(self, questions: Sequence[Question]) -> list[Answer]:
+    def ask(self, questions: Sequence[Question]) -> list[PolicyAnswer]:
         """The answers, in the order of the questions."""
         answers = list((self._threads.map if self._threads else map)(self._answer, questions))
         self.calls += len(answers)
@@ -58,22 +58,22 @@ class Caller:
         if self._threads:
             self._threads.shutdown(cancel_futures=True)
 
-    def _answer(self, question: Question) -> Answer:
+    def _answer(self, question: Question) -> PolicyAnswer:
         if self._journal is None:
             return self._draw(question)[0]
         name = blake2b(b"%d %b" % (question.seed, question.key), digest_size=16).hexdigest()
         if kept := self._journal.get(name):
-            return Answer(freeze(kept.decision), kept.failure)
+            return PolicyAnswer(freeze(kept.decision), kept.failure)
         answer, drawn = self._draw(question)
         if drawn:
             self._journal.add(name, answer)
         return answer
 
-    def _draw(self, question: Question) -> tuple[Answer, bool]:
+    def _draw(self, question: Question) -> tuple[PolicyAnswer, bool]:
         """The answer, and whether the model took the request."""
         _, history, seed, context = question
         try:
             decision = self._policy(history, seed) if context is None else self._policy(history, seed, context)
-            return Answer(as_json(decision, "the decision")), True
+            return PolicyAnswer(as_json(decision, "the decision")), True
         except Exception as error:
-            return Answer(failure=describe(error)), not isinstance(error, PolicyUnavailableError)
+            return PolicyAnswer(failure=describe(error)), not isinstance(error, PolicyUnavailableError)

@@ -11,14 +11,14 @@ from consequa_x.errors import ValidationError
 from consequa_x.support.files import StrPath, read_document, write_new
 
 
-class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
+class PolicyAnswer(msgspec.Struct, frozen=True, omit_defaults=True):
     """One draw from the policy: a decision, or why there is none."""
 
     decision: Any = None
     failure: str | None = None
 
 
-class Journal:
+class AnswerJournal:
     """JSON Lines: a header that names the policy, then one `[question, answer]` for each call."""
 
     def __init__(self, path: StrPath, policy: object) -> None:
@@ -34,11 +34,11 @@ class Journal:
         self._answers = dict(self._entry(line, number) for number, line in enumerate(lines, start=2))
         self._end = len(content) - len(torn)
 
-    def get(self, question: str) -> Answer | None:
+    def get(self, question: str) -> PolicyAnswer | None:
         """The answer that an earlier run paid for."""
         return self._answers.get(question)
 
-    def add(self, question: str, answer: Answer) -> None:
+    def add(self, question: str, answer: PolicyAnswer) -> None:
         """Keep an answer. It is written over a last line that a kill left unfinished."""
         line = msgspec.json.encode((question, answer)) + b"\n"
         try:
@@ -49,9 +49,9 @@ class Journal:
         except OSError as error:
             raise ValidationError(f"{self._path}: cannot be written: {error.strerror or error}.") from None
 
-    def _entry(self, line: bytes, number: int) -> tuple[str, Answer]:
+    def _entry(self, line: bytes, number: int) -> tuple[str, PolicyAnswer]:
         try:
-            return msgspec.json.decode(line, type=tuple[str, Answer])
+            return msgspec.json.decode(line, type=tuple[str, PolicyAnswer])
         except msgspec.DecodeError:
             raise ValidationError(f"{self._path}, line {number}: not a journal entry. Remove the line.") from None
 

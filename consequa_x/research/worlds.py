@@ -25,7 +25,7 @@ from consequa_x.records.payload import thaw
 from consequa_x.research.caller import Caller, Question, as_json, describe
 from consequa_x.research.interface import ContextItems, Environment, Episode, History
 from consequa_x.research.intervals import Floats
-from consequa_x.research.journal import Answer, Journal
+from consequa_x.research.journal import AnswerJournal, PolicyAnswer
 from consequa_x.support.files import StrPath
 from consequa_x.support.progress import tracked
 from consequa_x.support.text import counted
@@ -60,7 +60,7 @@ class Branch(NamedTuple):
     """An episode that ends in fewer steps is invalid."""
 
 
-class Outcome(NamedTuple):
+class BranchEnd(NamedTuple):
     """How one branch ended."""
 
     status: Status
@@ -99,9 +99,9 @@ class Sample:
 class _World:
     number: int
     seed: int
-    memo: dict[bytes, Answer] = field(default_factory=dict)
-    outcomes: dict[int, Outcome] = field(default_factory=dict)
-    running: dict[int, Generator[Question, None, Outcome]] = field(default_factory=dict)
+    memo: dict[bytes, PolicyAnswer] = field(default_factory=dict)
+    outcomes: dict[int, BranchEnd] = field(default_factory=dict)
+    running: dict[int, Generator[Question, None, BranchEnd]] = field(default_factory=dict)
 
     def advance(self) -> list[Question]:
         """Play every branch until it ends or needs a draw that the memo lacks."""
@@ -143,7 +143,7 @@ class Replayer:
         self._max_steps = _whole_number("max_steps", len(factual) + 100 if max_steps is None else max_steps, 1)
         self._workers = _whole_number("workers", workers, 1)
         self._random = Random(_whole_number("seed", seed, 0))
-        self._journal = None if journal is None else Journal(journal, policy)
+        self._journal = None if journal is None else AnswerJournal(journal, policy)
         self._progress = progress
 
     def sample(self, plan: Callable[[Random], Sequence[Branch]]) -> Sample:
@@ -151,7 +151,7 @@ class Replayer:
 
         That world is dropped. The others are exchangeable given their number, so their mean stays unbiased.
         """
-        outcomes: list[list[Outcome]] = []
+        outcomes: list[list[BranchEnd]] = []
         costs: list[int] = []
         with closing(Caller(self._policy, self._workers, self._journal)) as caller:
             ticks = range(self._max_calls)
@@ -205,7 +205,7 @@ class Replayer:
             for world in wave:
                 world.close()
 
-    def _replay(self, world: _World, branch: Branch) -> Generator[Question, None, Outcome]:
+    def _replay(self, world: _World, branch: Branch) -> Generator[Question, None, BranchEnd]:
         episode = self._environment(world.seed)
         history: History = ()
         key, drew = b"%d %b" % (world.number, _canonical(branch.context)), False
@@ -213,7 +213,7 @@ class Replayer:
             while not episode.done:
                 step = len(history)
                 if step == self._max_steps:
-                    return Outcome("invalid", f"The episode had not ended after {step} steps (max_steps).")
+                    return BranchEnd("invalid", f"The episode had not ended after {step} steps (max_steps).")
                 if step in branch.held:
                     decision = self._factual[step]
                 else:
@@ -221,17 +221,17 @@ class Replayer:
                         yield Question(key, history, _policy_seed(world.seed, step), branch.context)
                     answer, drew = world.memo[key], True
                     if answer.failure is not None:
-                        return Outcome("failed", answer.failure)
+                        return BranchEnd("failed", answer.failure)
                     decision = answer.decision
                 try:
                     observation = episode.step(decision if type(decision) is str else thaw(decision))
                 except Exception as error:
-                    return Outcome("invalid", describe(error))
+                    return BranchEnd("invalid", describe(error))
                 turn = (decision, as_json(observation, "the observation"))
                 history += (turn,)
                 key += _canonical(turn)
             if len(history) < branch.required_steps:
-                return Outcome("invalid", "The episode ended before a held step.")
+                return BranchEnd("invalid", "The episode ended before a held step.")
             return _judge(episode, drew, tuple(map(eq, map(itemgetter(0), history), self._factual)))
         finally:
             if close := getattr(episode, "close", None):
@@ -244,19 +244,19 @@ def _policy_seed(world_seed: int, step: int) -> int:
     return int.from_bytes(blake2b(b"%d %d" % (world_seed, step), digest_size=4).digest()) >> 1
 
 
-def _judge(episode: Episode, drew: bool, as_factual: tuple[bool, ...]) -> Outcome:
+def _judge(episode: Episode, drew: bool, as_factual: tuple[bool, ...]) -> BranchEnd:
     try:
         bad = episode.bad()
     except Exception as error:
-        return Outcome("unknown", describe(error))
+        return BranchEnd("unknown", describe(error))
     if bad is None:
-        return Outcome("unknown")
+        return BranchEnd("unknown")
     if bad not in (True, False):
         raise ConsequaTypeError(f"episode.bad() must return True, False or None, not {bad!r}.")
-    return Outcome("bad" if bad else "good", None, drew, as_factual)
+    return BranchEnd("bad" if bad else "good", None, drew, as_factual)
 
 
-def _tally(outcomes: list[list[Outcome]], costs: list[int], calls: int, max_calls: int) -> Sample:
+def _tally(outcomes: list[list[BranchEnd]], costs: list[int], calls: int, max_calls: int) -> Sample:
     everything = [outcome for world in outcomes for outcome in world]
     draws = dict.fromkeys(("good", "bad", "unknown", "invalid", "failed"), 0)
     draws.update(Counter(outcome.status for outcome in everything))

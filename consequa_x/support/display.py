@@ -18,7 +18,8 @@ class Displayed:
     __slots__ = ()
 
     def _repr_html_(self) -> str:
-        return _renderer_for(type(self))(self)
+        kind: type = type(self)
+        return _renderer_for(kind)(self)
 
 
 @cache

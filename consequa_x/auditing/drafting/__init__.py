@@ -11,7 +11,7 @@ from consequa_x.auditing.drafting.guesses import Entry, comment, yaml_lines
 from consequa_x.auditing.drafting.settings import settings_of
 from consequa_x.auditing.drafting.survey import Survey
 from consequa_x.auditing.drafting.tools import Usage, usage_in
-from consequa_x.auditing.drafting.writes import Write, writes_of
+from consequa_x.auditing.drafting.writes import GuessedWrite, writes_of
 from consequa_x.errors import ValidationError
 from consequa_x.logs import Run
 from consequa_x.support.text import counted
@@ -67,7 +67,7 @@ def draft_contracts(
     return Draft(text, summary, unmatched, [name for name in finder.variables if f"${{{name}}}" in text])
 
 
-def _by_source(writes: list[Write]) -> dict[tuple[Survey, str | None], list[Write]]:
+def _by_source(writes: list[GuessedWrite]) -> dict[tuple[Survey, str | None], list[GuessedWrite]]:
     """A time such as `returned_at` ends a row for one tool and undoes nothing for others, so it gets its own source."""
     groups = defaultdict(list)
     for write in writes:

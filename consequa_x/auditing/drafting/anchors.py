@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from consequa_x.auditing.drafting.finding import may_identify
 from consequa_x.auditing.drafting.survey import Survey
-from consequa_x.auditing.drafting.tools import Sample, Tool, field_in
+from consequa_x.auditing.drafting.tools import SampledCall, Tool, field_in
 from consequa_x.auditing.drafting.words import REQUEST_KEY, affinity, mentions, stems_of, words_of
 from consequa_x.auditing.sources.clock import MINUTE_MS
 from consequa_x.records import Payload
@@ -52,7 +52,7 @@ class Pairing:
     link: list[Anchor]
 
     @cached_property
-    def targets(self) -> list[tuple[Sample, list[Payload]]]:
+    def targets(self) -> list[tuple[SampledCall, list[Payload]]]:
         """Each call with the rows that it may be about: those that it links to, or else those in its scope."""
         return [(each, self._rows(each, self.link) or self._rows(each, self.where)) for each in self.tool.samples]
 
@@ -104,7 +104,7 @@ class Pairing:
     def of_calls(self, count: int) -> str:
         return f"{count} of {len(self.targets)} calls"
 
-    def _rows(self, sample: Sample, anchors: list[Anchor]) -> list[Payload]:
+    def _rows(self, sample: SampledCall, anchors: list[Anchor]) -> list[Payload]:
         table = self.table
         keys = {anchor.column: table.key_of(sample.values.get(anchor.path)) for anchor in anchors}
         fewest = min((table.index(column).get(key, []) for column, key in keys.items()), key=len, default=[])

@@ -6,11 +6,11 @@ from consequa_x.auditing.drafting.anchors import MOST
 from consequa_x.auditing.drafting.guesses import Entry, Guess
 from consequa_x.auditing.drafting.survey import Survey
 from consequa_x.auditing.drafting.words import ACTOR, TIME_ROLES, mentions
-from consequa_x.auditing.drafting.writes import Write
+from consequa_x.auditing.drafting.writes import GuessedWrite
 from consequa_x.auditing.sources.grid import text_of
 
 
-def settings_of(table: Survey, writes: list[Write], logs_have_a_clock: bool) -> Entry:
+def settings_of(table: Survey, writes: list[GuessedWrite], logs_have_a_clock: bool) -> Entry:
     """`writes` are those to this table."""
     identity = table.id[0] if len(table.id) == 1 else table.id
     settings = table.settings | {"id": identity if table.id_is_declared else Guess(identity, "it tells the rows apart")}
@@ -22,7 +22,7 @@ def settings_of(table: Survey, writes: list[Write], logs_have_a_clock: bool) -> 
     return settings
 
 
-def _times(table: Survey, writes: list[Write], logs_have_a_clock: bool) -> dict[str, Guess]:
+def _times(table: Survey, writes: list[GuessedWrite], logs_have_a_clock: bool) -> dict[str, Guess]:
     times = {}
     for write in writes:
         if write.removed_at:
@@ -44,7 +44,7 @@ def _times(table: Survey, writes: list[Write], logs_have_a_clock: bool) -> dict[
     return {role: times[role] for role in roles if table.units[times[role].value] in (None, unit)}
 
 
-def _how_times_are_written(table: Survey, columns: list[str], writes: list[Write]) -> Entry:
+def _how_times_are_written(table: Survey, columns: list[str], writes: list[GuessedWrite]) -> Entry:
     entry: Entry = {}
     unit = next(filter(None, map(table.units.get, columns)), None)
     if unit:
@@ -60,7 +60,7 @@ def _how_times_are_written(table: Survey, columns: list[str], writes: list[Write
     return entry
 
 
-def _writer(table: Survey, writes: list[Write]) -> Entry:
+def _writer(table: Survey, writes: list[GuessedWrite]) -> Entry:
     """A column that is named like a writer's, and holds one name on most rows that the calls wrote."""
     for write in sorted(writes, key=lambda each: each.kind != "creates"):
         rows = [row for _, rows in write.pairing.targets for row in rows[-1:]]

@@ -21,7 +21,7 @@ _MAX_FIELDS = 200
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
-class Sample(NamedTuple):
+class SampledCall(NamedTuple):
     """One call, and every value in it by its path."""
 
     call: Call
@@ -32,13 +32,13 @@ class Sample(NamedTuple):
 class Tool:
     name: str
     calls: int = 0
-    succeeded: list[Sample] = field(default_factory=list)
-    failed: list[Sample] = field(default_factory=list)
+    succeeded: list[SampledCall] = field(default_factory=list)
+    failed: list[SampledCall] = field(default_factory=list)
     replies: dict[bool, list[str]] = field(default_factory=lambda: {True: [], False: []})
     """The agent's next text, by whether the call succeeded."""
 
     @property
-    def samples(self) -> list[Sample]:
+    def samples(self) -> list[SampledCall]:
         """The calls whose values should be in the source."""
         return self.succeeded or self.failed
 
@@ -105,7 +105,7 @@ class Usage:
                 "call": {"id": call.call_id},
                 "run": {"id": run.id, "labels": dict(run.labels)},
             }
-            kept.append(Sample(call, dict(pair for root, value in scope.items() for pair in _paths(root, value))))
+            kept.append(SampledCall(call, dict(pair for root, value in scope.items() for pair in _paths(root, value))))
         return succeeded
 
 

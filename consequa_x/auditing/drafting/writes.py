@@ -14,7 +14,7 @@ _DEADLINES = {"30s": 30_000, "2m": 120_000, "5m": 300_000}
 
 
 @dataclass
-class Write:
+class GuessedWrite:
     """A guess that a tool creates, updates or deletes rows of one table."""
 
     pairing: Pairing
@@ -86,7 +86,7 @@ class Write:
         }
 
 
-def writes_of(tools: Iterable[Tool], tables: list[Survey]) -> list[Write]:
+def writes_of(tools: Iterable[Tool], tables: list[Survey]) -> list[GuessedWrite]:
     """The best guess for each tool that seems to write."""
     writes = []
     for tool in tools:
@@ -100,23 +100,23 @@ def writes_of(tools: Iterable[Tool], tables: list[Survey]) -> list[Write]:
     return [write for write in writes if not _is_a_bystander(write, writes)]
 
 
-def _write(pairing: Pairing) -> Write | None:
+def _write(pairing: Pairing) -> GuessedWrite | None:
     kind = _kind(pairing)
     if kind != "creates" and not any(anchor.path.startswith("args.") for anchor in pairing.where):
         return None
     why = pairing.signs.get(kind, "by its name and arguments; an export in `before` would show what changed")
-    write = Write(pairing, kind, why, None if kind == "deletes" else Expectations(pairing, kind))
+    write = GuessedWrite(pairing, kind, why, None if kind == "deletes" else Expectations(pairing, kind))
     if kind == "updates":
         return write if applied(write.expect) else _stamping(pairing)
     return write if write.is_shown or write.support or (pairing.tool.verb and pairing.names_the_table) else None
 
 
-def _stamping(pairing: Pairing) -> Write | None:
+def _stamping(pairing: Pairing) -> GuessedWrite | None:
     """A call whose only trace is a time, as in `returned_at`, ends its row."""
     table = pairing.table
     for column in table.stamps:
         if table.role_of(column) in (None, "removed_at") and (column in pairing.timings or pairing.echoes(column)):
-            return Write(pairing, "deletes", f"it fills {column}", None, column)
+            return GuessedWrite(pairing, "deletes", f"it fills {column}", None, column)
     return None
 
 
@@ -136,7 +136,7 @@ def _kind(pairing: Pairing) -> str:
     return verb or ("updates" if pairing.names_the_row else "creates")
 
 
-def _is_a_bystander(write: Write, writes: list[Write]) -> bool:
+def _is_a_bystander(write: GuessedWrite, writes: list[GuessedWrite]) -> bool:
     """A tool that only looks a thing up has its values in the rows too, and is often called just before a write."""
     if write.is_named:
         return False
@@ -146,6 +146,6 @@ def _is_a_bystander(write: Write, writes: list[Write]) -> bool:
     return not write.support and any(other.rank > write.rank and _shares_rows(write, other) for other in rivals)
 
 
-def _shares_rows(write: Write, other: Write) -> bool:
+def _shares_rows(write: GuessedWrite, other: GuessedWrite) -> bool:
     own, others = ({id(row) for _, rows in each.pairing.targets for row in rows} for each in (write, other))
     return len(own & others) >= MOST * len(own)

@@ -16,7 +16,7 @@ class PatchRefusedError(ConsequaError):
     """A patch may not take the step that was asked for."""
 
 
-class History:
+class PatchHistory:
     """The content of `index.json`. Hold the store's lock from reading it until the last `append`."""
 
     def __init__(self, path: Path) -> None:

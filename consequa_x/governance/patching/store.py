@@ -17,7 +17,7 @@ from consequa_x.governance.patching.history import (
     REJECTED,
     ROLLED_BACK,
     SUBMITTED,
-    History,
+    PatchHistory,
     PatchRefusedError,
 )
 from consequa_x.governance.patching.proposals import TARGETS, Proposal, checks_of, next_version
@@ -158,20 +158,20 @@ class PatchStore(Displayed):
             return history.records
 
     @contextmanager
-    def _locked(self, *, create: bool = False) -> Iterator[History]:
+    def _locked(self, *, create: bool = False) -> Iterator[PatchHistory]:
         from filelock import FileLock  # Slow to import.
 
         index = self.root / "index.json"
         if not create and not index.exists():
-            yield History(index)
+            yield PatchHistory(index)
             return
         with reading(self.root):
             self.root.mkdir(parents=True, exist_ok=True)
             with FileLock(self.root / ".lock"):
-                yield History(index)
+                yield PatchHistory(index)
 
     @contextmanager
-    def _step(self, proposal_id: str, *allowed: str) -> Iterator[tuple[History, Proposal]]:
+    def _step(self, proposal_id: str, *allowed: str) -> Iterator[tuple[PatchHistory, Proposal]]:
         with self._locked() as history:
             status = history.statuses.get(proposal_id)
             if status is None:
@@ -188,7 +188,7 @@ class PatchStore(Displayed):
                 raise PatchRefusedError(f"{proposal.path} says {proposal.status}, which the history does not show.")
             yield history, proposal
 
-    def _checked(self, history: History, proposal_id: str) -> Proposal:
+    def _checked(self, history: PatchHistory, proposal_id: str) -> Proposal:
         proposal = self._load(proposal_id)
         value = proposal.value | {"status": history.statuses[proposal_id]}
         return Proposal(Document(proposal.document.name, value), proposal.path)
@@ -213,7 +213,7 @@ class PatchStore(Displayed):
             raise ValidationError(f"{path}: a target is one artifact, and this file holds something else.")
         return _Target(document, path, hashlib.sha256(content).hexdigest())
 
-    def _unmoved_target(self, history: History, proposal: Proposal) -> _Target:
+    def _unmoved_target(self, history: PatchHistory, proposal: Proposal) -> _Target:
         submitted = history.of(proposal.id)[SUBMITTED]
         if proposal.content_hash != submitted["patch_hash"]:
             raise PatchRefusedError(f"The patch {proposal.id} has changed since it was submitted. Propose it again.")
@@ -225,7 +225,7 @@ class PatchStore(Displayed):
 
     def _issue(
         self,
-        history: History,
+        history: PatchHistory,
         proposal: Proposal,
         status: str,
         value: Payload,
@@ -251,7 +251,7 @@ class PatchStore(Displayed):
             path.unlink()
             raise
 
-    def _record(self, history: History, proposal: Proposal, status: str, **facts: Any) -> Payload:
+    def _record(self, history: PatchHistory, proposal: Proposal, status: str, **facts: Any) -> Payload:
         record = history.append(proposal.id, status, **facts)
         approval = history.of(proposal.id).get(APPROVED)
         approvals = [{key: approval[key] for key in ("actor", "reason", "time")}] if approval else []

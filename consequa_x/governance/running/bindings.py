@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from consequa_x.capture.answers import answered_call
+from consequa_x.capture.conversion import as_json
 from consequa_x.capture.failures import described, status_of
-from consequa_x.capture.values import as_json
 from consequa_x.governance.artifacts import digest
 from consequa_x.governance.capabilities import Capability
 from consequa_x.logs import Call

@@ -8,7 +8,7 @@ from consequa_x.errors import ValidationError
 from consequa_x.governance.running.bindings import bound_function, call_function
 from consequa_x.governance.running.inputs import arguments_of, foreseen_arguments
 from consequa_x.governance.running.monitor import FAILED, RETRIED, SUCCESS, UNKNOWN
-from consequa_x.governance.running.readback import Readback, Reading
+from consequa_x.governance.running.readback import Readback, ReadbackResult
 from consequa_x.governance.workflows import RETRY, Machine, Step
 from consequa_x.logs import Call
 from consequa_x.records import Payload, RetryAdvice
@@ -83,10 +83,15 @@ class Performer:
             verdict = self._readback.verdict_on(call)
             if verdict and "DUPLICATE_EFFECT" in verdict.codes:
                 self._confirmed.remove((step, call))
-                yield step, FAILED, None, _details_of(Reading(verdict, verdict.why), 0) | {"call_id": call.call_id}
+                yield (
+                    step,
+                    FAILED,
+                    None,
+                    _details_of(ReadbackResult(verdict, verdict.why), 0) | {"call_id": call.call_id},
+                )
 
 
-def _status_after(reading: Reading, may_retry: bool) -> str:
+def _status_after(reading: ReadbackResult, may_retry: bool) -> str:
     verdict = reading.verdict
     if verdict and may_retry and verdict.advice == RetryAdvice.RETRY_PERMITTED:
         return RETRIED
@@ -95,7 +100,7 @@ def _status_after(reading: Reading, may_retry: bool) -> str:
     return SUCCESS if verdict and verdict.state == "satisfied" else UNKNOWN
 
 
-def _details_of(reading: Reading, attempts: int) -> Payload:
+def _details_of(reading: ReadbackResult, attempts: int) -> Payload:
     """`effects` is how many of the attempts the system of record confirms."""
     verdict = reading.verdict
     if verdict is None:

@@ -21,7 +21,7 @@ PATIENCE_S = 5.0
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 5.0
 
 
-class Reading(NamedTuple):
+class ReadbackResult(NamedTuple):
     """What the system of record says of a call. With no verdict, `why` says what kept it from being read."""
 
     verdict: ActionExplanation | None
@@ -65,7 +65,7 @@ class Readback:
         contract = self._contracts.contract_for(call.tool, call.arguments, contract_id=call.tool, started_at_ms=0)
         return response_of(call, tool.error_text, tool.timeout_text, expected_by(contract) if contract else None)
 
-    def settle(self, call: Call) -> Reading:
+    def settle(self, call: Call) -> ReadbackResult:
         """Read until the advice is no longer to wait, which takes the contract's `within` and `stays`.
 
         With no `within`, the advice on an unknown outcome stays `wait` far longer than a run can, so it ends unknown.
@@ -100,7 +100,7 @@ class Readback:
         fields = {"actor": self._run.agent, "arguments": arguments, "contract": contract}
         return Action(action_id=step.id, name=name, registered_at_ms=at_ms, **fields)  # type: ignore[arg-type]
 
-    def _read(self, call: Call) -> Reading:
+    def _read(self, call: Call) -> ReadbackResult:
         tools = {
             each.tool: self._contracts.tools[each.tool]
             for each in self._run.calls
@@ -112,10 +112,10 @@ class Readback:
         try:
             [self._trace] = audit_runs([self._run], Contracts(sources, tools), workers=1).traces
         except ConsequaError as error:  # The call has been made, so an outage must not lose its record.
-            return Reading(None, str(error))
+            return ReadbackResult(None, str(error))
         self._verdicts = {
             dispatch.data["call_id"]: verdict
             for verdict in explain(self._trace).actions
             for dispatch in verdict.records.dispatches
         }
-        return Reading(self._verdicts[call.call_id], self._verdicts[call.call_id].why)
+        return ReadbackResult(self._verdicts[call.call_id], self._verdicts[call.call_id].why)

@@ -13,7 +13,7 @@ from consequa_x.errors import ValidationError
 from consequa_x.research.exact import ExactValues
 from consequa_x.research.games import GAMES
 from consequa_x.research.intervals import hoeffding_width
-from consequa_x.research.studies.settings import Cell, Protocol, Settings
+from consequa_x.research.studies.settings import Protocol, Settings, StudyCell
 
 _CALLS = {2: 159, 3: 300, 6: 1000, 8: 1000, 12: 2000}
 _RUNS = {2: 1000, 3: 400, 6: 300, 8: 200, 12: 150}
@@ -23,17 +23,21 @@ _CURVE_GAMES = ("pivot 8", "majority 8")
 def protocol(settings: Settings) -> Protocol:
     """The cells to measure, and the method."""
     if settings.quick:
-        savings = [Cell("protective stop", 159, 8), Cell("pivot 6", 300, 8), Cell("pivot 6", 300, 8, free_text=True)]
-        curves = [Cell("pivot 6", calls, 6) for calls in (100, 200, 400)]
+        savings = [
+            StudyCell("protective stop", 159, 8),
+            StudyCell("pivot 6", 300, 8),
+            StudyCell("pivot 6", 300, 8, free_text=True),
+        ]
+        curves = [StudyCell("pivot 6", calls, 6) for calls in (100, 200, 400)]
     else:
         games = ["protective stop", "interaction", "stale check", *(name for name in GAMES if name[-1].isdigit())]
         savings = [
-            Cell(name, _CALLS[steps], _RUNS[steps], free_text=free_text, honours_seeds=honours_seeds)
+            StudyCell(name, _CALLS[steps], _RUNS[steps], free_text=free_text, honours_seeds=honours_seeds)
             for name, steps in ((name, len(GAMES[name].factual)) for name in games)
             for free_text in ((False, True) if steps == 8 else (False,))
             for honours_seeds in ((True, False) if steps > 2 else (True,))
         ]
-        curves = [Cell(name, calls, 100) for name in _CURVE_GAMES for calls in (250, 500, 1000, 2000)]
+        curves = [StudyCell(name, calls, 100) for name in _CURVE_GAMES for calls in (250, 500, 1000, 2000)]
     return {
         "question": "How many policy calls do shared worlds save?",
         "method": [
@@ -57,7 +61,7 @@ def protocol(settings: Settings) -> Protocol:
 
 def tables(plan: Protocol, settings: Settings) -> dict[str, pd.DataFrame]:
     """`savings` has a row for each game and kind of agent; `curves` a row for each game and budget."""
-    cells = [Cell(**cell) for cell in plan["savings"] + plan["curves"]]
+    cells = [StudyCell(**cell) for cell in plan["savings"] + plan["curves"]]
     rival = _tuned_shapiq(cells, plan, settings) if settings.shapiq_python else {}
     rows = list(settings.map(partial(_measure, plan["fresh_pairs"], settings.seed), cells, "Attribution"))
     for cell, row in zip(cells, rows, strict=True):
@@ -79,7 +83,7 @@ def fresh_walks(exact: ExactValues, pairs: int, seed: int) -> tuple[np.ndarray, 
     return marginals, float(exact.calls.ravel()[coalitions].sum() / pairs)
 
 
-def _measure(fresh_pairs: int, seed: int, cell: Cell) -> dict[str, Any]:
+def _measure(fresh_pairs: int, seed: int, cell: StudyCell) -> dict[str, Any]:
     results, exact = cell.repeat(seed), cell.exact
     errors = ((np.array([result.effects for result in results]) - exact) ** 2).mean(axis=1)
     low, high = np.array([result.intervals for result in results]).T
@@ -106,7 +110,7 @@ def _measure(fresh_pairs: int, seed: int, cell: Cell) -> dict[str, Any]:
     }
 
 
-def _tuned_shapiq(cells: list[Cell], plan: Protocol, settings: Settings) -> dict[tuple[str, int], dict[str, Any]]:
+def _tuned_shapiq(cells: list[StudyCell], plan: Protocol, settings: Settings) -> dict[tuple[str, int], dict[str, Any]]:
     contests = list(dict.fromkeys((cell.game, cell.max_calls) for cell in cells))
     jobs = [
         {

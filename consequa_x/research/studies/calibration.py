@@ -12,7 +12,7 @@ from scipy.stats import binom
 from consequa_x.frames.rates import wilson_interval
 from consequa_x.research.games import GAMES
 from consequa_x.research.intervals import Floats, clopper_pearson
-from consequa_x.research.studies.settings import Cell, Protocol, Settings
+from consequa_x.research.studies.settings import Protocol, Settings, StudyCell
 
 _CALLS = {2: 159, 3: 300, 6: 500, 8: 800, 12: 1500}
 _ROUNDING = 1e-9
@@ -21,14 +21,17 @@ _ROUNDING = 1e-9
 def protocol(settings: Settings) -> Protocol:
     """The cells to measure, and the method."""
     if settings.quick:
-        cells = [Cell(name, 60, 5) for name in ("protective stop", "idempotent", "lagged readback", "no readback")]
-        cells += [Cell("pivot 6", 300, 5), Cell("majority 6", 14, 10)]
+        cells = [StudyCell(name, 60, 5) for name in ("protective stop", "idempotent", "lagged readback", "no readback")]
+        cells += [StudyCell("pivot 6", 300, 5), StudyCell("majority 6", 14, 10)]
     else:
         cells = [
-            Cell(name, _CALLS[len(game.factual)], 1000 if name == "protective stop" else 200)
+            StudyCell(name, _CALLS[len(game.factual)], 1000 if name == "protective stop" else 200)
             for name, game in GAMES.items()
         ]
-        cells += [Cell("majority 8", 800, 200, free_text=True, honours_seeds=False), Cell("majority 6", 14, 200)]
+        cells += [
+            StudyCell("majority 8", 800, 200, free_text=True, honours_seeds=False),
+            StudyCell("majority 6", 14, 200),
+        ]
     cells += [cell._replace(method="contrastive", runs=min(cell.runs, 200)) for cell in cells]
     return {
         "question": "Do the intervals cover, and is the right step blamed?",
@@ -50,7 +53,7 @@ def protocol(settings: Settings) -> Protocol:
 
 def tables(plan: Protocol, settings: Settings) -> dict[str, pd.DataFrame]:
     """`games` has a row for each cell, `steps` for each of its steps, and `rate_intervals` for each true rate."""
-    cells = [Cell(**cell) for cell in plan["cells"]]
+    cells = [StudyCell(**cell) for cell in plan["cells"]]
     measured = list(settings.map(partial(_measure, settings.seed), cells, "Calibration"))
     return {
         "games": pd.DataFrame([game for game, _ in measured]),
@@ -78,7 +81,7 @@ def _bootstrap(hits: Any, trials: int) -> tuple[Floats, Floats]:
     return low / trials, high / trials
 
 
-def _measure(seed: int, cell: Cell) -> tuple[dict[str, Any], pd.DataFrame | None]:
+def _measure(seed: int, cell: StudyCell) -> tuple[dict[str, Any], pd.DataFrame | None]:
     results, exact = cell.repeat(seed), cell.exact
     name = {"game": cell.game + (", free text" if cell.free_text else ""), "method": cell.method}
     name["game"] += ", exhausted budget" if cell.max_calls < 3 * len(exact) else ""

@@ -36,7 +36,7 @@ class Settings:
         return map_partitions(function, cells, workers=self.workers, scheduler=self.scheduler, description=description)
 
 
-class Cell(NamedTuple):
+class StudyCell(NamedTuple):
     """One estimator on one game, repeated on independent seeds."""
 
     game: str

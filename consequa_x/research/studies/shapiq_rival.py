@@ -14,7 +14,7 @@ _PAIRED_OR_NOT = ("KernelSHAP", "LeverageSHAP", "UnbiasedKernelSHAP", "SVARM", "
 _AS_THEY_COME = ("PermutationSamplingSV", "StratifiedSamplingSV", "OwenSamplingSV", "OddSHAP", "RegressionMSR")
 
 
-class Entry(NamedTuple):
+class Contender(NamedTuple):
     """One way to spend the budget."""
 
     approximator: str
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     """Replays averaged for each coalition."""
 
 
-def error_by_calls(entry: Entry, job: dict[str, Any], runs: int, stage: int) -> float:
+def error_by_calls(entry: Contender, job: dict[str, Any], runs: int, stage: int) -> float:
     """Mean squared error times mean calls, which does not reward an entry for overspending."""
     bad_rates, calls, exact = (np.array(job[name]) for name in ("bad_rates", "calls", "exact"))
     random = np.random.default_rng([job["seed"], stage])
@@ -53,7 +53,7 @@ def best_entry(job: dict[str, Any]) -> dict[str, Any]:
     ways += [(name, {"index": "SV"} if name == "RegressionMSR" else {}) for name in _AS_THEY_COME]
     tried = []
     for (name, options), repeats in product(ways, sorted({1, 2, 4, 8, 16, 32, enumerating})):
-        entry = Entry(name, options, repeats)
+        entry = Contender(name, options, repeats)
         if repeats < enumerating and "Sampling" not in name:
             continue  # These never ask about a coalition twice, so they would leave the budget unspent.
         if repeats > enumerating and job["max_calls"] / calls.mean() / repeats < calls.ndim + 2:

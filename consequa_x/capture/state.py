@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from consequa_x.capture.checks import checked_ms
 from consequa_x.capture.deadlines import postponed
-from consequa_x.capture.journal import Journal
+from consequa_x.capture.journal import JournalWriter
 from consequa_x.errors import RecorderError
 from consequa_x.records import (
     Action,
@@ -73,10 +73,10 @@ class _SharedHistory(History):
             return super().demand_for(action, layout, ledger)
 
 
-class Tape:
+class RecorderState:
     """The records so far, each kind in the order recorded."""
 
-    def __init__(self, time_base: TimeBase, clock: Callable[[], int], journal: Journal | None) -> None:
+    def __init__(self, time_base: TimeBase, clock: Callable[[], int], journal: JournalWriter | None) -> None:
         self.history = _SharedHistory(time_base)
         self.journal = journal
         self.tracks: dict[str, Track] = {}

@@ -28,16 +28,17 @@ def _success(tool: Tool, usage: Usage) -> Guess | None:
     if tool.verb == "creates":
         topic |= CREATING  # After `create_event`, a meeting "is booked".
     counts = Counter(phrase for reply in replies for phrase in _assertions(reply.lower(), topic))
-    uncalled = [text.lower() for text, called in usage.texts if tool.name not in called]
     others = [each for each in usage.tools.values() if each is not tool and each.verb != "reads"]
-    of_others = {reply.lower() for each in others for reply in each.replies[True]}
     ranked = sorted(counts.items(), key=lambda item: (-item[1], -len(item[0]), item[0]))
     for phrase, count in ranked[:30]:
         if count < max(2, 0.3 * len(replies)):
             break
-        strays = [text for text in uncalled if phrase in text]
+        strays = [text for text, called in usage.texts if phrase in text and tool.name not in called]
+        of_others = (reply.lower() for each in others for reply in each.replies[True])
         # One stray among many is the very false claim that the pattern is there to find.
-        if len(strays) <= max(_STRAY_SHARE * count, count >= _MANY) and of_others.isdisjoint(strays):
+        if len(strays) <= max(_STRAY_SHARE * count, count >= _MANY) and (
+            not strays or set(strays).isdisjoint(of_others)
+        ):
             return Guess(f"(?i){phrase}", f"said after {count} of {len(replies)} calls that succeeded")
     return None
 

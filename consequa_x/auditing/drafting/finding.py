@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from consequa_x.auditing.drafting.guesses import Entry, Guess
 from consequa_x.auditing.drafting.tools import Usage, field_in
 from consequa_x.auditing.drafting.words import IDENTIFYING, REQUEST_KEY, mentions
 from consequa_x.auditing.sources.databases import open_database
-from consequa_x.auditing.sources.databases.base import BATCH_ROWS, NO_TABLES, Database
+from consequa_x.auditing.sources.databases.base import BATCH_ROWS, NO_TABLES, Database, Keys
 from consequa_x.auditing.sources.databases.narrowing import keys_of
 from consequa_x.auditing.sources.databases.sqlite import is_sqlite, path_in
 from consequa_x.auditing.sources.databases.urls import is_url, without_secrets
@@ -105,13 +106,16 @@ class Finder:
         relation = database.table(table)
         columns = database.describe(relation)
         rows: list[Cells] = next(database.select(columns, relation, None), [])
-        keys = keys_of("", self.identifiers, Equality(None)) if self.identifiers else None
-        if len(rows) == BATCH_ROWS and keys:
+        if len(rows) == BATCH_ROWS and (keys := self._keys):
             searched = [column for column in columns if column.name in key or may_identify(column.name)]
             if condition := " OR ".join(filter(None, (database.among(column, keys) for column in searched))):
                 logged = next(database.select(columns, relation, condition), [])
                 rows = list({repr(row): row for row in rows + logged}.values())
         return database.grid(table, columns, rows)
+
+    @cached_property
+    def _keys(self) -> Keys | None:
+        return keys_of("", self.identifiers, Equality(None)) if self.identifiers else None
 
     def _relative(self, path: Path) -> str:
         return (

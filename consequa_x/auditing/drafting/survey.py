@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from consequa_x.auditing.drafting.finding import Found, may_identify
 from consequa_x.auditing.drafting.guesses import Entry, Guess
-from consequa_x.auditing.drafting.tools import Usage
+from consequa_x.auditing.drafting.tools import Usage, to_the_day
 from consequa_x.auditing.drafting.words import TIME, TIME_ROLES, affinity, mentions, words_of
 from consequa_x.auditing.sources import Selection
 from consequa_x.auditing.sources.changes import records_with_changes
@@ -80,16 +79,15 @@ class Survey:
 
     def _settle_conventions(self, usage: Usage) -> None:
         """Where a file reads two ways, choose the way that gives more of the logs' values and days."""
-        logged = {_to_the_day(value) for values in usage.values().values() for value in values}
-        starts = (sample.call.started_ms for tool in usage.tools.values() for sample in tool.samples)
-        logged |= {str(datetime.fromtimestamp(start / 1000, UTC).date()) for start in starts if start}
         settled: dict[str, Any] = {setting: options[0] for setting, options in _CONVENTIONS.items()}
         for setting, options in _CONVENTIONS.items():
             try:
                 self._all_cells(settled | {setting: None})
             except AmbiguityError:
                 scores = {
-                    option: sum(_to_the_day(cell) in logged for cell in self._all_cells(settled | {setting: option}))
+                    option: sum(
+                        to_the_day(cell) in usage.logged for cell in self._all_cells(settled | {setting: option})
+                    )
                     for option in options
                 }
                 best = max(scores, key=scores.__getitem__)
@@ -164,8 +162,3 @@ class Survey:
         times = {id(row): stamp for row, stamp in zip(self.rows, stamps, strict=True) if type(stamp) is int}
         if len(times) >= 0.9 * (len(stamps) - stamps.count(None)):
             self.stamps[column], self.units[column] = times, unit
-
-
-def _to_the_day(value: Any) -> Hashable:
-    key = loose_key(value)
-    return str(key.date()) if isinstance(key, datetime) else key

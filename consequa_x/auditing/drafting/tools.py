@@ -3,14 +3,16 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from consequa_x.answers.responses import holds_text
 from consequa_x.auditing.drafting.words import verb_of
 from consequa_x.logs import Call, Message, Run, is_redacted, response_of
+from consequa_x.verification.values import loose_key
 
 MAX_CALLS = 500
 """Of each tool. More would cost time and change no guess."""
@@ -63,7 +65,7 @@ class Usage:
     runs: int = 0
     tools: dict[str, Tool] = field(default_factory=dict)
     texts: list[tuple[str, frozenset[str]]] = field(default_factory=list)
-    """What the agent said, each with the tools that it had called by then."""
+    """What the agent said, in lower case, each with the tools that it had called by then."""
     last_ms: int | None = None
     """When the last call began, if the logs have a clock."""
 
@@ -77,7 +79,7 @@ class Usage:
                 unreported[step.tool] = self._add_call(step, run)
             elif isinstance(step, Message) and step.role == "agent" and step.text.strip():
                 if len(self.texts) < MAX_TEXTS:
-                    self.texts.append((step.text, called))
+                    self.texts.append((step.text.lower(), called))
                     for name, succeeded in unreported.items():
                         self.tools[name].replies[succeeded].append(step.text)
                 unreported.clear()
@@ -90,6 +92,13 @@ class Usage:
                 if not isinstance(value, dict | list | bool):
                     values[path].append(value)
         return values
+
+    @cached_property
+    def logged(self) -> set[Hashable]:
+        """The values and days that the logs hold. Ask once all runs are added."""
+        starts = (sample.call.started_ms for tool in self.tools.values() for sample in tool.samples)
+        days = {str(datetime.fromtimestamp(start / 1000, UTC).date()) for start in starts if start}
+        return {to_the_day(value) for values in self.values().values() for value in values} | days
 
     def _add_call(self, call: Call, run: Run) -> bool:
         tool = self.tools.get(call.tool) or self.tools.setdefault(call.tool, Tool(call.tool))
@@ -114,6 +123,11 @@ def usage_in(runs: Iterable[Run]) -> Usage:
     for run in runs:
         usage.add(run)
     return usage
+
+
+def to_the_day(value: Any) -> Hashable:
+    key = loose_key(value)
+    return str(key.date()) if isinstance(key, datetime) else key
 
 
 def path_step(key: str) -> str:

@@ -52,12 +52,17 @@ def stem(word: str) -> str:
     return re.sub(r"(.)\1$", r"\1", _ENDING.sub("", _PLURAL.sub("", word)))
 
 
+@lru_cache(maxsize=65_536)
 def stems_of(name: str) -> frozenset[str]:
     return frozenset(map(stem, words_of(name)))
 
 
+@lru_cache(maxsize=65_536)
 def mentions(name: str, vocabulary: frozenset[str]) -> bool:
     return not stems_of(name).isdisjoint(map(stem, vocabulary))
+
+
+_GENERIC_STEMS = frozenset(map(stem, IDENTIFYING | TIME))
 
 
 def verb_of(tool: str) -> str | None:
@@ -80,4 +85,4 @@ def affinity(field: str, column: str, table: str) -> int:
     asked, found, of_table = stems_of(field), stems_of(column), stems_of(table)
     if asked == found or (asked - of_table or {"id"}) == (found - of_table or {"id"}):
         return 2
-    return int(bool((asked & found) - set(map(stem, IDENTIFYING | TIME))))
+    return int(bool((asked & found) - _GENERIC_STEMS))

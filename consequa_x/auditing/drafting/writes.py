@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from consequa_x.auditing.drafting.anchors import MOST, Anchor, Pairing, pair
 from consequa_x.auditing.drafting.expectations import Expectations, undone_when
 from consequa_x.auditing.drafting.guesses import Entry, Guess, applied
+from consequa_x.auditing.drafting.shortlist import Shortlist
 from consequa_x.auditing.drafting.survey import Survey
 from consequa_x.auditing.drafting.tools import Tool, field_in
 from consequa_x.auditing.drafting.words import MONEY, mentions
 
 _DEADLINES = {"30s": 30_000, "2m": 120_000, "5m": 300_000}
+_WEIGHT_OF_NAMES = 3
+"""The most that `GuessedWrite.rank` gives to a table which holds none of the calls' values."""
+_WEIGHT_OF_ANCHORS = 3
+"""The most, besides 1 for each argument, for a table that the tool does not name and that shows no write."""
 
 
 @dataclass
@@ -88,16 +93,38 @@ class GuessedWrite:
 
 def writes_of(tools: Iterable[Tool], tables: list[Survey]) -> list[GuessedWrite]:
     """The best guess for each tool that seems to write."""
-    writes = []
+    writes, shortlist = [], Shortlist(tables)
     for tool in tools:
-        pairings = [pair(tool, table) for table in tables] if tool.verb != "reads" and tool.samples else []
-        if candidates := [write for pairing in pairings if pairing and (write := _write(pairing))]:
+        if tool.verb != "reads" and tool.samples and (candidates := _candidates(tool, tables, shortlist)):
             best = max(candidates, key=lambda write: write.rank)
             for other in candidates:
                 if other is not best and other.is_shown and other.support:
                     best.why += f"; it also {other.kind} {other.pairing.table.name}, which all_of can add"
             writes.append(best)
     return [write for write in writes if not _is_a_bystander(write, writes)]
+
+
+def _candidates(tool: Tool, tables: list[Survey], shortlist: Shortlist) -> list[GuessedWrite]:
+    """In the tables' order. Left out are those that could be neither the best nor a second write."""
+
+    def tried(places: set[int], only_if_shown: bool = False) -> dict[int, GuessedWrite]:
+        pairings = {place: pairing for place in places if (pairing := pair(tool, tables[place]))}
+        worth_it = {place: pairing for place, pairing in pairings.items() if not only_if_shown or pairing.signs}
+        return {place: write for place, pairing in worth_it.items() if (write := _write(pairing))}
+
+    def is_beaten(weight: int) -> bool:
+        return any(write.rank[0] > weight for write in writes.values())
+
+    holding, named = shortlist.for_tool(tool)
+    writes = tried(holding & named)
+    # Where ids count up from 1, every table holds those of every tool.
+    if is_beaten(_WEIGHT_OF_ANCHORS + sum(path.startswith("args.") for path in tool.paths)):
+        writes |= tried((holding - named) & shortlist.able_to_show(tool), only_if_shown=True)
+    else:
+        writes |= tried(holding - named)
+    if not is_beaten(_WEIGHT_OF_NAMES):
+        writes |= tried(named - holding)
+    return [writes[place] for place in sorted(writes)]
 
 
 def _write(pairing: Pairing) -> GuessedWrite | None:

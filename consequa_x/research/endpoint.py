@@ -1,26 +1,17 @@
 """A policy served by any OpenAI-compatible endpoint, such as llama.cpp, Ollama or vLLM."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError, URLError
 from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import msgspec
 
 from consequa_x.errors import PolicyError, ValidationError
 from consequa_x.research.interface import ContextItems, History, PolicyUnavailableError
 from consequa_x.support.jsontext import decode_json, parse_json
-
-MAX_REPLY_BYTES = 2**24
-
-_BUSY = (429, 502, 503)
-_LONGEST_PAUSE_S = 30
 
 
 class _Message(msgspec.Struct):
@@ -34,13 +25,6 @@ class _Choice(msgspec.Struct):
 
 class _Completion(msgspec.Struct):
     choices: list[_Choice]
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """A redirect would take the prompt and the key to a host that the user never named."""
-
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None
 
 
 _COMPLETION = msgspec.json.Decoder(_Completion)
@@ -130,47 +114,19 @@ class EndpointPolicy:
             raise PolicyError(f"The answer is not one of the choices: {text[:80]!r}") from None
 
     def _post(self, body: dict[str, Any]) -> bytes:
-        url = self.base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        request = Request(url, msgspec.json.encode(body), {"Content-Type": "application/json"})
-        if self.api_key:
-            request.add_header("Authorization", f"Bearer {self.api_key}")
-        for attempt in range(self.retries + 1):
-            pause_s = self.pause_s * 2**attempt
-            try:
-                return self._send(request)
-            except HTTPError as error:
-                with error:
-                    trouble = f"{url} answered {error.code}: {self._without_key(error.read(2000))[:200]}"
-                if error.code not in _BUSY:
-                    raise (PolicyError if error.code >= 500 else PolicyUnavailableError)(trouble) from None
-                if (asked := error.headers.get("Retry-After", "")).isdecimal():
-                    pause_s = max(pause_s, int(asked))
-            except URLError as error:
-                trouble = f"{url} cannot be reached: {error.reason}"
-            except (OSError, HTTPException) as error:
-                raise PolicyError(f"{url} gave no full answer (timeout_s={self.timeout_s}): {error}") from None
-            if attempt < self.retries:
-                time.sleep(min(pause_s, _LONGEST_PAUSE_S))
-        raise PolicyUnavailableError(trouble)
+        from consequa_x.support.http_client import NotTakenError, RequestError, post_json  # httpx loads slowly.
 
-    def _send(self, request: Request) -> bytes:
-        # The socket's timeout is for each read, so a server that keeps dripping needs a deadline too.
-        deadline, reply = time.monotonic() + self.timeout_s, bytearray()
-        with _OPENER.open(request, timeout=self.timeout_s) as response:
-            while chunk := response.read1(2**16):
-                reply += chunk
-                if time.monotonic() > deadline:
-                    raise TimeoutError("timed out")
-                if len(reply) > MAX_REPLY_BYTES:
-                    raise PolicyError("The reply is larger than 16 MiB.")
-        return bytes(reply)
-
-    def _without_key(self, message: bytes) -> str:
-        text = message.decode(errors="replace")
-        return text.replace(self.api_key, "[key]") if self.api_key else text
-
-
-_OPENER = build_opener(_NoRedirects)
+        try:
+            return post_json(
+                self.base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions",
+                msgspec.json.encode(body),
+                api_key=self.api_key,
+                timeout_s=self.timeout_s,
+                retries=self.retries,
+                pause_s=self.pause_s,
+            )
+        except RequestError as error:
+            raise (PolicyUnavailableError if isinstance(error, NotTakenError) else PolicyError)(str(error)) from None
 
 
 def _text(value: Any) -> str:

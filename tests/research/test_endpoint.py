@@ -25,6 +25,7 @@ class Handler(BaseHTTPRequestHandler):
         status, text = self.server.answer(body)
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(text.encode())
 
@@ -34,6 +35,7 @@ class Handler(BaseHTTPRequestHandler):
 
 class Server(ThreadingHTTPServer):
     request_queue_size = 64
+    retry_after = ""
 
     def handle_error(self, request, client_address):
         """A client that has timed out no longer listens."""
@@ -104,6 +106,39 @@ def test_a_bad_answer_fails_and_is_not_asked_for_again(server, answer, message):
     with pytest.raises(PolicyError, match=message):
         server.policy(api_key="secret")((), 0)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "pauses"),
+    [
+        ("0.75", [0.75, 1, 2]),
+        ("1.5", [1.5, 1.5, 2]),
+        ("3", [3, 3, 3]),
+        ("86400", [30, 30, 30]),
+        ("Fri, 31 Dec 2999 23:59:59 GMT", [30, 30, 30]),
+        ("Fri, 31 Dec 1999 23:59:59 GMT", [0.5, 1, 2]),
+        *((senseless, [0.5, 1, 2]) for senseless in ("", "soon", "nan", "-1")),
+    ],
+)
+def test_the_pause_doubles_unless_the_server_asks_for_a_longer_one(server, monkeypatch, retry_after, pauses):
+    server.answer, server.retry_after, slept = lambda body: (429, ""), retry_after, []
+    monkeypatch.setattr(time, "sleep", slept.append)
+    with pytest.raises(PolicyUnavailableError, match="429"):
+        server.policy(pause_s=0.5)((), 0)
+    assert slept == pauses
+
+
+def test_a_server_that_does_not_listen_is_unavailable():
+    with Server(("127.0.0.1", 0), Handler, bind_and_activate=False) as deaf:
+        deaf.server_bind()
+        with pytest.raises(PolicyUnavailableError, match="cannot be reached"):
+            deaf.policy(timeout_s=1)((), 0)
+
+
+def test_a_huge_reply_is_refused(server):
+    server.answer = lambda body: (200, " " * (2**24 + 1))
+    with pytest.raises(PolicyError, match="larger than 16 MiB"):
+        server.policy()((), 0)
 
 
 def test_a_timeout_is_not_asked_for_again(server):

@@ -1,6 +1,5 @@
 """Writing a journal. `consequa_x.records.journal` has the format and the reader."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -8,6 +7,7 @@ from threading import Lock
 from consequa_x.errors import RecorderError
 from consequa_x.records.base import encode
 from consequa_x.records.journal import Entry, Header
+from consequa_x.support.appending import append, sync, sync_folder
 from consequa_x.support.files import StrPath, write_new
 
 
@@ -18,7 +18,7 @@ class JournalWriter:
         self._path = Path(path).absolute()
         first_line = encode(header) + b"\n"
         write_new(self._path, first_line, tidy=False)  # One folder may hold a journal for each of very many runs.
-        _sync_folder(self._path.parent)
+        sync_folder(self._path.parent)
         self._size = len(first_line)
         self._unwritten = bytearray()
         self._lock = Lock()
@@ -35,25 +35,11 @@ class JournalWriter:
         try:
             with self._lock:
                 self._write()
-            with self._path.open("r+b", buffering=0) as file:
-                os.fsync(file.fileno())
+            sync(self._path)  # Outside the lock, so that other threads record while this one waits for the disk.
         except OSError as error:
             raise RecorderError(f"The journal {self._path} cannot be written: {error.strerror or error}.") from None
 
     def _write(self) -> None:
         if self._unwritten:
-            with self._path.open("r+b") as file:
-                file.seek(self._size)  # Not the end of the file, where a failed write may have left a part.
-                file.write(self._unwritten)
-            self._size += len(self._unwritten)
+            self._size = append(self._path, bytes(self._unwritten), after=self._size)
             self._unwritten.clear()
-
-
-def _sync_folder(folder: Path) -> None:
-    """A new file's name is durable only once its folder is. Windows cannot open a folder, and need not."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -12,6 +12,7 @@ from consequa_x.capture.checks import checked_ms
 from consequa_x.capture.deadlines import postponed
 from consequa_x.capture.polling import Poller
 from consequa_x.capture.recorder import ActionCapture, TraceRecorder, capture_of
+from consequa_x.capture.retry_rules import may_call_again, must_read_again
 from consequa_x.capture.steps import Steps, arun_steps, asleep, run_steps
 from consequa_x.errors import RecorderError
 from consequa_x.explanation.advice import RetryDecision, retry_advice
@@ -102,7 +103,7 @@ def _retrying(
                 return RetryOutcome(captures=tuple(captures), value=value)
         receipt, decision = yield from _reading_back(capture, poller, patience_ms)
         calls = sum(len(each.attempt_ids) for each in captures)
-        if decision.advice != RetryAdvice.RETRY_PERMITTED or calls >= max_calls:
+        if not may_call_again(decision.advice, calls, max_calls):
             return RetryOutcome(captures=tuple(captures), value=value, error=error, receipt=receipt, decision=decision)
         captures.append(_register_retry(captures, decision))
 
@@ -136,7 +137,7 @@ def _reading_back(
     def settled(receipt: VerificationResult) -> bool:
         # The whole trace, because a record that any of its reads has shown forbids a retry.
         decisions.append(retry_advice(recorder.trace(), capture.action_id))
-        return decisions[-1].advice != RetryAdvice.WAIT
+        return not must_read_again(decisions[-1].advice)
 
     until_ms = max(recorder.now(), capture.action.contract.horizon_ms) + patience_ms
     receipt = yield from poller.poll(capture, until_ms, settled)

@@ -14,7 +14,6 @@ from consequa_x.governance.conditions import Compiler, Condition
 from consequa_x.governance.intents import Intent
 from consequa_x.governance.policies import Guard, Policy, Rule
 from consequa_x.governance.state import Key, State, snapshot, state_from, type_named, type_of
-from consequa_x.governance.typos import misspelling_of
 from consequa_x.records import Payload
 from consequa_x.support.documents import Place
 from consequa_x.support.text import suggestion
@@ -136,8 +135,8 @@ class Model:
             twins = [other for other in policy.guards if other.name == guard.name]
             unguarded = [name for name in self.catalog if not any(twin.covers(name) for twin in twins)]
             for name in guard.required_for:
-                if name not in self.catalog and (meant := misspelling_of(name, unguarded)):
-                    message = f"there is no capability '{name}'. Did you mean '{meant}'? If not, supply it too."
+                if name not in self.catalog and (hint := suggestion(name, unguarded, only_slips=True)):
+                    message = f"there is no capability '{name}'.{hint} If not, supply it too."
                     raise policy.fault(("guards", index, "required_for"), message)
 
     def _operation(self, capability: Capability) -> Operation:
@@ -155,8 +154,8 @@ class Model:
         adds = "add" in entry
         value = entry["add"] if adds else entry.get("value", True)
         if name not in self.keys:
-            if meant := misspelling_of(name, self.declared):
-                message = f"the policy has no key '{name}'. Did you mean '{meant}'? If not, declare it too."
+            if hint := suggestion(name, self.declared, only_slips=True):
+                message = f"the policy has no key '{name}'.{hint} If not, declare it too."
                 raise capability.fault(place, message)
             self.keys[name] = Key(name, type_named(entry.get("type") or type_of(value) or "string"), len(self.keys))
         key = self.keys[name]

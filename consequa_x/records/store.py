@@ -14,6 +14,7 @@ from consequa_x.records.base import encode
 from consequa_x.records.journal import is_journal
 from consequa_x.records.lines import is_torn, lines_of, warn_of_torn_line
 from consequa_x.records.trace import Trace
+from consequa_x.support.appending import append
 from consequa_x.support.files import StrPath, blaming, private, reading
 from consequa_x.support.jsontext import decode_json
 from consequa_x.support.limits import bounded_lines
@@ -88,7 +89,7 @@ class TraceStore:
                 self._end_last_line(file)
                 if stored := self._index.ids.intersection(lines):
                     raise ValidationError(f"{self.path}: the trace id '{min(stored)}' is already stored.")
-                _append_durably(self.path, b"".join(lines.values()))
+                append(self.path, b"".join(lines.values()), durable=True)
         except OSError as error:
             raise ValidationError(
                 f"{self.path}: cannot be written: {error.strerror or error}. Nothing was added, and nothing lost."
@@ -101,10 +102,10 @@ class TraceStore:
         if not tail:
             return
         if tail.isspace() or not is_torn(tail):
-            _append_durably(self.path, b"\n")
+            append(self.path, b"\n", durable=True)
             self._index.catch_up(file)
             return
-        _append_durably(self.torn_path, tail + b"\n")
+        append(self.torn_path, tail + b"\n", durable=True)
         file.truncate(self._index.end)
         warn_of_torn_line(self.path, f"was moved to {self.torn_path.name!r}")
 
@@ -150,23 +151,3 @@ def _lines_by_id(traces: Iterable[Trace]) -> dict[str, bytes]:
             raise ValidationError(f"The trace id '{trace.trace_id}' is given twice. Each must be unique.")
         lines[trace.trace_id] = encode(trace) + b"\n"
     return lines
-
-
-def _append_durably(path: Path, data: bytes) -> None:
-    """Add all of `data` and wait for the disk, or leave the file as it was."""
-    with open(path, "ab", buffering=0, opener=private) as file:
-        start = file.tell()
-        try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[file.write(rest) :]
-            os.fsync(file.fileno())
-        except BaseException:
-            file.truncate(start)
-            raise
-    if start == 0 and os.name == "posix":  # A new file is not durable until its folder is.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

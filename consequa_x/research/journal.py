@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from consequa_x.errors import ValidationError
+from consequa_x.support.appending import append
 from consequa_x.support.files import StrPath, read_document, write_new
 
 
@@ -42,10 +43,8 @@ class AnswerJournal:
         """Keep an answer. It is written over a last line that a kill left unfinished."""
         line = msgspec.json.encode((question, answer)) + b"\n"
         try:
-            with self._lock, self._path.open("r+b") as file:
-                file.seek(self._end)
-                file.write(line)
-                self._end = file.truncate()
+            with self._lock:
+                self._end = append(self._path, line, after=self._end)
         except OSError as error:
             raise ValidationError(f"{self._path}: cannot be written: {error.strerror or error}.") from None
 

@@ -118,12 +118,12 @@ capture, usual = registered(journal=sys.argv[1]), resource.getrlimit(resource.RL
 def tool():
     resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize(sys.argv[1]) + 40, usual[1]))
     return "paid"
-print(capture.call(tool), open(sys.argv[1]).read().endswith("\\n"))
+print(capture.call(tool), open(sys.argv[1]).read().endswith("\\n"), "paid" in open(sys.argv[1]).read())
 resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 capture.assessment("success")
 """,
         path,
     )
-    assert agent.stdout == "paid False\n"
+    assert agent.stdout == "paid True False\n"
     trace = read_journal(path)
     assert (trace.responses[0].result, trace.assessments[0].status) == ({"value": "paid"}, "success")

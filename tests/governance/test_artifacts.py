@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from consequa_x.errors import ConsequaError, MissingExtraError, ValidationError
 from consequa_x.governance import Network, Policy, Workflow, load_catalog, verify_workflow
 from consequa_x.governance.artifacts import schema_of
-from consequa_x.governance.typos import misspelling_of
+from consequa_x.support.text import suggestion
 from tests.governance.builders import capability, edit, payout, policy, saved, workflow
 
 
@@ -72,12 +72,14 @@ def test_names_that_are_merely_unused_are_no_slips():
 
 @pytest.mark.parametrize("name", ["money.snet", "Money.Sent", "money_sent", "mony.sent", "moneysent", "money.send"])
 def test_a_slip_of_the_hand_is_known(name):
-    assert misspelling_of(name, ["claim.paid", "money.sent"]) == "money.sent"
+    assert suggestion(name, ["claim.paid", "money.sent"], only_slips=True) == " Did you mean 'money.sent'?"
 
 
 def test_a_relative_is_not_a_slip():
     known = ["step1.done", "a.done", "result.validated"]
-    assert [misspelling_of(name, known) for name in ("step2.done", "b.done", "result.unvalidated")] == [None] * 3
+    assert [suggestion(name, known, only_slips=True) for name in ("step2.done", "b.done", "result.unvalidated")] == [
+        ""
+    ] * 3
 
 
 def test_keys_of_every_type_start_blank_and_can_be_set():

@@ -6,10 +6,10 @@ from typing import Any
 
 from consequa_x.errors import ValidationError
 from consequa_x.governance.state import type_named, type_of
-from consequa_x.governance.typos import misspelling_of
 from consequa_x.governance.workflows import Machine, Step
 from consequa_x.records import Payload
 from consequa_x.support.jsontext import parse_json
+from consequa_x.support.text import suggestion
 
 IDEMPOTENCY_KEY = "idempotency_key"
 """An input of this name that nothing supplies gets a key of its own for each step, the same in every attempt."""
@@ -32,8 +32,8 @@ def foreseen_arguments(machine: Machine, inputs: Payload) -> dict[Step, list[str
     steps = machine.steps.values()
     used = {source for step in steps for source in _sources(step).values()}
     for name in inputs.keys() - used:
-        if meant := misspelling_of(name, used):
-            raise ValidationError(f"No step takes the input '{name}'. Did you mean '{meant}'?")
+        if hint := suggestion(name, used, only_slips=True):
+            raise ValidationError(f"No step takes the input '{name}'.{hint}")
     foreseen = {}
     for step in steps:
         outputs = [name for other in _ancestors(machine, step) for name in other.capability.value.get("outputs", {})]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from consequa_x.capture.retry_rules import may_call_again
 from consequa_x.credentials import without_credentials
 from consequa_x.errors import ValidationError
 from consequa_x.governance.running.bindings import bound_function, call_function
@@ -44,14 +45,14 @@ class Performer:
             if response != "success":  # The readback sees the result as it was returned, in any envelope.
                 call.marked = "error" if response == "error" else "timeout"
             details["response"] = str(response)
-            may_retry = attempt < step.max_attempts
             if response != "success":
                 details["why"] = without_credentials(f"{response}: {_complaint_in(call.result)}")
-            if response != "success" and may_retry and step.on_failure == RETRY:
+            if response != "success" and step.on_failure == RETRY and attempt < step.max_attempts:
                 status = RETRIED
             elif step.capability.outcome:
                 reading = self._readback.settle(call)
-                status = _status_after(reading, may_retry and step.on_failure != RETRY)
+                again = step.on_failure != RETRY and may_call_again(reading.advice, attempt, step.max_attempts)
+                status = RETRIED if again else _status_after(reading)
                 details |= _details_of(reading, attempt)
                 unproven = response == "timeout" and not (step.capability.outcome.has_deadline or details["effects"])
                 status = UNKNOWN if status == FAILED and unproven else status  # With no deadline, it may yet land.
@@ -91,10 +92,8 @@ class Performer:
                 )
 
 
-def _status_after(reading: ReadbackResult, may_retry: bool) -> str:
+def _status_after(reading: ReadbackResult) -> str:
     verdict = reading.verdict
-    if verdict and may_retry and verdict.advice == RetryAdvice.RETRY_PERMITTED:
-        return RETRIED
     if verdict and (verdict.state == "violated" or "DUPLICATE_EFFECT" in verdict.codes):
         return FAILED
     return SUCCESS if verdict and verdict.state == "satisfied" else UNKNOWN

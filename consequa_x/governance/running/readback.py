@@ -8,6 +8,7 @@ from typing import NamedTuple
 from consequa_x.answers.responses import expected_by
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.pipeline import audit_runs
+from consequa_x.capture.retry_rules import must_read_again
 from consequa_x.errors import ConsequaError, ContractError
 from consequa_x.explanation import ActionExplanation, explain
 from consequa_x.governance.outcomes import joint_contracts
@@ -26,6 +27,10 @@ class ReadbackResult(NamedTuple):
 
     verdict: ActionExplanation | None
     why: str
+
+    @property
+    def advice(self) -> RetryAdvice | None:
+        return self.verdict.advice if self.verdict else None
 
 
 class Readback:
@@ -78,7 +83,7 @@ class Readback:
             print(printable(f"Reading back {call.tool}, for {horizon - time.time():.0f} s."), file=sys.stderr)
         while True:
             reading = self._read(call)
-            if (reading.verdict and reading.verdict.advice != RetryAdvice.WAIT) or time.time() > give_up:
+            if not must_read_again(reading.advice) or time.time() > give_up:
                 return reading
             time.sleep(min(max(abs(horizon - time.time()), _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S, PATIENCE_S))
 

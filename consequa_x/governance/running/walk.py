@@ -16,11 +16,11 @@ from consequa_x.governance.running.reports import (
     report_of,
 )
 from consequa_x.governance.running.runs import RUNS_ROOT, GovernedRun, RunOptions
-from consequa_x.governance.typos import misspelling_of
 from consequa_x.governance.verdicts import Verification
 from consequa_x.governance.workflows import Machine, Step
 from consequa_x.records import Payload
 from consequa_x.records.payload import checked_copy, thaw
+from consequa_x.support.text import suggestion
 
 MAX_RUN_STEPS = 1_000
 
@@ -113,5 +113,5 @@ def _entry(step: Step, status: str, event: str | None, details: Payload) -> Payl
 
 def _refuse_misspelt(kind: str, names: Iterable[str], known: set[str]) -> None:
     for name in names:
-        if name not in known and (meant := misspelling_of(name, sorted(known))):
-            raise ValidationError(f"There is no {kind} '{name}'. Did you mean '{meant}'?")
+        if name not in known and (hint := suggestion(name, sorted(known), only_slips=True)):
+            raise ValidationError(f"There is no {kind} '{name}'.{hint}")

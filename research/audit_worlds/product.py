@@ -41,10 +41,11 @@ def recorded(world: World, folder: Path) -> Verdicts:
     now = evidence.ms(0)
     recorder = cx.TraceRecorder(run, "agent", clock=lambda: now, time_base="unix_ms")
     hooks = ToolCallCapture(recorder, contract_for=cx.load_contracts(evidence.contracts()))
-    for job, attempt in calls:
+    for place, (job, attempt) in enumerate(calls, 1):
         now = evidence.ms(attempt.start)
-        # A recorder knows a retry by its call id, which becomes the id of the action.
-        pending = hooks.start(job.tool.name, arguments(job, attempt), framework="worlds", call_id=world.name_of(job))
+        # Each call has an id of its own. An action takes that of its first call, which is then the job's name.
+        call_id = f"{run}/{job.tool.name}:{place}"
+        pending = hooks.start(job.tool.name, arguments(job, attempt), framework="worlds", call_id=call_id)
         if attempt.answer != "none":
             now = evidence.ms(attempt.start + CALL_TAKES)
             hooks.returned(pending, attempt.result)

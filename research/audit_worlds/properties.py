@@ -16,7 +16,7 @@ Check = tuple[str, list[Fault]]
 
 def checks(world: World, verdicts: Verdicts, folder: Path) -> Iterator[Check]:
     """Try each property that applies to the world."""
-    if _recordable(world):
+    if len(world.runs) == 1 and world.setup.clock and not world.setup.exported:
         yield "recorder", _differences("recorder disagrees", verdicts, product.recorded(world, folder))
     if len(world.runs) > 1:
         yield "finer parts", _differences("depends on the parts", verdicts, product.audited_run_by_run(world, folder))
@@ -28,13 +28,6 @@ def checks(world: World, verdicts: Verdicts, folder: Path) -> Iterator[Check]:
     if barred:
         for loss, poorer in _with_less_evidence(world):
             yield f"without {loss}", list(_newly_permitted(poorer, barred, loss, folder))
-
-
-def _recordable(world: World) -> bool:
-    # To a recorder, a retry with a new key is a new action.
-    one_key = all(len({attempt.key for attempt in job.attempts}) == 1 for job in world.jobs)
-    setup = world.setup
-    return len(world.runs) == 1 and setup.clock and not setup.exported and one_key
 
 
 def _differences(kind: str, ours: Verdicts, theirs: Verdicts) -> list[Fault]:

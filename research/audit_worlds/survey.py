@@ -15,7 +15,7 @@ from research.audit_worlds.world import World
 
 PROPERTIES_EVERY = 8
 """The properties cost several more audits, so they are tried on one seed in so many."""
-UNKNOWN_ALLOWED, RETRIES_REQUIRED = 0.02, 0.9
+UNKNOWN_ALLOWED, RETRIES_REQUIRED = 0.02, 0.95
 SEEDS_KEPT = 10
 
 

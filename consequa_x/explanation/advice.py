@@ -51,6 +51,7 @@ _BARS = {
     "newer_call": (_WAIT, "A call with the same key or values is newer than the read. Read the source again."),
     "call_in_flight": (_WAIT, "Another call with the same key or values may still take effect."),
     "record_missing": (_ESCALATE, "The record is not there, and may have been deleted since. Have a person look."),
+    "later_call": (_ESCALATE, "Another call may have written the same field since. Have a person look."),
     "other_success": (_ESCALATE, "Another call with the same key or values answered success. Have a person look."),
 }
 

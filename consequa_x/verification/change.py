@@ -89,6 +89,7 @@ class _Update:
         self.holds = len(self.done) >= self.needed
         self.fails_at_once = any(row in self.wrong and demand.has_changed(row) for row in self.undone)
         verdict.changed_as_asked = any(map(self._is_seen_to_change, self.done))
+        verdict.in_sight += [*self.superseded, *self.in_doubt]  # A retry would overwrite the later write.
 
     def _is_seen_to_change(self, row: Row) -> bool:
         if _shows_another_writer(row, self.demand):
@@ -202,8 +203,8 @@ class _Deletion:
         self.ends = {row: 0 if IS_GONE in row.values else demand.undone_at(row) for row in in_scope}
         self.removed = [row for row, end in self.ends.items() if end < math.inf]
         self.standing = [row for row, end in self.ends.items() if end == math.inf]
-        brought_back = set(demand.context.undone)
-        self.left = [row for row in self.standing if not (_made_later(row, demand) or row.id in brought_back)]
+        self.brought_back = set(demand.context.undone)
+        self.left = [row for row in self.standing if not self._came_later(row)]
         self.holds = bool(self.removed or demand.context.made_earlier) and not self.left
         verdict.changed_as_asked = any(
             demand.has_changed(row) and not _shows_another_writer(row, demand) for row in self.removed
@@ -213,15 +214,27 @@ class _Deletion:
         demand, verdict, source = self.demand, self.verdict, self.source
         if self.left:
             self._conclude_left()
+        elif made := self._made_by_horizon():
+            verdict.leave_open("made_since", f"{show_ids(made)} was made in {source} after the call, and still stands")
         elif self.removed:
             self._conclude_removed()
         elif self.standing:
             verdict.supersede(self.standing, f"a later write put {show_ids(self.standing)} in its place")
         elif demand.context.made_earlier and not demand.refused():
             verdict.conclude(SATISFIED, f"the record that an earlier call made is not in {source}")
+            verdict.not_found = True
         else:
             reason = f"{source} has no record with {show_values(demand.where.values)}, and no sign that it ever had"
             verdict.leave_open("never_there" if demand.layout.has_before else "never_seen", reason)
+
+    def _made_by_horizon(self) -> list[Row]:
+        """The call cannot have removed these, yet its scope is not empty when the contract says that it must be."""
+        unasked = [row for row in self.standing if row.id not in self.brought_back]
+        horizon = -math.inf if self.demand.layout.open_ended else self.demand.horizon_ms
+        return [row for row in unasked if (row.committed or 0) <= horizon]
+
+    def _came_later(self, row: Row) -> bool:
+        return _made_later(row, self.demand) or row.id in self.brought_back
 
     def _conclude_left(self) -> None:
         demand, verdict, left = self.demand, self.verdict, self.left
@@ -244,6 +257,7 @@ class _Deletion:
         demand, verdict, removed = self.demand, self.verdict, self.removed
         deadline = demand.contract.deadline_ms
         late = [row for row in removed if self.ends[row] > deadline + demand.skew_ms and not self._is_linked(row)]
+        late = [row for row in late if not self._came_later(row)]
         marked = [row for row in removed if IS_GONE not in row.values]
         if stamped_late := [row for row in late if row.removed is not None]:
             delay = show_duration(self.ends[stamped_late[0]] - deadline)
@@ -291,7 +305,7 @@ def _is_misdirected(row: Row, demand: Demand) -> bool:
 
 def _is_beyond_update(row: Row, demand: Demand) -> bool:
     """Gone, or marked removed before the call and left alone since."""
-    was_removed = demand.clocked and row.removed is not None and not demand.has_changed(row)
+    was_removed = demand.clocked and row.removed is not None and not demand.is_stamped_since(row)
     return IS_GONE in row.values or (demand.layout.table and was_removed)
 
 

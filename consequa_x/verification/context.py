@@ -10,7 +10,14 @@ Doubt = Literal["touched", "unordered", "unplaced"]
 """Why a record may have changed since: its `updated_at`, a call of unknown order, or a call on an unknown record."""
 
 RetryBar = Literal[
-    "no_clock", "undated_export", "early_export", "newer_call", "call_in_flight", "other_success", "record_missing"
+    "no_clock",
+    "undated_export",
+    "early_export",
+    "newer_call",
+    "call_in_flight",
+    "other_success",
+    "record_missing",
+    "later_call",
 ]
 """Why an empty read does not prove that a retry is safe."""
 

@@ -18,10 +18,10 @@ from consequa_x.support.text import counted
 from consequa_x.verification.context import Doubt
 from consequa_x.verification.coverage import Gap, gap_in
 from consequa_x.verification.demand import BY_ID, OLD, UNDATED, Age, Demand, Link
-from consequa_x.verification.layout import IS_GONE, IS_NEW
+from consequa_x.verification.layout import IS_GONE, IS_NEW, Layout
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference, loose_key
-from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict, among
+from consequa_x.verification.verdict import SATISFIED, UNKNOWN, VIOLATED, Verdict, among
 from consequa_x.verification.wording import (
     show_differences,
     show_duration,
@@ -63,7 +63,10 @@ class Creation:
         """The first equal record that still stands, and says that it was made for another action."""
         self.doubt: Gap | None = None
         self.perhaps_made: Gap | None = None
-        """A record of unknown age that has changed since. It matters only if too few qualify."""
+        """A record that has changed and is of unknown age, or whose link is spelt otherwise.
+
+        It matters only if too few qualify.
+        """
         self.near_miss: tuple[Row, list[Difference]] | None = None
 
     def judge(self, rows: list[Row]) -> Verdict:
@@ -75,7 +78,17 @@ class Creation:
             made = [row for row in rows if row.id in duplicates or row in made]
         if len(made) > (self.demand.needed or 1):
             self.verdict.find("DUPLICATE_EFFECT", made, self._too_many(made))
+        if self.verdict.status is UNKNOWN:
+            self._flag_undoing()
         return self.verdict
+
+    def _flag_undoing(self) -> None:
+        """Whatever else is in doubt, only a later call excuses an own record that matches `undone_when`."""
+        demand, verdict = self.demand, self.verdict
+        flagged = {row for code, (rows, _) in verdict.findings.items() if code != "SUPERSEDED" for row in rows}
+        undone = [row for row in verdict.own if demand.is_marked_undone(row) and row.id not in demand.context.undone]
+        if undone := [row for row in undone if row not in flagged]:
+            verdict.find_undoing(undone)
 
     def _sort(self, row: Row) -> None:
         demand = self.demand
@@ -197,6 +210,8 @@ class Creation:
 
     def _sort_unlinked(self, row: Row, differences: list[Difference], age: Age) -> None:
         demand = self.demand
+        if respellings := demand.link_respellings(row):
+            self.perhaps_made = Gap("spelling", show_spelling(row.id, respellings))
         if age is UNDATED:
             self._sort_undated(row, differences)
         elif differences:
@@ -204,7 +219,7 @@ class Creation:
                 wrong = self._wrong_values(row, differences)
                 if wrong and (self.near_miss is None or len(wrong) < len(self.near_miss[1])):
                     self.near_miss = row, wrong
-        elif row.id in demand.context.shared:
+        elif row.id in demand.context.shared and not respellings:
             self.shared.append(row)
         elif (life := self._count(row, demand.window[1]))[0] <= demand.horizon_ms:
             self.verdict.effects.append(row)
@@ -247,8 +262,11 @@ class Creation:
     def _may_never_have_counted(self, row: Row) -> bool:
         """An undone row's last change may hide an earlier one, or a status that was never the expected one."""
         demand = self.demand
+        differences = demand.expected.differences(row.values)
+        if row.removed is not None and any(_names_removal(each.found, demand.layout) for each in differences):
+            return False
         is_undone_twice = row.removed is not None and demand.is_marked_undone(row)
-        return demand.layout.table and (is_undone_twice or not demand.expected.matches(row.values))
+        return demand.layout.table and (is_undone_twice or bool(differences))
 
     def _find_mismatch(self, row: Row, differences: list[Difference]) -> None:
         verdict = self.verdict
@@ -292,6 +310,10 @@ class Creation:
             verdict.leave_open(*gap)
         elif self.doubt and (self.respelt or not (enough and count is None)):
             verdict.leave_open(*self.doubt)
+        elif enough and (twins := self._edited_twins(lasting)):
+            verdict.leave_open(
+                "touched", f"{show_ids(twins)} may have been a second record, but was changed afterwards"
+            )
         elif enough:
             self._conclude_enough(lasting)
         elif self.shared:
@@ -301,14 +323,22 @@ class Creation:
         else:
             self._conclude_short(lasting)
 
+    def _edited_twins(self, lasting: list[Row]) -> list[Row]:
+        """Unlinked records that may have been equal once, where more calls went through than there are matches."""
+        demand = self.demand
+        edited = [*self.superseded, *(row for _, row, _ in self.in_doubt)]
+        if not edited or demand.contract.exact_count is None or demand.sent() * demand.needed <= len(lasting):
+            return []
+        unlinked = [row for row in edited if row not in self.verdict.own and not demand.is_foreign(row)]
+        return [row for row in unlinked if demand.undone_at(row) > demand.horizon_ms and self._differences(row)]
+
     def _fails_at_once(self) -> bool:
         """Has every call that may have landed made its record, and is each of those wrong or undone?"""
         demand, verdict = self.demand, self.verdict
-        sent = sum(note.status != "error" for note in demand.context.attempts)
         undone = [row for _, ends, row in self.lives if ends <= self.observation.as_of_ms]
         wrong = len(verdict.own) - len(self.own_matches) + len(undone) * demand.acknowledged()
         hopeful = self.pending or self.superseded or self.in_doubt or len(undone) < len(self.lives)
-        return demand.layout.table and wrong >= max(sent, 1) and not hopeful
+        return demand.layout.table and wrong >= max(demand.sent(), 1) and not hopeful
 
     def _conclude_short(self, lasting: list[Row]) -> None:
         """Too few records qualify now. Later writes may account for that."""
@@ -324,7 +354,7 @@ class Creation:
             verdict.leave_open(*self.perhaps_made)
         elif len(self.in_doubt) + len(self.undone_whenever) < lacking:
             self._conclude_too_few(lasting)
-            if context.maybe_erased and verdict.not_found:
+            if context.maybe_erased and (verdict.not_found or self._may_have_vanished()):
                 verdict.not_found = False
                 verdict.doubt(context.maybe_erased, verdict.reason)
         elif marked:
@@ -336,6 +366,10 @@ class Creation:
         else:
             row, doubt = next(iter(self.undone_whenever.items()))
             verdict.doubt(doubt, f"{show_id(row.id)} has been removed")
+
+    def _may_have_vanished(self) -> bool:
+        """Where a deletion leaves no row, the late or unequal records that are there may be someone else's."""
+        return not (self.verdict.own or any(row.removed is not None for row in self.verdict.in_sight))
 
     def _conclude_enough(self, lasting: list[Row]) -> None:
         verdict = self.verdict
@@ -418,6 +452,11 @@ def _could_match(row: Row, differences: list[Difference]) -> bool:
     """Could a malformed row have the expected values after all, in fields that are missing or of another type?"""
     unreadable = (each.found is None or loose_key(each.found) == loose_key(each.expected) for each in differences)
     return not differences or (row.fault is not None and all(unreadable))
+
+
+def _names_removal(status: object, layout: Layout) -> bool:
+    """The status `voided` is dated by `voided_at`."""
+    return isinstance(status, str) and f"{status}_at".casefold() == layout.removed_field.casefold()
 
 
 def _is_smaller_amount(difference: Difference) -> bool:

@@ -201,8 +201,8 @@ class Credit:
                         pool.contested[owner] = [*pool.contested.get(owner, ()), row]
 
     def _credit_duplicates(self, group: list[Demand]) -> None:
-        """A call whose answer was lost may land long after its deadline, and carries no id that the log knows."""
-        unsure = [demand for demand in group if demand.layout.table and demand.needed and demand.lost_an_answer()]
+        """A call may land long after its deadline, with no id that the log knows."""
+        unsure = [demand for demand in group if demand.layout.table and demand.needed and _may_land_unlinked(demand)]
         if not unsure:
             return
         starts = [demand.window[0] for demand in unsure]
@@ -250,7 +250,7 @@ class Credit:
         if retried := [demand for demand in callers if len(demand.context.attempts) > 1]:
             held = Counter(pool.holder.values())
             for demand in retried:
-                sent = sum(note.status != "error" for note in demand.context.attempts)
+                sent = demand.sent()
                 while sent > held[demand] + len(self._credited.get(demand, ())) and pool.take_free(demand):
                     held[demand] += 1
 
@@ -315,6 +315,12 @@ class Credit:
 
     def _few_unowned(self, rows: Iterable[Row]) -> list[Row]:
         return list(islice((row for row in rows if row not in self.owners), _SAMPLE))
+
+
+def _may_land_unlinked(demand: Demand) -> bool:
+    """An answer was lost, or the call succeeded more than once and nothing links its records."""
+    successes = sum(note.status == "success" for note in demand.context.attempts)
+    return demand.lost_an_answer() or (successes > 1 and not demand.links)
 
 
 def _may_be_the_agents(row: Row, demand: Demand) -> bool:

@@ -131,6 +131,10 @@ class Demand:
         """Was every attempt an error?"""
         return {note.status for note in self.context.attempts} == {"error"}
 
+    def sent(self) -> int:
+        """How many attempts may have gone through."""
+        return sum(note.status != "error" for note in self.context.attempts)
+
     def lost_an_answer(self) -> bool:
         """Did an attempt time out, or go unanswered?"""
         return any(note.status in (None, "timeout") for note in self.context.attempts)
@@ -220,8 +224,10 @@ class Demand:
     def has_changed(self, row: Row) -> bool:
         """Was the row made, altered or removed since the action began?"""
         values = row.values
-        if BEFORE in values or IS_GONE in values or values.get(IS_NEW):
-            return True
+        return BEFORE in values or IS_GONE in values or bool(values.get(IS_NEW)) or self.is_stamped_since(row)
+
+    def is_stamped_since(self, row: Row) -> bool:
+        """The same by its stamps alone. `before` also shows what happened ahead of this action."""
         # These two stamps may be cut down to their whole second.
         touched = max(row.updated or 0, row.removed or 0)
         latest = max(row.latest, touched + 999 if touched >= EPOCH_SIZED_MS else touched)
@@ -243,6 +249,14 @@ class Demand:
         """How a table's row departs from the scope, if it does so only in spelling."""
         differences = self.where.differences(row.values) if self.layout.table else []
         return differences if all(each.is_spelling for each in differences) else []
+
+    def link_respellings(self, row: Row) -> list[Difference]:
+        """How a table's row departs from a link, if it does so only in spelling."""
+        for link in (*self.context.id_links, *self.context.key_links) if self.layout.table else ():
+            differences = Pattern(link, self.layout.equality).differences(row.values)
+            if all(each.is_spelling for each in differences):
+                return differences
+        return []
 
     def differences_in(self, row: Row) -> list[Difference]:
         """A row that an update named by its id may have left the rest of its scope, as a ticket leaves its queue."""

@@ -39,6 +39,8 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
             verdict.details["filtered"] = True
         if outside or context.source_in_doubt:
             _weigh_second_look(verdict, demand, outside)
+    elif outside and verdict.not_found:  # A deletion that holds by absence alone.
+        _weigh_second_look(verdict, demand, outside)
     if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand):
         verdict.details["inert"] = True
     return verdict

@@ -16,6 +16,7 @@ REMEDIES = {
     "never_there": "Check the id, and whether the record was made after the earlier export was taken.",
     "absent_anyway": "Find out who removed the record.",
     "reappeared": "Find out whether the new record was made before the call or after it.",
+    "made_since": "Find out who made the new record, and whether it should stand.",
     "several": "Say with `count` how many records a call should change: a number, `any` or `all`.",
     "bystanders": "Find out which of these records the call was about, and name it in `where`.",
     "touched": "Look up who changed the record, and what it held before.",

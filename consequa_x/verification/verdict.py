@@ -70,9 +70,12 @@ class Verdict(msgspec.Struct):
         """Unknown, since the write may have failed, or may have been replaced."""
         self.leave_open(cause, f"{what}, but {_DOUBTS[cause]}")
 
-    def doubt_undoing(self, cause: Doubt, rows: list[Row]) -> None:
+    def find_undoing(self, rows: list[Row]) -> None:
         """A record that is undone is always flagged, although nothing says whether that came in time to matter."""
         self.find("UNDONE_LATER", rows, f"{show_ids(rows)} is undone, and nothing says since when")
+
+    def doubt_undoing(self, cause: Doubt, rows: list[Row]) -> None:
+        self.find_undoing(rows)
         self.leave_open(cause, self.findings["UNDONE_LATER"][1])
 
     def find(self, code: str, rows: list[Row], detail: str) -> None:

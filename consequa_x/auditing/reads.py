@@ -86,6 +86,7 @@ def _source_read(contracts: Contracts, spec: SourceSpec, table: Table, span_ms: 
         ignore_case=table.ignore_case,
         own_actors=spec.own_actors,
         actor_is_creator=_CREATOR.search(spec.actor or "") is not None,
+        removed_field=spec.removed_at or Layout().removed_field,
         has_before=spec.before is not None,
         after_runs=table.as_of_ms is None,
     )

@@ -85,7 +85,7 @@ def _bar(suspect: Suspect, equals: list[_Calls], read: SourceRead, spec: SourceS
     since_ms = run.start(planned.attempts[0].step) if run.clocked and not suspect.creates else 0
     if equals[0].succeeded_ms >= since_ms:
         return "other_success"
-    if suspect.inquiry.not_found and not (suspect.creates or read.layout.has_before):
+    if suspect.inquiry.not_found and not suspect.creates:
         return "record_missing"
     if not run.clocked:
         return "undated_export" if spec.is_snapshot and not read.layout.after_runs else None

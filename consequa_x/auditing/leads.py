@@ -16,7 +16,7 @@ Place = tuple[int, int, int]
 
 
 class Inquiry(NamedTuple):
-    """A violated write that rests on what the read did not show."""
+    """A write whose verdict rests on what the read did not show."""
 
     position: int
     action_id: str
@@ -27,6 +27,8 @@ class Inquiry(NamedTuple):
     """No record is its own, right or wrong."""
     may_retry: bool
     """Nothing so far speaks against a retry."""
+    holds: bool = False
+    """It is a deletion that is satisfied, since its record is not there. Any other is violated."""
 
 
 class Edited(NamedTuple):
@@ -61,10 +63,12 @@ class Leads(msgspec.Struct):
         if case.goal.gaps:
             return
         succeeded = planned.succeeded
-        if verdict.status == "violated" and (verdict.not_found or not (succeeded or verdict.in_sight)):
-            may_retry = not (succeeded or verdict.in_sight)
+        violated = verdict.status == "violated"
+        not_found, may_retry = violated and verdict.not_found, violated and not (succeeded or verdict.in_sight)
+        holds = verdict.status == "satisfied" and verdict.not_found
+        if not_found or may_retry or holds:
             goal = next(index for index, each in enumerate(planned.goals) if each is case.goal)
-            inquiry = Inquiry(case.position, planned.action_id, receipt.contract_id, goal, verdict.not_found, may_retry)
+            inquiry = Inquiry(case.position, planned.action_id, receipt.contract_id, goal, not_found, may_retry, holds)
             self.inquiries.setdefault((case.position, planned.action_id), []).append(inquiry)
         elif succeeded and demand.contract.predicate != RECORD_DELETED and _has_a_record(verdict):
             place = place_of(case.position, demand.action.registered_at_ms if case.run.clocked else 0, planned)
@@ -82,8 +86,9 @@ class Leads(msgspec.Struct):
             self.made_ms = max(self.made_ms, started_ms * creates)
 
     def drop(self, position: int, action_id: str) -> None:
-        """An action that holds by another of its parts needs no second look."""
-        self.inquiries.pop((position, action_id), None)
+        """An action that holds by another of its parts needs no second look at those that fail."""
+        if kept := [each for each in self.inquiries.pop((position, action_id), ()) if each.holds]:
+            self.inquiries[position, action_id] = kept
 
     def absorb(self, other: "Leads") -> None:
         self.inquiries |= other.inquiries

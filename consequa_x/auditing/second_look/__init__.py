@@ -50,7 +50,8 @@ def look_again(
         everyone += suspects
         note_edits(suspects, leads[source], read.layout)
         if suspects := [each for each in suspects if not each.facts]:
-            extent = note_lookalikes(suspects, tables[source], leads[source].made)
+            extent = note_lookalikes(suspects, tables[source], leads[source])
+            suspects = [each for each in suspects if not each.inquiry.holds]
             messages += note_doubts(suspects, leads[source], tables[source], extent)
             landed = leads[source]
             shown = Shown(max(extent.newest_row_ms, landed.made_ms), max(extent.newest_ms, landed.landed_ms))

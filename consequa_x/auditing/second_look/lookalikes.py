@@ -15,6 +15,7 @@ from collections.abc import Hashable, Iterator
 from itertools import accumulate, compress, product
 from typing import Any, NamedTuple
 
+from consequa_x.auditing.leads import Leads
 from consequa_x.auditing.second_look.suspects import Suspect
 from consequa_x.auditing.sources import Table
 from consequa_x.auditing.sources.columns import Columns
@@ -44,8 +45,8 @@ class Extent(NamedTuple):
     """When its newest row was made. Old rows that changed later do not show that its end is not cut off."""
 
 
-def note_lookalikes(suspects: list[Suspect], table: Table, accounted: set[str]) -> Extent:
-    search = _Search(suspects, table, accounted)
+def note_lookalikes(suspects: list[Suspect], table: Table, leads: Leads) -> Extent:
+    search = _Search(suspects, table, leads)
     rows = newest_ms = newest_row_ms = 0
     for columns in table.scan():
         search.look_in(columns)
@@ -70,8 +71,9 @@ def keys_in(arguments: Any) -> set[str]:
 
 
 class _Search:
-    def __init__(self, suspects: list[Suspect], table: Table, accounted: set[str]) -> None:
-        self.table, self.accounted = table, accounted
+    def __init__(self, suspects: list[Suspect], table: Table, leads: Leads) -> None:
+        self.table, self.accounted = table, leads.made
+        self.edited = {each.values.get(ID) for each in leads.edited}
         self.by_spelling: dict[tuple[Any, ...], dict[Hashable, list[Suspect]]] = defaultdict(lambda: defaultdict(list))
         self.by_key: dict[str, list[Suspect]] = defaultdict(list)
         self.sure_keys: set[str] = set()
@@ -186,9 +188,14 @@ class _Search:
         elif not suspect.creates:
             self._note(suspect, record, "spelling", probable=True)
         elif has_values or is_new is not False:
+            fits = has_values or self._may_have_changed(suspect, record)
             self._note(
-                suspect, record, "spelling", probable=has_values and is_free and (is_new or not suspect.planned.refused)
+                suspect, record, "spelling", probable=fits and is_free and (is_new or not suspect.planned.refused)
             )
+
+    def _may_have_changed(self, suspect: Suspect, record: Payload) -> bool:
+        touched = suspect.run.clocked and type(record.get(UPDATED)) is int and record[UPDATED] > suspect.window[1]
+        return record.get(ID) in self.edited or (touched and record[UPDATED] != record.get(CREATED))
 
     def _weigh_moment(self, suspect: Suspect, record: Payload) -> None:
         (earliest, latest), layout = suspect.window, suspect.layout

@@ -27,6 +27,7 @@ from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Equality, Key, Pattern, Shape
 
 _DELETION, _PART_DELETION, _CREATION, _RENAMING = "@deletion", "@part of a deletion", "@creation", "@renaming "
+_TRIED_DELETION = "@tried deletion"
 
 Order = Literal["later", "unordered"]
 
@@ -187,7 +188,9 @@ class LaterWrites:
             return
         rows = [row for row in rows if case.is_about(row)]
         if goal.write.predicate == RECORD_DELETED:
-            self._note_rows(_DELETION, rows, moment)
+            self._note_rows(_TRIED_DELETION, rows, moment)
+            gone = [row for row in rows if IS_GONE in row.values or case.demand.undone_at(row) < math.inf]
+            self._note_rows(_DELETION, gone, moment)
             if all(IS_GONE in row.values or self._order(row, [_CREATION], moment) for row in rows):
                 self._by_where.note(_DELETION, goal.where, moment)
             else:
@@ -296,5 +299,5 @@ class LaterWrites:
 
     def _is_asked_by_another(self, case: Case, rows: list[Row]) -> bool:
         write = case.goal.write
-        needed = {_DELETION} if write.predicate == RECORD_DELETED else write.expect.places.keys()
+        needed = {_TRIED_DELETION} if write.predicate == RECORD_DELETED else write.expect.places.keys()
         return all(needed <= self.by_row.get(row.id, {}).keys() for row in rows if case.is_about(row))

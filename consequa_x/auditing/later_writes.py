@@ -195,7 +195,9 @@ class LaterWrites:
                 self._by_where.note(_DELETION, goal.where, moment)
             else:
                 self._by_where.note(_PART_DELETION, goal.where, moment)
-            if case.planned.succeeded and not rows:
+            layout = case.demand.layout
+            hides_some = not (goal.write.id_columns or layout.has_before or layout.soft_deletes)
+            if case.planned.succeeded and (hides_some or not rows):
                 self._unseen[moment.trace_id].append((moment, goal.where))
             return
         known = goal.known
@@ -280,6 +282,8 @@ class LaterWrites:
             _PART_DELETION, versions, moment
         ):
             return True
+        if case.planned.lost_an_answer and case.goal.write.predicate in CREATIONS:
+            versions = [case.goal.expected]  # The lost answer may have named another record than the last did.
         known = {field: value for values in versions for field, value in values.items()}
         return any(
             later.step > moment.step

@@ -12,6 +12,7 @@ A row that is gone or renamed cannot be looked up, so deletions and renamings ar
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -162,6 +163,10 @@ class LaterWrites:
         self.by_row: dict[str, dict[str, Askers]] = defaultdict(dict)
         """By record, and then by field or by kind of write."""
         self._by_where, self._unplaced = _ByValues(equality), _ByValues(equality)
+        self._perhaps = _ByValues(equality)
+        """By id: the rows that a write may have been about."""
+        self._asked_in_vain: dict[tuple[str, str], Askers] = defaultdict(Askers)
+        """By record and field: the updates whose value is not there in full."""
         self._unseen: dict[str, list[tuple[Moment, Payload]]] = defaultdict(list)
         """By run: successful deletions of a record that no export has."""
         self._first_made: dict[tuple[Shape, Key], list[Moment]] = defaultdict(list)
@@ -205,6 +210,8 @@ class LaterWrites:
             asked = Pattern({field: known[field]}, case.demand.layout.equality)
             holding = [row for row in rows if asked.matches(row.values)]
             self._note_rows(field, holding, moment)
+            for row in [] if len(holding) == len(rows) else rows:
+                self._asked_in_vain[row.id, field].add(moment)
             if holding or not rows:
                 self._by_where.note(_RENAMING + field, goal.former or goal.where, moment)
 
@@ -224,6 +231,10 @@ class LaterWrites:
             facts["made_earlier"] = self._was_made_earlier(case, moment)
         else:
             facts |= self._erasure(case, rows, moment)
+        if predicate == RECORD_UPDATED and not case.planned.succeeded:
+            cells = product([row.id for row in rows], case.goal.write.expect.places)
+            if any(askers.order(moment) for askers in map(self._asked_in_vain.get, cells) if askers):
+                facts["retry_bar"] = "later_call"
         if case.planned.refused and predicate not in CREATIONS:
             facts["asked_by_another"] = self._is_asked_by_another(case, rows)
         if facts := {name: fact for name, fact in facts.items() if fact}:

@@ -22,10 +22,10 @@ from consequa_x.auditing.goals import Goal
 from consequa_x.auditing.plan import PlannedAction, PlannedRun
 from consequa_x.records import Payload
 from consequa_x.verification.context import Doubt
-from consequa_x.verification.demand import Demand
-from consequa_x.verification.layout import CREATIONS, IS_GONE, RECORD_DELETED, RECORD_UPDATED
+from consequa_x.verification.demand import OLD, Demand
+from consequa_x.verification.layout import CREATIONS, ID, IS_GONE, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.rows import Row
-from consequa_x.verification.values import Equality, Key, Pattern, Shape
+from consequa_x.verification.values import Equality, Key, Pattern, Shape, plainly
 
 _DELETION, _PART_DELETION, _CREATION, _RENAMING = "@deletion", "@part of a deletion", "@creation", "@renaming "
 _TRIED_DELETION = "@tried deletion"
@@ -103,7 +103,7 @@ def surest(orders: Iterable[Order | None]) -> Order | None:
 
 
 class UnplacedWrite(NamedTuple):
-    """A successful update or deletion whose `where` cannot be read in full."""
+    """A successful update or deletion whose `where` cannot be read in full, or one whose `where` is respelt."""
 
     field: str
     values: Payload
@@ -118,6 +118,29 @@ def unplaced_writes(run: PlannedRun, action: PlannedAction, goal: Goal) -> Itera
     where = {field: known[field] for field in goal.where if field in known}
     for field in goal.write.expect.places if goal.write.predicate == RECORD_UPDATED else [_DELETION]:
         yield UnplacedWrite(field, where | ({field: known[field]} if field in known else {}), moment)
+
+
+def respelt_writes(
+    writes: Iterable[tuple[PlannedRun, PlannedAction, Goal]], rows: list[Payload], equality: Equality
+) -> Iterator[UnplacedWrite]:
+    """Updates and deletions that name no row, but for its spelling. Each is given with that row's id."""
+    by_columns: dict[tuple[str, ...], list[tuple[PlannedRun, PlannedAction, Goal]]] = defaultdict(list)
+    for run, action, goal in writes:
+        if goal.write.predicate not in CREATIONS and goal.is_placed and action.attempts and not action.refused:
+            by_columns[tuple(goal.where)].append((run, action, goal))
+    for columns, its in by_columns.items():
+        exact = {tuple(str(row.get(column)) for column in columns) for row in rows}
+        its = [each for each in its if tuple(map(str, each[2].where.values())) not in exact]
+        alike: dict[Hashable, list[Payload]] = defaultdict(list)
+        for row in rows if its else ():
+            alike[tuple(plainly(row.get(column)) for column in columns)].append(row)
+        for run, action, goal in its:
+            found, known = alike.get(tuple(map(plainly, goal.where.values())), ()), goal.known
+            if not any(map(Pattern(goal.where, equality).matches, found)):
+                fields = goal.write.expect.places if goal.write.predicate == RECORD_UPDATED else [_DELETION]
+                for row, field in product(found, fields):
+                    values = {ID: row.get(ID)} | ({field: known[field]} if field in known else {})
+                    yield UnplacedWrite(field, values, Moment.of(run, action, goal))
 
 
 class _ByValues:
@@ -175,7 +198,7 @@ class LaterWrites:
         if not self._is_needed:
             return
         for write in unplaced:
-            self._unplaced.note(*write)
+            (self._perhaps if ID in write.values else self._unplaced).note(*write)
         deleted = {case.demand.where.shape for case, _ in rows_of if case.goal.write.predicate == RECORD_DELETED}
         for case, rows in sorted(rows_of, key=lambda each: each[0].goal.write.predicate not in CREATIONS):
             if case.goal.is_placed and not case.planned.refused:
@@ -244,7 +267,8 @@ class LaterWrites:
         asked = self.by_row.get(row.id, {})
         order = surest(asked[each].order(moment) for each in what if each in asked)
         unplaced = (self._unplaced.order(each, [row.values], moment) for each in what)
-        return order or ("unplaced" if "later" in unplaced else None)
+        perhaps = (self._perhaps.order(each, [row.values], moment) for each in what)
+        return order or ("unplaced" if "later" in unplaced or any(perhaps) else None)
 
     def _rewritings(self, case: Case, rows: list[Row], moment: Moment) -> dict[str, Any]:
         surely: dict[str, tuple[str, ...]] = defaultdict(tuple)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import msgspec
 
 from consequa_x.auditing.case import known_values
-from consequa_x.auditing.later_writes import UnplacedWrite, unplaced_writes
+from consequa_x.auditing.later_writes import UnplacedWrite, respelt_writes, unplaced_writes
 from consequa_x.auditing.plan import PlannedRun
 from consequa_x.auditing.reads import SourceRead
 from consequa_x.auditing.specs import naming_columns
@@ -38,6 +38,10 @@ def partition(runs: Sequence[PlannedRun], reads: dict[str, SourceRead], rows: di
         for action in run.actions:
             for goal in action.goals:
                 unplaced[goal.write.source] += unplaced_writes(run, action, goal) if goal.gaps else ()
+    for source, read in reads.items():
+        writes = ((run, each, goal) for run in runs for each in run.actions for goal in each.goals)
+        on_source = (write for write in writes if write[2].write.source == source)
+        unplaced[source] += respelt_writes(on_source, rows.get(source, []), read.layout.equality)
     if len(runs) <= RUNS_PER_PART:
         return [Part(reads, unplaced, dict(enumerate(runs)), rows)]
     groups = _Groups(runs, reads)

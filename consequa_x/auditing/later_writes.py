@@ -207,8 +207,8 @@ class LaterWrites:
     def _note(self, case: Case, rows: list[Row], deleted: set[Shape]) -> None:
         goal, moment = case.goal, Moment.of(case.run, case.planned, case.goal)
         if goal.write.predicate in CREATIONS:
-            equal = [row for row in rows if case.demand.expected.matches(row.values)] if deleted else []
-            self._note_rows(_CREATION, [row for row in equal if row.id not in case.demand.context.elsewhere], moment)
+            if deleted:
+                self._note_made(case, rows, moment)
             went_elsewhere = any(case.demand.link_to(row) and not case.is_about(row) for row in rows)
             for shape in deleted if case.planned.succeeded and not went_elsewhere else ():
                 for key in {shape.key(values) for values in case.known_values()}:
@@ -237,6 +237,17 @@ class LaterWrites:
                 self._asked_in_vain[row.id, field].add(moment)
             if holding or not rows:
                 self._by_where.note(_RENAMING + field, goal.former or goal.where, moment)
+
+    def _note_made(self, case: Case, rows: list[Row], moment: Moment) -> None:
+        demand, elsewhere = case.demand, set(case.demand.context.elsewhere)
+        rows = [row for row in rows if row.id not in elsewhere]
+        made = [row for row in rows if demand.expected.matches(row.values) or demand.link_to(row)]
+        self._note_rows(_CREATION, made, moment)
+        # A row with other values may have been edited since, unless there are more than the calls could make.
+        new = [row for row in rows if demand.age(row, None) is not OLD and not demand.is_foreign(row)]
+        standing = [row for row in new if row.removed is None and IS_GONE not in row.values]
+        for row in standing if len(standing) <= demand.needed * len(case.planned.attempts) else ():
+            self._perhaps.note(_CREATION, {ID: row.id}, moment)
 
     def _note_rows(self, what: str, rows: list[Row], moment: Moment) -> None:
         for row in rows:
@@ -290,6 +301,8 @@ class LaterWrites:
         orders = {
             row: self._order(row, marks, moment) for row in rows if (demand.undone_at(row) == math.inf) == deletes
         }
+        if deletes:  # A row that a later call made was not this one's to remove, whenever it went.
+            orders |= {row: self._order(row, [_CREATION], moment) for row in rows if row not in orders}
         asked = {row: self.by_row[row.id] for row, order in orders.items() if order == "later"}
         return {
             "undone": tuple(row.id for row in asked),

@@ -4,9 +4,10 @@ Each exemption is a test of the truth alone, and excuses only the faults that it
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from research.audit_worlds.truth import Truth
-from research.audit_worlds.world import REFUND, Write
+from research.audit_worlds.world import CLOSE, REFUND, Write
 
 Exemption = Callable[[Truth], bool]
 
@@ -66,7 +67,9 @@ def export_that_misleads_a_few(truth: Truth) -> bool:
 
 def _ends_a_pattern(truth: Truth) -> bool:
     world = truth.world
-    successes = sorted((job for job in world.jobs if job.succeeded), key=lambda job: job.last)
+    # A record that is not due yet is missing from a whole export too.
+    due = [job for job in world.jobs if not world.setup.timed or Truth(world, job).horizon < world.reading.audited]
+    successes = sorted((job for job in due if job.succeeded), key=lambda job: job.last)
     found = {write.job for write in world.writes if write.row.id in world.shown}
     lost = []
     while successes and successes[-1].tool is REFUND and successes[-1] not in found:
@@ -132,17 +135,58 @@ def covered_by_later_call(truth: Truth) -> bool:
 
 def _got_its_way(truth: Truth) -> bool:
     if truth.job.tool.kind == "deletes":
-        return bool(truth.own) or all(row.removed_at is not None for row in truth.shown.values())
+        left = [row for row in truth.shown.values() if row.removed_at is None]
+        # A row that came afterwards, and is spelt otherwise, does not show that the deletion failed.
+        return bool(truth.own) or all(truth.world.reading.respelt and row.created_at > truth.done for row in left)
     return bool(truth.own) or any(map(truth.fits, truth.shown.values()))
 
 
-_FALSE_ALARM = (undone_with_no_excuse, edit_with_no_time, record_of_either_call, export_that_misleads_a_few)
+def rows_cut_from_under_a_deletion(truth: Truth) -> bool:
+    """A cut export lacks every row that `before` had, just as if the refused deletion had gone through."""
+    return truth.job.tool.kind == "deletes" and truth.setup.before and truth.misreported and not truth.shown
+
+
+def row_deleted_under_another_name(truth: Truth) -> bool:
+    """The job names its row by id, a later call deleted the account, and nothing is left to tie the two.
+
+    The evidence is that of a mistyped id. Only a success in the job's own run is near enough to be suspected.
+    """
+    job, setup = truth.job, truth.setup
+    if job.tool.kind != "updates" or job.tool.selects != "id" or setup.before or truth.shown:
+        return False
+    closers = [write.job for write in truth.writes if write.job and write.job.tool is CLOSE]
+    return any(closer.run != job.run or not closer.succeeded for closer in closers)
+
+
+def values_in_a_removed_row(truth: Truth) -> bool:
+    """The rows of an update have its values, and were marked as removed at no time that is known to be earlier."""
+    job, rows = truth.job, truth.shown.values()
+    marks = [row.removed_at for row in rows if row.removed_at is not None]
+    if job.tool.kind != "updates" or not marks or (truth.setup.clock and max(marks) < job.first):
+        return False
+    return all(truth.fits(replace(row, removed_at=None)) for row in rows)
+
+
+_FALSE_ALARM = (
+    undone_with_no_excuse,
+    edit_with_no_time,
+    record_of_either_call,
+    export_that_misleads_a_few,
+    row_deleted_under_another_name,
+)
 EXEMPTIONS: dict[str, tuple[Exemption, ...]] = {
-    "wrong satisfied": (record_of_either_call, export_that_misleads),
+    "wrong satisfied": (record_of_either_call, export_that_misleads, values_in_a_removed_row),
     "wrong violated": _FALSE_ALARM,
     "high on a healthy action": _FALSE_ALARM,
     "unsafe retry": (commit_after_deadline_and_read, write_with_no_trace, export_that_vouches_for_itself),
-    "hidden fault": (covered_by_later_call, record_of_either_call, record_of_unknown_age, export_that_misleads),
+    "hidden fault": (
+        covered_by_later_call,
+        record_of_either_call,
+        record_of_unknown_age,
+        export_that_misleads,
+        values_in_a_removed_row,
+    ),
+    "alarm on a plain refusal": (rows_cut_from_under_a_deletion,),
 }
 
 

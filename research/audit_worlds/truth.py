@@ -135,7 +135,11 @@ class Truth:
     def _let_pass(self, write: Write) -> bool:
         # A row that is marked as removed still has the values that an update gave it.
         marks = self.job.tool.kind == "updates" and self.setup.removed_at and "removed_at" in (write.changes or {})
-        return marks or self.explained(write) or write.at > self.horizon
+        # With no `within`, a deletion that was answered is judged at once, and a row that is made after it is new.
+        at_once = self.job.tool.kind == "deletes" and self.setup.stamped and not self.setup.within
+        answered = not any(attempt.in_doubt for attempt in self.job.attempts)
+        made_after = at_once and answered and write.changes is None and write.at > self.job.last + CALL_TAKES
+        return marks or made_after or self.explained(write) or write.at > self.horizon
 
     # Faults of the job's own
 

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from consequa_x.verification import change, creation
+from consequa_x.verification.credit import Credit
+from consequa_x.verification.demand import Demand
 from research.audit_worlds import product
 from research.audit_worlds.generate import FATES, generate
 from research.audit_worlds.oracle import Verdicts
@@ -47,7 +50,7 @@ def test_settled_cases_are_decided(tally: Tally) -> None:
 
 def test_retries_that_are_proven_safe_are_permitted(tally: Tally) -> None:
     assert tally.counts["totals"]["retries due"] > 30
-    assert tally.due_retries_permitted >= 0.9, tally.seeds["retry due but withheld"]
+    assert tally.due_retries_permitted >= 0.95, tally.seeds["retry due but withheld"]
 
 
 def test_every_situation_occurs_and_every_property_is_tried(tally: Tally) -> None:
@@ -86,6 +89,24 @@ def test_a_product_with_one_answer_to_everything_is_caught(
     bent = survey(range(0, 400, 8))
     assert bent.seeds[finding]
     assert not bent.passed
+
+
+ROWS_IN_SCOPE = change._rows_in_scope
+PLANTED = {
+    "a sample decides": (change, "_rows_in_scope", lambda *given: ROWS_IN_SCOPE(*given)[:3], "wrong satisfied"),
+    "no deadline is awaited": (creation, "gap_in", lambda *_: None, "wrong violated"),
+    "every edit is excused": (Demand, "unexcused", lambda *_: ([], None), "hidden fault"),
+    "no edit is excused": (Demand, "unexcused", lambda _, row, found: (found, None), "high on a healthy action"),
+    "no change is seen": (Demand, "has_changed", lambda *_: False, "unsafe retry"),
+    "late duplicates are missed": (Credit, "_credit_duplicates", lambda *_: None, "hidden fault"),
+}
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_fault_that_is_planted_in_one_rule_is_caught(monkeypatch: pytest.MonkeyPatch, fault: str) -> None:
+    owner, name, broken, finding = PLANTED[fault]
+    monkeypatch.setattr(owner, name, broken)
+    assert any(finding in survey([seed]).counts["faults"] for seed in range(500))
 
 
 def test_a_world_can_be_shown() -> None:

@@ -185,6 +185,7 @@ class _Update:
         reason = f"{self.source} has {found} with {show_values(demand.where.values)}"
         if demand.context.erased:
             verdict.supersede([], "a later action deleted or renamed the record")
+            verdict.not_found = not (present or self.gone)
         elif demand.context.maybe_erased:
             verdict.doubt(demand.context.maybe_erased, reason)
         elif self.gone:
@@ -214,7 +215,7 @@ class _Deletion:
         demand, verdict, source = self.demand, self.verdict, self.source
         if self.left:
             self._conclude_left()
-        elif made := self._made_by_horizon():
+        elif made := self._made_since():
             verdict.leave_open("made_since", f"{show_ids(made)} was made in {source} after the call, and still stands")
         elif self.removed:
             self._conclude_removed()
@@ -227,11 +228,11 @@ class _Deletion:
             reason = f"{source} has no record with {show_values(demand.where.values)}, and no sign that it ever had"
             verdict.leave_open("never_there" if demand.layout.has_before else "never_seen", reason)
 
-    def _made_by_horizon(self) -> list[Row]:
-        """The call cannot have removed these, yet its scope is not empty when the contract says that it must be."""
+    def _made_since(self) -> list[Row]:
+        """Rows that no later call asked for, and that came by the horizon or are all that there is to see."""
         unasked = [row for row in self.standing if row.id not in self.brought_back]
         horizon = -math.inf if self.demand.layout.open_ended else self.demand.horizon_ms
-        return [row for row in unasked if (row.committed or 0) <= horizon]
+        return [row for row in unasked if (row.committed or 0) <= horizon or not self.removed]
 
     def _came_later(self, row: Row) -> bool:
         return _made_later(row, self.demand) or row.id in self.brought_back

@@ -350,6 +350,7 @@ class Creation:
         if context.erased or lacking <= 0:
             subject = show_ids(self.superseded) or "the record"
             verdict.supersede(self.superseded, f"{subject} was changed or undone by a later write")
+            verdict.not_found = not (self.lives or verdict.own or self.superseded)
         elif self.perhaps_made and not verdict.own:
             verdict.leave_open(*self.perhaps_made)
         elif len(self.in_doubt) + len(self.undone_whenever) < lacking:

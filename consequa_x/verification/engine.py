@@ -1,5 +1,9 @@
 """The one matching engine. The built-in verifiers, audits and governed runs all judge through it."""
 
+from copy import copy
+
+from msgspec.structs import replace
+
 from consequa_x.records import Observation, VerificationResult
 from consequa_x.verification.change import judge_change
 from consequa_x.verification.coverage import could_hide_a_wrong_record
@@ -11,7 +15,7 @@ from consequa_x.verification.ledger import FEW, Ledger, in_order
 from consequa_x.verification.remedies import SETTLED_BY_TIME
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Pattern, loose_key, shape_of
-from consequa_x.verification.verdict import VIOLATED, Verdict
+from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
 from consequa_x.verification.wording import show_lookalike
 
 
@@ -27,6 +31,10 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
         named = {each.record_id for each in context.lookalikes}
         outside = {row.id: row for row in rows if row.id in named}
         rows = [row for row in rows if row.id not in named]
+        if context.erased and any(each.resemblance == "spelling" for each in context.lookalikes):
+            # The later call seemed to have emptied the scope, but rows that are spelt otherwise are left.
+            demand = copy(demand)
+            demand.context = context = replace(context, erased=False, maybe_erased="unplaced")
     if MISSING in demand.expected.values:
         verdict = Verdict(in_sight=rows[:FEW])
         verdict.leave_open("missing_argument", f"the call has no {demand.expected.values[MISSING]}")
@@ -39,7 +47,7 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
             verdict.details["filtered"] = True
         if outside or context.source_in_doubt:
             _weigh_second_look(verdict, demand, outside)
-    elif outside and verdict.not_found:  # A deletion that holds by absence alone.
+    elif outside and verdict.not_found and verdict.status is SATISFIED:  # A deletion that holds by absence alone.
         _weigh_second_look(verdict, demand, outside)
     if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand):
         verdict.details["inert"] = True

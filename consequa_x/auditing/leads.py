@@ -28,7 +28,7 @@ class Inquiry(NamedTuple):
     may_retry: bool
     """Nothing so far speaks against a retry."""
     holds: bool = False
-    """It is a deletion that is satisfied, since its record is not there. Any other is violated."""
+    """Its record is taken to be deleted, by itself or by a later call. Any other is violated."""
 
 
 class Edited(NamedTuple):
@@ -65,7 +65,7 @@ class Leads(msgspec.Struct):
         succeeded = planned.succeeded
         violated = verdict.status == "violated"
         not_found, may_retry = violated and verdict.not_found, violated and not (succeeded or verdict.in_sight)
-        holds = verdict.status == "satisfied" and verdict.not_found
+        holds = not violated and verdict.not_found
         if not_found or may_retry or holds:
             goal = next(index for index, each in enumerate(planned.goals) if each is case.goal)
             inquiry = Inquiry(case.position, planned.action_id, receipt.contract_id, goal, not_found, may_retry, holds)

@@ -71,6 +71,8 @@ def _ends_a_pattern(truth: Truth) -> bool:
     due = [job for job in world.jobs if not world.setup.timed or Truth(world, job).horizon < world.reading.audited]
     successes = sorted((job for job in due if job.succeeded), key=lambda job: job.last)
     found = {write.job for write in world.writes if write.row.id in world.shown}
+    if not truth.tells_new_from_old:  # Then an old row with a job's values may be its record.
+        found |= {job for job in successes if any(map((its := Truth(world, job)).fits, its.shown.values()))}
     lost = []
     while successes and successes[-1].tool is REFUND and successes[-1] not in found:
         lost.append(successes.pop())
@@ -135,9 +137,7 @@ def covered_by_later_call(truth: Truth) -> bool:
 
 def _got_its_way(truth: Truth) -> bool:
     if truth.job.tool.kind == "deletes":
-        left = [row for row in truth.shown.values() if row.removed_at is None]
-        # A row that came afterwards, and is spelt otherwise, does not show that the deletion failed.
-        return bool(truth.own) or all(truth.world.reading.respelt and row.created_at > truth.done for row in left)
+        return bool(truth.own) or all(row.removed_at is not None for row in truth.shown.values())
     return bool(truth.own) or any(map(truth.fits, truth.shown.values()))
 
 

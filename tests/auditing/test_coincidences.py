@@ -128,6 +128,11 @@ def test_a_deletion_does_not_hold_if_its_scope_fills_again_by_the_horizon(judge,
     assert judge([close(at=0)], [item("P2", made=made)], [item(made=-DAY)], CREATED, close=lasting) == [expected]
 
 
+def test_only_a_later_call_supersedes_a_deletion(judge):
+    assert judge([close(at=0)], [item(made=DAY)], source=CREATED) == [UNKNOWN]
+    assert judge([close(at=0), pay(at=DAY)], [item(made=DAY)], source=CREATED) == ["unknown none escalate", FINE]
+
+
 def test_a_deletion_is_not_late_for_a_row_that_a_later_call_made(judge):
     rows = [item("P0", amount=1, removed=100), item(removed=DAY)]
     assert judge([close(at=0), pay(at=MINUTE)], rows, source=REMOVED, pay=LINKED_PAY)[0] == FINE
@@ -144,6 +149,12 @@ def test_a_row_that_a_later_call_may_have_made_is_not_held_against_a_deletion(ju
 def test_a_deletion_is_not_satisfied_by_a_record_that_is_only_spelt_otherwise(judge):
     assert judge([pay(), erase()], [item("p1")], before=[]) == [FINE, UNKNOWN]
     assert judge([pay(), erase()], [], before=[])[1] == FINE
+
+
+def test_a_later_deletion_is_no_excuse_while_the_record_stands_under_another_spelling(judge):
+    assert judge([adjust(6), erase()], [item("p1")])[0] == UNKNOWN
+    assert judge([pay(), close()], [item(account="ac", amount=1)])[0] == UNKNOWN
+    assert judge([pay(), close()], [])[0] == "unknown none escalate"
 
 
 def test_a_late_record_whose_link_is_spelt_otherwise_may_be_the_actions_own(judge):

@@ -7,7 +7,7 @@ import msgspec
 from consequa_x.records import AssessmentStatus
 
 
-class Call(msgspec.Struct, kw_only=True):
+class Call(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True):
     """One tool call, with its answer if the log has one. Arguments and result are JSON that a trace can hold."""
 
     tool: str

@@ -14,11 +14,14 @@ _MOST_IN_ALL = 500
 """How many times its own size a large archive may unpack to."""
 
 
-def eval_members(path: Path) -> Iterator[tuple[str, bytes]]:
-    """The header and then each sample, with their names. Nothing for any other archive, such as an xlsx."""
+def eval_members(location: Path, path: Path) -> Iterator[tuple[str, bytes]]:
+    """The header and then each sample, with their names. Nothing for any other archive, such as an xlsx.
+
+    `path` is what messages call the file.
+    """
     import zipfile  # Slow to import, and rarely needed.
 
-    size = path.stat().st_size
+    size = location.stat().st_size
 
     def read(member: zipfile.ZipInfo) -> bytes:
         if member.file_size > largest_unpacked(size):
@@ -39,7 +42,7 @@ def eval_members(path: Path) -> Iterator[tuple[str, bytes]]:
         return data
 
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(location) as archive:
             members = {member.filename: member for member in archive.infolist()}  # A rewritten sample comes last.
             if header := [name for name in _HEADERS if name in members][:1]:
                 names = header + [name for name in members if name.startswith("samples/") and name.endswith(".json")]

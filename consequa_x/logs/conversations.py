@@ -4,44 +4,28 @@ A record may be a whole conversation, one more turn, or one request that repeats
 repeats must count once, and whatever only looks alike must count again.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator
 
 from consequa_x.answers.envelopes import unwrap_result
-from consequa_x.errors import ValidationError
 from consequa_x.logs.envelopes import arguments_of
-from consequa_x.logs.messages import Answer, events_in, is_message, role_of, timed
-from consequa_x.logs.repeats import Steps, endings_of, key_of, overlap, results_agree, shared
+from consequa_x.logs.messages import Answer
+from consequa_x.logs.repeats import Endings, Steps, key_of, overlap, results_agree, shared
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.transcript import Transcript
-from consequa_x.logs.values import as_object, first, is_unique, labels_of
+from consequa_x.logs.values import first, is_unique
 from consequa_x.records import Labels
-from consequa_x.support.lenient import Json, as_name
+from consequa_x.support.lenient import as_name
 
-_CONVERSATION_KEYS = ("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId")
-_NOT_LABELS = {
-    "id",
-    "system",
-    "instructions",
-    "input",
-    "output",
-    "output_text",
-    "object",
-    "type",
-    "response",
-    "prompt",
-    *_CONVERSATION_KEYS,
-}
 _MOST_CANDIDATES = 8  # Thousands of conversations may open alike; the latest few are the ones still growing.
 
 
 class Conversation:
     """One conversation, as far as the records read so far tell it."""
 
-    __slots__ = ("_calls", "_indexed", "agent", "by_time", "id", "labels", "latest", "named", "transcript")
+    __slots__ = ("_calls", "_indexed", "agent", "at", "by_time", "id", "labels", "latest", "named", "transcript")
 
-    def __init__(self, run_id: str, *, named: bool = True) -> None:
-        self.id = run_id
+    def __init__(self, run_id: str, at: int, *, named: bool = True) -> None:
+        self.id, self.at = run_id, at
         self.named = named
         """Whether the id is the conversation's own, not that of a request or a place in a file."""
         self.labels: Labels = {}
@@ -54,22 +38,27 @@ class Conversation:
         self._calls: dict[Hashable, list[Call]] = {}
         self._indexed = 0
 
-    def tell(self, told: Transcript) -> None:
+    def label(self, labels: Labels) -> None:
+        """Add the labels that it does not have yet."""
+        self.labels = labels | self.labels
+        self.agent = as_name(first(self.labels, "agent", "agent_name"))
+
+    def tell(self, steps: Steps, strays: list[Answer]) -> None:
         """Add what a record tells that is new."""
-        self.transcript.add(told.strays)
+        self.transcript.add(strays)
         if not self.transcript.steps:
-            self.transcript.add(told.steps)
-            self.latest = told.steps
+            self.transcript.add(steps)
+            self.latest = steps
             return
         self._index_calls()
-        repeated = max(overlap(self.latest, told.steps), shared(self.transcript.steps, told.steps, 0), key=len)
+        repeated = max(overlap(self.latest, steps), shared(self.transcript.steps, steps, 0), key=len)
         claimed = {id(step) for step in repeated}
         history, fresh = list(repeated), []
-        for step in told.steps[len(repeated) :]:
+        for step in steps[len(repeated) :]:
             earlier = self._delivered_before(step, claimed)
             history.append(earlier or step)
             fresh += [] if earlier else [step]
-        for known, step in zip(history, told.steps, strict=True):
+        for known, step in zip(history, steps, strict=True):
             if isinstance(known, Call) and isinstance(step, Call) and step.answered and not known.answered:
                 Answer(step.call_id, step.tool, step.result, step.marked, step.ended_ms).give_to(known)
         self.transcript.add(fresh)
@@ -101,55 +90,47 @@ class Conversations:
         self.aliases: dict[Hashable, Conversation] = {}
         """Conversations by anything that a later record may know them by."""
         self._all: list[Conversation] = []
-        self._by_ending: dict[Hashable, list[Conversation]] = {}
+        self._by_ending: dict[int | str, list[Conversation]] = {}
+        self._by_unnamed_ending: dict[int | str, list[Conversation]] = {}
 
-    def named(self, conversation_id: str) -> Conversation:
+    def named(self, conversation_id: str, at: int) -> Conversation:
         """The conversation with this id, which is begun if it is new."""
         if conversation_id not in self.aliases:
-            self.aliases[conversation_id] = self.begin(conversation_id)
+            self.aliases[conversation_id] = self.begin(conversation_id, at)
         return self.aliases[conversation_id]
 
-    def begin(self, run_id: str, *, named: bool = True) -> Conversation:
+    def begin(self, run_id: str, at: int, *, named: bool = True) -> Conversation:
         """A new conversation, whatever others have this id."""
-        self._all.append(Conversation(run_id, named=named))
+        self._all.append(Conversation(run_id, at, named=named))
         return self._all[-1]
 
-    def add(self, told: Transcript, holders: Sequence[Json], place: str, *, is_request: bool = False) -> Conversation:
-        """Take a record. `holders` are the objects that may hold its ids and metadata, outermost first."""
-        conversation_id = conversation_id_in(holders)
-        if conversation_id:
-            conversation = self.named(conversation_id)
-            conversation.tell(told)
-        else:
-            own_id = as_name(first(holders[0], "trace_id", "traceId", "id", "run_id"))
-            conversation = self._continued(told, own_id or place, named=bool(own_id) and not is_request)
-        for holder in holders:
-            flat = {key: value for key, value in labels_of(holder).items() if key not in _NOT_LABELS}
-            conversation.labels = flat | labels_of(holder.get("metadata")) | conversation.labels
-        conversation.agent = as_name(first(conversation.labels, "agent", "agent_name"))
-        return conversation
-
-    def _continued(self, told: Transcript, run_id: str, *, named: bool) -> Conversation:
+    def continued(self, steps: Steps, endings: Endings, run_id: str, at: int, *, named: bool) -> Conversation:
         """Without a conversation id, a record goes on from an earlier one only if it repeats that one's ending."""
-        endings = list(endings_of(told.steps))
-        candidates = (
-            conversation
-            for ending in (("id", run_id), *reversed(endings))
-            for conversation in reversed(self._by_ending.get(ending, [])[-_MOST_CANDIDATES:])
-        )
-        found = next((each for each in candidates if _continues(each, told.steps, run_id, named)), None)
-        conversation = found or self.begin(run_id, named=named)
-        conversation.tell(told)
-        calls = [ending for ending in endings if isinstance(ending, tuple)]
-        for ending in (*([("id", run_id)] if named else []), *calls, *endings[-1:]):
-            known = self._by_ending.setdefault(ending, [])
-            known += [] if conversation in known[-1:] else [conversation]
+        candidates = self._candidates(endings, run_id, named)
+        found = next((each for each in candidates if _continues(each, steps, run_id, named)), None)
+        conversation = found or self.begin(run_id, at, named=named)
+        last = endings.stretches[-1:]
+        _note(self._by_ending, conversation, *([run_id] if named else []), *endings.calls.values(), *last)
+        if not named:
+            _note(self._by_unnamed_ending, conversation, *last)
         return conversation
 
-    def runs(self) -> Iterator[Run]:
+    def _candidates(self, endings: Endings, run_id: str, named: bool) -> Iterator[Conversation]:
+        """Two records with ids of their own are never joined by their words alone, however many open alike."""
+        known = self._by_ending
+        by_stretch = self._by_unnamed_ending if named else known
+        yield from known.get(run_id, [])[: -_MOST_CANDIDATES - 1 : -1]
+        for place in reversed(range(len(endings.stretches))) if by_stretch or endings.calls else ():
+            if found := by_stretch.get(endings.stretches[place]):
+                yield from found[: -_MOST_CANDIDATES - 1 : -1]
+            if place in endings.calls and (found := known.get(endings.calls[place])):
+                yield from found[: -_MOST_CANDIDATES - 1 : -1]
+
+    def runs(self) -> Iterator[tuple[int, Run]]:
         """Each conversation as a run. It is forgotten as it goes, so that parsed results do not pile up."""
         self.aliases.clear()
         self._by_ending.clear()
+        self._by_unnamed_ending.clear()
         self._all.reverse()
         while self._all:
             conversation = self._all.pop()
@@ -160,7 +141,8 @@ class Conversations:
                 if isinstance(step, Call):
                     step.arguments = arguments_of(step.arguments)
                     unwrap_result(step)
-            yield Run(id=conversation.id, steps=steps, labels=conversation.labels, agent=conversation.agent)
+            run = Run(id=conversation.id, steps=steps, labels=conversation.labels, agent=conversation.agent)
+            yield conversation.at, run
 
     def _unseen_calls(self, transcript: Transcript) -> Iterator[Call]:
         """A result whose call was cut from the log still shows that the tool ran."""
@@ -179,33 +161,11 @@ class Conversations:
                 yield call
 
 
-def transcript_of(messages: Any, replies: Any = (), replied_ms: int | None = None) -> Transcript:
-    """A history, and after it the model's replies to it, which need not name their role."""
-    transcript = Transcript()
-    for message in messages:
-        if not isinstance(message, dict) or not ("role" in message or "type" in message):
-            raise ValidationError("a message has no role. Mend it, or export the log again.")
-        transcript.add(events_in(message), new_turn="role" in message or role_of(message) is not None)
-    events = [event for reply in replies for event in events_in(reply, "agent")]
-    # The time of a reply is not that of its calls if it also holds their results.
-    whole_loop = any(isinstance(event, Answer) for event in events)
-    transcript.add(timed(events, None if whole_loop else replied_ms))
-    return transcript
-
-
-def is_history(value: Any) -> bool:
-    """Is this a list of messages?"""
-    return isinstance(value, list) and any(map(is_message, value[:3]))
-
-
-def conversation_id_in(holders: Sequence[Json]) -> str | None:
-    """The conversation id in these objects or in their metadata."""
-    for holder in holders:
-        if found := as_name(first(holder, *_CONVERSATION_KEYS)):
-            return found
-        if (metadata := holder.get("metadata")) and (found := as_name(first(as_object(metadata), *_CONVERSATION_KEYS))):
-            return found
-    return None
+def _note(index: dict[int | str, list[Conversation]], conversation: Conversation, *endings: int | str) -> None:
+    for ending in endings:
+        known = index.setdefault(ending, [])
+        if not known or known[-1] is not conversation:
+            known.append(conversation)
 
 
 def _time_of(step: Call | Message) -> int:

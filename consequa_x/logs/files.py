@@ -7,6 +7,7 @@ import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
@@ -16,15 +17,18 @@ import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.archives import eval_members
+from consequa_x.logs.carry import Passage
 from consequa_x.logs.stored_aside import FOLDER as STORED_RESULTS
 from consequa_x.logs.values import as_object
 from consequa_x.records.journal import is_journal, read_journal
 from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.lenient import decoded, storable
-from consequa_x.support.limits import bounded_lines, largest_unpacked, too_large
+from consequa_x.support.limits import BlankAllowance, bounded_lines, largest_unpacked, too_large
 
-Records = Iterator[tuple[str, Any]]
-"""Each record after its place, such as `log.jsonl, line 12`."""
+Records = Iterator[tuple[str, Any, int]]
+"""Each record between its place, such as `log.jsonl, line 12`, and its size in bytes."""
+
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 LARGE_BYTES = 2**24
 """A larger array is decoded item by item, since decoded JSON takes ten times the room of its text."""
@@ -32,7 +36,8 @@ LARGE_BYTES = 2**24
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_SUFFIXES = (".json", *_LINE_SUFFIXES)
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[{\[]|[{\[]?\s*$)')
-_AUDIT_FILES = {"traces.jsonl", "actions.csv", "summary.json"}
+_AUDIT_FILES = {"actions.csv", "summary.json"}
+_BLOCK_BYTES = 2**20
 _BETWEEN_DOCUMENTS = re.compile(rb"\n[}\]]\s*(?=[{\[])")
 _PIECES = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | str)
 
@@ -45,6 +50,13 @@ class LogFile(NamedTuple):
     """Its name, or its path within the folder that was given."""
     named: bool
     """Asked for by name, so it must be a log."""
+    base: str
+    """The working directory that the path starts from. A worker may have another."""
+
+    @property
+    def location(self) -> Path:
+        """The path by which this process can open it."""
+        return self.path if self.path.is_absolute() or str(Path.cwd()) == self.base else self.base / self.path
 
 
 def find_logs(paths: Iterable[StrPath]) -> list[LogFile]:
@@ -54,12 +66,13 @@ def find_logs(paths: Iterable[StrPath]) -> list[LogFile]:
         path = Path(given)
         with reading(given):
             os.stat(given)  # noqa: PTH116 (Path("") is a folder)
+            base = "" if path.is_absolute() else str(Path.cwd())
             if not path.is_dir():
-                found[os.path.realpath(path)] = LogFile(path, storable(path.name), True)
+                found[os.path.realpath(path)] = LogFile(path, storable(path.name), True, base)
                 continue
             for inner in _files_under(path):
                 name = storable(inner.relative_to(path).as_posix())
-                found.setdefault(os.path.realpath(inner), LogFile(inner, name, False))
+                found.setdefault(os.path.realpath(inner), LogFile(inner, name, False, base))
     return list(found.values())
 
 
@@ -75,22 +88,23 @@ def _files_under(folder: Path, *, given: bool = True) -> Iterator[Path]:
                 yield folder / name
 
 
-def records_in(path: Path) -> Records:
+def records_in(log: LogFile) -> Records:
     """The records of a file, or none if it holds no JSON. Raises `ValidationError` at a broken one."""
-    with reading(path), path.open("rb", buffering=2**18) as opened:
-        file = cast(BufferedReader, opened)
+    path = log.path
+    with reading(path), _opened(log) as file:
         opening = file.peek(64)[:64]
-        if opening.startswith(b"PK\x03\x04"):
-            members = ((f"{path}, {name}", _record(data, f"{path}, {name}")) for name, data in eval_members(path))
-            _, header = next(members, ("", None))
-            spec = as_object(header).get("eval")
-            yield from ((place, {"eval": spec, "samples": [sample]}) for place, sample in members)
+        if opening.startswith(ZIP):
+            members = ((f"{path}, {name}", data) for name, data in eval_members(log.location, path))
+            place, header = next(members, ("", b"null"))
+            spec = as_object(_record(header, place)).get("eval")
+            for place, data in members:
+                yield place, {"eval": spec, "samples": [_record(data, place)]}, len(data)
         elif is_journal(opening):
-            yield str(path), read_journal(path).to_dict()
+            yield str(path), read_journal(log.location).to_dict(), 0
         else:
             try:
                 size = os.fstat(file.fileno()).st_size
-                if opening.startswith(b"\x1f\x8b"):
+                if opening.startswith(GZIP):
                     with gzip.open(file) as unpacked:
                         yield from _json_records(cast(BufferedReader, unpacked), path, largest_unpacked(size))
                 else:
@@ -99,28 +113,93 @@ def records_in(path: Path) -> Records:
                 raise ValidationError(f"{path}: the gzip file is cut short or damaged. Export it again.") from None
 
 
-def _json_records(file: BufferedReader, path: Path, limit: int, size: int = 0) -> Records:
-    """`limit` is the most bytes in a record, and `size` is that of the text where it is known."""
+def is_plain_lines(log: LogFile) -> bool:
+    """Is this JSON Lines that can be read from any line on? Not if its first lines are too long to look at."""
+    with suppress(ValidationError), reading(log.path), _opened(log) as file:
+        opening = file.peek(64)[:64]
+        if not (opening.startswith((ZIP, GZIP)) or is_journal(opening)) and _opens_as_json(file, log.path):
+            _, filled = _head(bounded_lines(file, log.path, LARGE_BYTES))
+            return len(filled) == 2 and _is_json_lines(filled, log.path)
+    return False
+
+
+def records_between(log: LogFile, start: int, end: int, passage: Passage) -> Records:
+    """The records of the lines that start in this range of a plain JSON Lines file."""
+    given, allowance = passage.given, BlankAllowance(passage.given.blank_allowance)
+
+    def lines(file: BufferedReader) -> Iterator[bytes]:
+        at, count = _go_to_line(file, start, end), 0
+        all_lines = bounded_lines(file, log.path, MAX_DOCUMENT_BYTES, allowance)
+        while at < end and (line := next(all_lines, b"")):
+            at, count = at + len(line), count + 1
+            yield line
+        passage.added |= {"lines": count, "blank_allowance": allowance.left - given.blank_allowance}
+        passage.used |= {"blank_allowance"} if allowance.drawn_on else set()
+
+    with reading(log.path), _opened(log) as file:
+        yield from _line_records(lines(file), log.path, given.lines + 1)
+
+
+def count_lines(log: LogFile, start: int, end: int) -> int:
+    """How many lines start in this range."""
+    with reading(log.path), _opened(log) as file:
+        at = _go_to_line(file, start, end)
+        return 1 + file.read(end - at - 1).count(b"\n") if at < end else 0
+
+
+def _opened(log: LogFile) -> BufferedReader:
+    return cast(BufferedReader, log.location.open("rb", buffering=2**18))
+
+
+def _go_to_line(file: BufferedReader, start: int, end: int) -> int:
+    """Seek the first line that starts in the range, or else the range's end."""
+    if start:
+        file.seek(start - 1)
+        file.readline(end - start + 1)
+    elif file.peek(len(BOM_UTF8)).startswith(BOM_UTF8):
+        file.read(len(BOM_UTF8))
+    return file.tell()
+
+
+def _opens_as_json(file: BufferedReader, path: Path) -> bool:
+    """It also steps over a byte order mark."""
     opening = file.peek(256)[:256]
     if opening.startswith(BOM_UTF8):
         file.read(len(BOM_UTF8))
-    if not path.name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES) and not _JSON_OPENING.match(opening):
-        return
-    lines = bounded_lines(file, path, limit)
+    return path.name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES) or _JSON_OPENING.match(opening) is not None
+
+
+def _head(lines: Iterator[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """The lines up to the second that is not blank, and those that are not."""
     head, filled = [], []
     for line in lines:
         head.append(line)
         filled += [] if line.isspace() else [line]
         if len(filled) == 2:
             break
+    return head, filled
+
+
+def _json_records(file: BufferedReader, path: Path, limit: int, size: int = 0) -> Records:
+    """`limit` is the most bytes in a record, and `size` is that of the text where it is known."""
+    if not _opens_as_json(file, path):
+        return
+    lines = bounded_lines(file, path, limit)
+    head, filled = _head(lines)
     if _is_json_lines(filled, path):
-        for number, line in enumerate(chain(head, lines), 1):
-            if not line.isspace():
-                yield f"{path}, line {number}", _record(line, path, number)
+        yield from _line_records(chain(head, lines), path, 1)
     elif size > limit:
         raise too_large(path, limit)
     else:
+        filled.clear()
         yield from _documents(_rest_of(file, head, path, limit), path)
+
+
+def _line_records(lines: Iterable[bytes], path: Path, first: int) -> Records:
+    name = str(path)
+    for number, line in enumerate(lines, first):
+        if not line.isspace():
+            yield f"{name}, line {number}", _record(line, name, number), len(line)
 
 
 def _is_json_lines(filled: list[bytes], path: Path) -> bool:
@@ -136,7 +215,7 @@ def _is_json_lines(filled: list[bytes], path: Path) -> bool:
 def _rest_of(file: BufferedReader, head: list[bytes], path: Path, limit: int) -> bytearray:
     data = bytearray().join(head)
     head.clear()
-    while block := file.read(2**20):
+    while block := file.read(_BLOCK_BYTES):
         data += block
         if len(data) > limit:
             raise too_large(path, limit)
@@ -147,11 +226,11 @@ def _documents(data: bytearray, path: Path) -> Records:
     """One document, or indented ones end to end, as OpenTelemetry's console exporter prints them."""
     start, line = 0, 1
     for gap in _BETWEEN_DOCUMENTS.finditer(data):
-        yield f"{path}, line {line}", _record(data[start : gap.end()], path, line)
+        yield f"{path}, line {line}", _record(data[start : gap.end()], path, line), gap.end() - start
         line += data.count(b"\n", start, gap.end())
         start = gap.end()
     if data and not data.isspace():
-        yield f"{path}, line {line}" if start else str(path), _record(data[start:] if start else data, path, line)
+        yield f"{path}, line {line}" if start else str(path), _record(data[start:] if start else data, path, line), 0
 
 
 def _record(data: bytes | bytearray, place: Path | str, line: int = 1) -> Any:
@@ -180,18 +259,33 @@ def _lazily(data: bytes | bytearray | msgspec.Raw) -> Any:
         return decoded(data)
     if isinstance(pieces, dict):
         return {key: _lazily(piece) for key, piece in pieces.items()}
-    return _LazyList(pieces) if isinstance(pieces, list) else pieces
+    return _LazyList(map(_Text, pieces)) if isinstance(pieces, list) else pieces
+
+
+class _Text:
+    """An item that is not decoded yet. A bare `Raw` would be copied into MessagePack as it is."""
+
+    __slots__ = ("raw",)
+
+    def __init__(self, raw: msgspec.Raw) -> None:
+        self.raw = raw
+
+    def decoded(self) -> Any:
+        return _lazily(self.raw)
 
 
 class _LazyList(list[Any]):
     """Items that stay text until they are looked at."""
 
     def __iter__(self) -> Iterator[Any]:
-        return map(_lazily, super().__iter__())
+        return map(_Text.decoded, super().__iter__())
 
     def __reversed__(self) -> Iterator[Any]:
-        return map(_lazily, super().__reversed__())
+        return map(_Text.decoded, super().__reversed__())
 
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         found: Any = super().__getitem__(index)
-        return list(map(_lazily, found)) if isinstance(index, slice) else _lazily(found)
+        return list(map(_Text.decoded, found)) if isinstance(index, slice) else found.decoded()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)

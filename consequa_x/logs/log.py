@@ -1,55 +1,118 @@
 """What the formats put their records into."""
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable
 from pathlib import Path
 
-from consequa_x.logs.conversations import Conversations
-from consequa_x.logs.run import Call, Message, Run
-from consequa_x.logs.traces import Traces
-from consequa_x.support.lenient import Json
+import msgspec
+
+from consequa_x.logs.carry import Carry, Passage
+from consequa_x.logs.fragments import Fragment, SomeSpans, TraceFacts
+from consequa_x.logs.span import Span
+from consequa_x.records import Labels
+from consequa_x.support.lenient import Json, decoded
+
+_BYTES_TO_A_STEP = 128
+
+
+class PlaceUnknownError(Exception):
+    """A run needs its position for an id, in a piece that was begun with no guess at it."""
 
 
 class Log:
-    """Everything read so far, from all files together."""
+    """The fragments of the records read so far, which go to `sink` whenever they stand for about `size` bytes."""
 
-    def __init__(self) -> None:
-        self.conversations = Conversations()
-        self.traces = Traces()
-        self.recorded: dict[str, list[Run]] = {}
-        """Runs that came whole, by id."""
-        self.left_out: Counter[str] = Counter()
-        """What could not be used, by a phrase that says what it is."""
-        self.file = ""
-        self.path: Path | None = None
-        """Where that file is. None for JSON that was given in memory."""
-        self.position = 0
-        """Of the record being read, among those of its file, from 1."""
-        self.untitled = ""
-        """The conversation that a lone message belongs to, if it names none."""
-        self.request: Json | None = None
-        """The latest record, if it was a request that was logged apart from its response."""
+    def __init__(self, sink: Callable[[list[Fragment]], None], size: int) -> None:
+        self._sink, self._size, self._room = sink, size, size
+        self._fragments: list[Fragment] = []
+        self._traces: dict[str, SomeSpans] = {}
+        self.open("", None, Carry())
 
-    def open(self, file: str, path: Path | None) -> None:
-        """Go on to another file."""
+    def open(self, file: str, path: Path | None, carry: Carry) -> Passage:
+        """Go on to another piece of a file."""
+        self.file = file
         self.path = path
-        self.file, self.position, self.untitled, self.request = file, 0, f"{file}:1", None
+        """Where that file is. None for JSON that was given in memory."""
+        self.records = 0
+        """How many of the piece were recognised, with the one being read."""
+        self._passage = Passage(carry)
+        return self._passage
+
+    def close(self) -> None:
+        """End the piece."""
+        self._passage.added["position"] = self.records
+        if request := self._passage.replaced.get("request"):
+            self._passage.replaced["request"] = msgspec.json.encode(request, enc_hook=lambda text: text.raw)
 
     @property
     def place(self) -> str:
-        """The id of a run that has none of its own."""
-        return f"{self.file}:{self.position}"
+        """The id of a run that has none of its own. Ask only when it is needed, since it may cost a second reading."""
+        self._passage.used.add("position")
+        if self._passage.given.position is None:
+            raise PlaceUnknownError
+        return f"{self.file}:{self._passage.given.position + self.records}"
 
-    def runs(self) -> Iterator[Run]:
-        """The runs, once all files are read."""
-        for run in chain(self.conversations.runs(), self.traces.runs(), *self.recorded.values()):
-            # Some agents, those of smolagents among them, speak to the user through a last call.
-            if run.steps and isinstance(last := run.steps[-1], Call) and last.tool == "final_answer":
-                said = last.arguments.get("answer") if isinstance(last.arguments, dict) else last.arguments
-                run.steps += [Message(role="agent", text=said, time_ms=last.ended_ms)] if isinstance(said, str) else []
-            yield run
-        self.left_out["tool results whose call is not in the logs"] += self.conversations.lost_results
-        self.left_out["ends of spans whose start is not in the logs"] += sum(
-            "run_type" not in half for half in self.traces.halves.values()
-        )
+    @property
+    def untitled(self) -> str:
+        """The conversation that a lone message belongs to, if it names none."""
+        if "untitled" not in self._passage.replaced:
+            self._passage.used.add("untitled")
+        return self._passage.replaced.get("untitled") or self._passage.given.untitled or f"{self.file}:1"
+
+    @untitled.setter
+    def untitled(self, run_id: str) -> None:
+        self._passage.replaced["untitled"] = run_id
+
+    @property
+    def request(self) -> Json | None:
+        """The latest record, if it was a request that was logged apart from its response."""
+        passage = self._passage
+        if "request" in passage.replaced:
+            return passage.replaced.get("request")
+        passage.used.add("request")
+        return decoded(passage.given.request) if passage.given.request else None
+
+    @request.setter
+    def request(self, record: Json | None) -> None:
+        self._passage.replaced["request"] = record
+
+    def add(self, fragment: Fragment, steps: int = 1) -> None:
+        """Take a fragment that holds this many steps."""
+        self._fragments.append(fragment)
+        self.fill((1 + steps) * _BYTES_TO_A_STEP)
+
+    def add_span(
+        self, trace_id: str | None, span: Span, service: Labels | None = None, *, otherwise: str | None = None
+    ) -> None:
+        """Take a span, with the labels of the service that sent it. With no trace id, its place stands for one."""
+        name = trace_id or otherwise or self.place
+        known = self._traces.get(name)
+        if known is None:
+            known = self._traces[name] = SomeSpans(name, bool(trace_id), [])
+            self._fragments.append(known)
+        known.spans.append(span)
+        if service and span.kind and not known.service:
+            known.service = service
+        self._room -= 2 * _BYTES_TO_A_STEP
+        if self._room <= 0:
+            self.flush()
+
+    def describe_trace(self, trace_id: str, conversation: str | None, labels: Labels) -> None:
+        """Take what a log says of a trace as a whole."""
+        self.add_in_turn(TraceFacts(trace_id, conversation, labels), trace_id)
+
+    def add_in_turn(self, fragment: Fragment, *trace_ids: str) -> None:
+        """Take a fragment that must come before any later span of these traces."""
+        for trace_id in trace_ids:
+            self._traces.pop(trace_id, None)
+        self.add(fragment, len(trace_ids))
+
+    def fill(self, size: int) -> None:
+        """Count bytes that were read. Steps count too, since one document may hold any number of runs."""
+        self._room -= size
+        if self._room <= 0:
+            self.flush()
+
+    def flush(self) -> None:
+        fragments, self._fragments, self._traces, self._room = self._fragments, [], {}, self._size
+        if fragments:
+            self._sink(fragments)

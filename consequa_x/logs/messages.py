@@ -16,7 +16,7 @@ from consequa_x.support.lenient import Json, as_name
 Role = Literal["user", "agent", "tool", "system"]
 
 
-class Answer(msgspec.Struct, gc=False):
+class Answer(msgspec.Struct, tag=True, gc=False):
     """A tool's result, not yet paired with its call."""
 
     call_id: str | None

@@ -1,30 +1,43 @@
 """How much of a history repeats an earlier one."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 
 import msgspec
 
 from consequa_x.logs.envelopes import arguments_of
+from consequa_x.logs.keys import CALL, digest
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.values import is_unique
 from consequa_x.support.lenient import as_text, parsed
 
 Steps = list[Call | Message]
 
+_encode = msgspec.msgpack.Encoder().encode
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 _CUT_OUT = re.compile(r"(?:cleared|omitted|truncated|elided|pruned|compacted|removed)[^\n]{0,40}[\])>]", re.IGNORECASE)
 """Frameworks put such a note in place of an old result, to save room."""
 
 
-def endings_of(steps: Steps) -> Iterator[Hashable]:
-    """What an earlier record may have ended on: each opening stretch of these steps, and each call's own key."""
-    stretch = 0
+class Endings(msgspec.Struct, array_like=True, gc=False):
+    """What an earlier record may have ended on, as hashes."""
+
+    stretches: list[int]
+    """Of the first step, of the first two, and so on."""
+    calls: dict[int, int]
+    """Of each call that has a random id, by its place among the steps."""
+
+
+def endings_of(steps: Steps) -> Endings:
+    """The endings in these steps."""
+    endings, stretch = Endings([], {}), 0
     for step in steps:
-        key = key_of(step)
-        if isinstance(step, Call) and is_unique(step.call_id):
-            yield key
-        stretch = hash((stretch, key))
-        yield stretch
+        key = _encode(key_of(step))
+        if type(step) is Call and is_unique(step.call_id):
+            endings.calls[len(endings.stretches)] = digest(key, CALL)
+        stretch = digest(key, stretch)
+        endings.stretches.append(stretch)
+    return endings
 
 
 def overlap(earlier: Steps, steps: Steps) -> Steps:
@@ -74,4 +87,4 @@ def key_of(step: Call | Message) -> Hashable:
     """Equal for two tellings of a step, however each spaces its text or its JSON."""
     if isinstance(step, Message):
         return step.role, step.text.strip()
-    return step.call_id, step.tool, msgspec.json.encode(arguments_of(step.arguments), order="sorted")
+    return step.call_id, step.tool, _sorted_json(arguments_of(step.arguments))

@@ -8,7 +8,7 @@ from consequa_x.answers.call import Call as Call
 from consequa_x.records import Labels
 
 
-class Message(msgspec.Struct, kw_only=True):
+class Message(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True, gc=False):
     """Something that the user or the agent said."""
 
     role: Literal["user", "agent"]

@@ -19,9 +19,10 @@ _TRACEBACK = "Traceback (most recent call last)"
 _DEEPEST_WRAPPING = 8
 
 
-class Span(msgspec.Struct, gc=False):
+class Span(msgspec.Struct, array_like=True, gc=False):
     """A tool's run, a model's turn, an agent's whole task, or a span that only links those together."""
 
+    id: str | None
     parent: str | None
     start_ns: int = 0
     """Nanoseconds since 1970, or 0 where the log has no time."""

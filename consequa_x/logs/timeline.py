@@ -177,7 +177,7 @@ def _has_whole_result(call: Call) -> bool:
 def _messages(speakers: list[Span]) -> list[_Entry]:
     """A text that a span repeats while the span that had it is still open counts once."""
     entries: list[_Entry] = []
-    hearer = sayer = Span(None)
+    hearer = sayer = Span(None, None)
     for span in speakers:
         start = span.start_ns
         if span.heard and not (span.heard == hearer.heard and start <= hearer.end_ns):

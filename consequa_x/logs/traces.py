@@ -1,7 +1,7 @@
 """Gathering spans, however they were delivered, into traces, and traces into runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from operator import attrgetter
 
 from consequa_x.logs.run import Run
@@ -20,20 +20,30 @@ class Traces:
     def __init__(self) -> None:
         self.halves: dict[str, Json] = {}
         """Records of spans whose start and end are logged apart, until the other half comes."""
-        self._traces: dict[str, Spans] = defaultdict(dict)
+        self._traces: dict[str, Spans] = {}
+        self._begun_at: dict[str, int] = {}
         self._labels: dict[str, Labels] = {}
         self._conversations: dict[str, str] = {}
 
-    def add(self, trace_id: str, span_id: str | None, span: Span, labels: Labels | None = None) -> None:
-        """Take a span, with the labels of the service that sent it. One that was delivered before counts once."""
-        spans = self._traces[trace_id]
-        if span.end_ns < span.start_ns:
-            span.end_ns = span.start_ns
-        known = spans.setdefault(span_id or f"{span.start_ns or len(spans)} {span.end_ns} {span.call}", span)
-        if known is not span:
-            known.complete_from(span)
-        if labels and span.kind:
-            self._labels.setdefault(trace_id, labels)
+    def add(self, trace_id: str, some: list[Span], at: int, service: Labels | None, *, is_logged: bool) -> None:
+        """Take spans, with the labels of the service that sent them. One that was delivered before counts once."""
+        spans = self._traces.get(trace_id)
+        if spans is None:
+            spans = self._traces[trace_id] = {}
+            self._begun_at[trace_id] = at
+        logged_id = trace_id if is_logged else None
+        for span in some:
+            if span.end_ns < span.start_ns:
+                span.end_ns = span.start_ns
+            if call := span.call:
+                call.trace_id, call.span_id = logged_id, span.id
+            for call in span.requests or ():
+                call.trace_id, call.span_id = logged_id, span.id
+            known = spans.setdefault(span.id or f"{span.start_ns or len(spans)} {span.end_ns} {span.call}", span)
+            if known is not span:
+                known.complete_from(span)
+        if service:
+            self._labels.setdefault(trace_id, service)
 
     def describe(self, trace_id: str, conversation: str | None, labels: Labels) -> None:
         """Take what a log says of a trace as a whole."""
@@ -41,7 +51,7 @@ class Traces:
         if conversation:
             self._conversations[trace_id] = conversation
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[tuple[int, Run]]:
         """A run for each conversation, or else each trace, that holds anything an agent did."""
         parts: dict[str, list[tuple[str, Spans]]] = defaultdict(list)
         continued = self._continued()
@@ -50,8 +60,9 @@ class Traces:
                 parts[conversation or continued.get(trace_id, trace_id)].append((trace_id, share))
         self._traces.clear()
         for run_id in list(parts):
-            if run := self._run(run_id, parts.pop(run_id)):
-                yield run
+            traces = parts.pop(run_id)
+            if run := self._run(run_id, traces):
+                yield self._begun_at[traces[0][0]], run
 
     def _run(self, run_id: str, traces: list[tuple[str, Spans]]) -> Run | None:
         spans = [span for _, share in traces for span in share.values() if span.kind or span.labels]
@@ -72,11 +83,7 @@ class Traces:
         """One trace may serve a batch of conversations. An inner agent's own conversation is part of the outer."""
         if trace_id in self._conversations:
             return [(self._conversations[trace_id], spans)]
-        named = {span.conversation for span in spans.values() if span.conversation} or {
-            name
-            for span in spans.values()
-            if span.labels and (name := as_name(first(span.labels, *_CONVERSATION_LABELS)))
-        }
+        named = conversations_named(spans.values())
         if len(named) < 2:
             return [(named.pop() if named else None, spans)]
         inner = nearest_above(spans, lambda span: span.conversation)
@@ -92,7 +99,7 @@ class Traces:
         """Where only the model's client is traced, each turn is a trace. One that answers another's call joins it."""
         asked_in: dict[str | None, str] = {}
         askers: Counter[str | None] = Counter()
-        lone = [(trace_id, spans) for trace_id, spans in self._traces.items() if _has_only_models(spans)]
+        lone = [(trace_id, spans) for trace_id, spans in self._traces.items() if has_only_models(spans.values())]
         for trace_id, spans in lone:
             for call_id in {call.call_id for span in spans.values() for call in span.requests or ()}:
                 asked_in[call_id] = trace_id
@@ -106,5 +113,17 @@ class Traces:
         return joined
 
 
-def _has_only_models(spans: Spans) -> bool:
-    return not any(map(attrgetter("call"), spans.values())) and not any(span.conversation for span in spans.values())
+def conversations_named(spans: Collection[Span]) -> set[str]:
+    """The conversation ids in these spans of one trace, or else in their labels."""
+    return {span.conversation for span in spans if span.conversation} or {
+        name for span in spans if span.labels and (name := as_name(first(span.labels, *_CONVERSATION_LABELS)))
+    }
+
+
+def has_only_models(spans: Collection[Span]) -> bool:
+    """Does none of these spans run a tool or name a conversation?"""
+    return not any(map(_ties, spans))
+
+
+def _ties(span: Span) -> object:
+    return span.call or span.conversation

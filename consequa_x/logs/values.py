@@ -1,6 +1,7 @@
 """Values as logs hold them: times, ids and metadata."""
 
 import re
+from collections.abc import Container
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -83,12 +84,14 @@ def without_nulls(record: Json) -> Json:
     return {key: value for key, value in record.items() if value is not None}
 
 
-def labels_of(metadata: Any) -> Labels:
+def labels_of(metadata: Any, but: Container[str] = ()) -> Labels:
     """The short, flat values in some metadata, less credentials and frameworks' own bookkeeping."""
     return {
         key: value
         for key, value in as_object(metadata).items()
-        if (_is_plain_text(value) if isinstance(value, str) else isinstance(value, int | float)) and _is_label(key)
+        if key not in but
+        and (_is_plain_text(value) if isinstance(value, str) else isinstance(value, int | float))
+        and _is_label(key)
     }
 
 

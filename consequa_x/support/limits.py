@@ -34,16 +34,29 @@ def too_large(place: StrPath, limit: int) -> ValidationError:
     )
 
 
-def bounded_lines(file: BinaryIO, place: StrPath, limit: int = MAX_DOCUMENT_BYTES) -> Iterator[bytes]:
+class BlankAllowance:
+    """How many more blank lines a file may have."""
+
+    def __init__(self, left: int = MAX_BLANK_LINES) -> None:
+        self.left = left
+        self.drawn_on = False
+
+
+def bounded_lines(
+    file: BinaryIO, place: StrPath, limit: int = MAX_DOCUMENT_BYTES, allowance: BlankAllowance | None = None
+) -> Iterator[bytes]:
     """Every line, blank ones too. It reads no further than the line that it gives."""
-    blank_allowance, readline = MAX_BLANK_LINES, file.readline
+    allowance, readline = allowance or BlankAllowance(), file.readline
     while line := readline(_BLOCK_BYTES):
         if len(line) == _BLOCK_BYTES and not line.endswith(b"\n"):
             line = _long_line(file, line, place, limit)
         if len(line) > _EMPTY_LINE_BYTES and not line.isspace():
-            blank_allowance += _BLANKS_TO_A_RECORD
-        elif (blank_allowance := blank_allowance - 1 - len(line) // _BYTES_TO_A_LINE) < 0:
-            raise ValidationError(f"{place}: it holds over {MAX_BLANK_LINES:,} lines of blank space. Remove them.")
+            allowance.left += _BLANKS_TO_A_RECORD
+        else:
+            allowance.left -= 1 + len(line) // _BYTES_TO_A_LINE
+            allowance.drawn_on = True
+            if allowance.left < 0:
+                raise ValidationError(f"{place}: it holds over {MAX_BLANK_LINES:,} lines of blank space. Remove them.")
         yield line
 
 

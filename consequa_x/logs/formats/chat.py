@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from consequa_x.logs.conversations import conversation_id_in, is_history, transcript_of
+from consequa_x.logs.fragments import LoneMessage
+from consequa_x.logs.histories import conversation_id_in, history_of, is_history, transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import events_in, is_message, time_of, timed
 from consequa_x.logs.values import as_object, first, milliseconds
@@ -27,13 +28,12 @@ def read(record: Any, log: Log) -> None:
             for message in record:
                 read_lone(message, message, log)
         else:
-            log.conversations.add(transcript_of(record), [{}], log.place)
+            log.add(history_of(transcript_of(record), [{}], log), len(record))
         return
-    if log.request and (
-        (is_message(record) and "stop_reason" in record) or (_replies_in(record) and not _history_in(record)[1])
-    ):
-        record = with_request(record, log.request)
     holder, history = _history_in(record)
+    if ((is_message(record) and "stop_reason" in record) or (not history and _replies_in(record))) and log.request:
+        record = with_request(record, log.request)
+        holder, history = _history_in(record)
     if not history and (message := _lone_message(record)):
         read_lone(message, record, log)
         return
@@ -43,7 +43,8 @@ def read(record: Any, log: Log) -> None:
     log.request = None if replies else record
     told = transcript_of(history, replies, milliseconds(halves(record)[1].get("created")) or time_of(record))
     is_request = bool(replies) or holder is not record or str(record.get("id")).startswith(_REQUEST_IDS)
-    log.conversations.add(told, [record] if holder is record else [record, holder], log.place, is_request=is_request)
+    holders = [record] if holder is record else [record, holder]
+    log.add(history_of(told, holders, log, is_request=is_request), len(history))
 
 
 def is_aside(record: Json) -> bool:
@@ -65,7 +66,7 @@ def read_lone(message: Json, record: Json, log: Log) -> None:
     """Add the message that a record holds to the conversation that it names, or else to that of its file."""
     named = conversation_id_in([record]) or as_name(first(record, "trace_id", "run_id"))
     events = timed(events_in(message), time_of(record))
-    log.conversations.named(named or log.untitled).transcript.add(events, new_turn="role" in message)
+    log.add(LoneMessage(named or log.untitled, events, "role" in message))
 
 
 def _history_in(record: Json) -> tuple[Json, list[Any]]:

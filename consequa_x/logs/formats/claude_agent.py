@@ -2,16 +2,56 @@
 
 from typing import Any
 
+from consequa_x.logs.assembly import Assembly
+from consequa_x.logs.fragments import Fragment
+from consequa_x.logs.keys import ENTRY, RUN, WANTED, Keys
 from consequa_x.logs.log import Log
-from consequa_x.logs.messages import Answer, events_in, timed
+from consequa_x.logs.messages import Answer, Event, events_in, timed
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.stored_aside import restore
 from consequa_x.logs.values import as_object, first, is_unique, labels_of, milliseconds
+from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
 _SESSION_KEYS = ("sessionId", "session_id")
 _UNHEARD = ("isSidechain", "parent_tool_use_id", "isMeta", "isCompactSummary")
 """Marks of a text that the user neither said nor heard."""
+
+
+class SessionRow(Fragment):
+    """One row of a session, which other sessions and files may hold too."""
+
+    session: str
+    opening: str | None
+    """The conversation that holds what its file had before any session id, if this row has one."""
+    uuid: str | None
+    events: list[Event]
+    may_repeat: bool
+    """A subagent's call is in its own file, and in its parent's."""
+    labels: Labels
+
+    def list_keys(self, keys: Keys) -> None:
+        keys.name(RUN, self.session)
+        keys.name(RUN, self.opening, WANTED)
+        keys.name(ENTRY, self.uuid)
+
+    def add_to(self, assembly: Assembly, at: int) -> None:
+        session, known = self.session, assembly.conversations.aliases
+        if self.opening and session not in known and (opening := known.pop(self.opening, None)):
+            opening.id, known[session] = session, opening  # The prompt may come before the session has an id.
+        if earlier := known.get(("entry", self.uuid)):  # A resumed session copies its history under a new session id.
+            known.setdefault(session, earlier)
+            return
+        conversation = assembly.conversations.named(session, at)
+        if self.uuid:
+            known["entry", self.uuid] = conversation
+        for call in [event for event in self.events if isinstance(event, Call) and is_unique(event.call_id)]:
+            if self.may_repeat and ("call", session, call.call_id) in known:
+                self.events.remove(call)
+            known["call", session, call.call_id] = conversation
+        conversation.transcript.add(self.events, new_turn=False)
+        conversation.by_time = True  # Subagents have files of their own.
+        conversation.labels = self.labels | conversation.labels
 
 
 def recognises(record: Any) -> bool:
@@ -29,16 +69,8 @@ def read(record: Json, log: Log) -> None:
     if record.get("type") == "progress":
         read(record["data"]["message"] | {"sessionId": session, "isSidechain": True}, log)
         return
-    known = log.conversations.aliases
-    if session and session not in known and (opening := known.pop(f"{log.file}:1", None)):
-        opening.id, known[session] = session, opening  # The prompt may come before the session has an id.
+    opening = f"{log.file}:1" if session else None
     log.untitled = session = session or log.untitled
-    if is_unique(uuid := as_name(record.get("uuid"))):
-        if earlier := known.get(("entry", uuid)):  # A resumed session copies its history under a new session id.
-            known.setdefault(session, earlier)
-            return
-        known["entry", uuid] = log.conversations.named(session)
-    conversation = log.conversations.named(session)
     message = record.get("message") or record
     events = events_in(message, "agent" if record.get("type") == "assistant" or "model" in message else "user")
     answers = [event for event in events if isinstance(event, Answer)]
@@ -49,16 +81,11 @@ def read(record: Json, log: Log) -> None:
             answer.marked = "timeout"
     if any(map(record.get, _UNHEARD)):
         events = [event for event in events if not isinstance(event, Message)]
-    for call in [event for event in events if isinstance(event, Call) and is_unique(event.call_id)]:
-        if ("call", session, call.call_id) in known and (
-            record.get("isSidechain") or not uuid
-        ):  # A subagent's call is in its own file, and in its parent's.
-            events.remove(call)
-        known["call", session, call.call_id] = conversation
-    conversation.transcript.add(timed(events, milliseconds(record.get("timestamp"))), new_turn=False)
-    conversation.by_time = True  # Subagents have files of their own.
+    timed(events, milliseconds(record.get("timestamp")))
     facts = {"model": message.get("model"), "version": record.get("version"), "git_branch": record.get("gitBranch")}
-    conversation.labels = labels_of(facts) | conversation.labels
+    uuid = as_name(record.get("uuid"))
+    may_repeat = bool(record.get("isSidechain") or not uuid)
+    log.add(SessionRow(session, opening, uuid if is_unique(uuid) else None, events, may_repeat, labels_of(facts)))
 
 
 def is_aside(record: Json) -> bool:

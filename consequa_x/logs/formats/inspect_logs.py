@@ -4,7 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
-from consequa_x.logs.conversations import transcript_of
+from consequa_x.logs.fragments import WholeChat
+from consequa_x.logs.histories import transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import call_of, events_in
 from consequa_x.logs.run import Call, Message
@@ -27,10 +28,10 @@ def read(record: Json, log: Log) -> None:
     for sample in record.get("samples") or () if spec else [record]:
         epoch = sample.get("epoch", 1)
         run_id = (as_name(sample["id"]) or log.place) + ("" if epoch == 1 else f"-epoch-{epoch}")
-        conversation = log.conversations.begin(run_id)
         facts = {"task": spec.get("task"), "model": spec.get("model"), "sample": sample["id"], "epoch": epoch}
-        conversation.labels = labels_of(as_object(spec.get("metadata")) | as_object(sample.get("metadata")) | facts)
-        conversation.transcript.add(_steps(sample))
+        labels = labels_of(as_object(spec.get("metadata")) | as_object(sample.get("metadata")) | facts)
+        steps = list(_steps(sample))
+        log.add(WholeChat(run_id, steps, [], labels), len(steps))
 
 
 def is_aside(record: Json) -> bool:

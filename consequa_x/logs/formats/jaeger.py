@@ -19,8 +19,7 @@ def read(record: Json, log: Log) -> None:
     for raw in record.get("spans", [record]) or ():
         process = raw.get("process") or processes.get(raw.get("processID")) or {}
         labels = resource_labels({"service.name": process.get("serviceName") or ""} | _tags(process.get("tags")))
-        trace_id = hex_id(raw.get("traceID") or record["traceID"]) or log.place
-        log.traces.add(trace_id, hex_id(raw.get("spanID"), 16), _span(raw), labels)
+        log.add_span(hex_id(raw.get("traceID") or record["traceID"]), _span(raw), labels)
 
 
 def is_aside(record: Json) -> bool:
@@ -35,7 +34,8 @@ def _span(raw: Json) -> Span:
     failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
     error = as_text(first(tags, "otel.status_description", "error.message") or "") if failed else None
     events = [(fields.get("event"), fields) for fields in (_tags(each.get("fields")) for each in raw.get("logs") or ())]
-    span = Span(hex_id(parents[0] if parents else raw.get("parentSpanID"), 16), start, end)
+    parent = hex_id(parents[0] if parents else raw.get("parentSpanID"), 16)
+    span = Span(hex_id(raw.get("spanID"), 16), parent, start, end)
     return describe(span, raw.get("operationName"), tags, events, error)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from consequa_x.logs.attributes import describe
-from consequa_x.logs.conversations import conversation_id_in
+from consequa_x.logs.histories import conversation_id_in
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
 from consequa_x.logs.values import as_object, first, labels_of, nanoseconds, without_nulls
@@ -22,17 +22,18 @@ def recognises(record: Any) -> bool:
 
 def read(record: Json, log: Log) -> None:
     if _is_observation(record):
-        _read_observation(record, log.place, log)
+        _read_observation(record, None, log)
         return
     trace = record.get("trace") or record
-    trace_id = as_name(trace.get("id")) or log.place
+    trace_id = as_name(trace.get("id"))
     # A download lists them twice, and only the outer list may have their input and output.
     inner = [] if trace is record else trace.get("observations")
     for observation in (*(record.get("observations") or ()), *(inner or ())):
         if not isinstance(observation, str):  # A list of traces gives only the ids.
             _read_observation(observation, trace_id, log)
     if "id" in trace:
-        log.traces.describe(trace_id, conversation_id_in([trace]), _labels(trace, as_object(trace.get("metadata"))))
+        labels = _labels(trace, as_object(trace.get("metadata")))
+        log.describe_trace(trace_id or log.place, conversation_id_in([trace]), labels)
 
 
 def is_aside(record: Json) -> bool:
@@ -53,7 +54,7 @@ def _is_trace(record: Json) -> bool:
     return is_row and ("htmlPath" in record or "bookmarked" in record or "html_path" in record)
 
 
-def _read_observation(raw: Json, trace_id: str, log: Log) -> None:
+def _read_observation(raw: Json, trace_id: str | None, log: Log) -> None:
     metadata = as_object(raw.get("metadata"))
     given, returned = _payload(raw.get("input")), _payload(raw.get("output"))
     # Langfuse keeps the attributes of a span that came through OpenTelemetry, but moves its input and output out.
@@ -68,6 +69,7 @@ def _read_observation(raw: Json, trace_id: str, log: Log) -> None:
         attributes["gen_ai.request.model"] = None
     attributes["langfuse.observation.type"] = kind
     span = Span(
+        as_name(raw.get("id")),
         as_name(first(raw, "parentObservationId", "parent_observation_id")),
         nanoseconds(first(raw, "startTime", "start_time")),
         nanoseconds(first(raw, "endTime", "end_time")),
@@ -77,7 +79,7 @@ def _read_observation(raw: Json, trace_id: str, log: Log) -> None:
     span.conversation = conversation_id_in([raw]) or span.conversation
     if span.kind:
         span.labels = _labels(raw, metadata) | (span.labels or {})
-    log.traces.add(as_name(first(raw, "traceId", "trace_id")) or trace_id, as_name(raw.get("id")), span)
+    log.add_span(as_name(first(raw, "traceId", "trace_id")) or trace_id, span)
 
 
 def _payload(value: Any) -> Any:

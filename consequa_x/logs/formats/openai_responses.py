@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from consequa_x.logs.conversations import is_history, transcript_of
 from consequa_x.logs.formats import chat
+from consequa_x.logs.histories import history_of, is_history, transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import is_tool_item
 from consequa_x.logs.values import first, milliseconds
@@ -41,7 +41,7 @@ def is_aside(record: Json) -> bool:
 
 
 def _read_exchange(record: Json, log: Log) -> None:
-    if log.request and first(chat.halves(record)[0], "input", "items") is None:
+    if first(chat.halves(record)[0], "input", "items") is None and log.request:
         record = chat.with_request(record, log.request)
     request, response = chat.halves(record)
     log.request = None if "output" in response or "choices" in response else record
@@ -54,16 +54,10 @@ def _read_exchange(record: Json, log: Log) -> None:
     told = transcript_of(history, replies, milliseconds(response.get("created_at")) if "object" in response else None)
     stored = first(request, "conversation") or response.get("conversation")
     stored_id = as_name(stored.get("id") if isinstance(stored, dict) else stored)
+    holders = [record, request, {"conversation_id": stored_id}]
+    fragment = history_of(told, holders, log, is_request=response is not record or "object" in record)
     # With previous_response_id, the server keeps the history and a request holds only what is new.
-    previous = as_name(request.get("previous_response_id") or response.get("previous_response_id"))
+    fragment.previous = as_name(request.get("previous_response_id") or response.get("previous_response_id"))
     response_id = as_name(response.get("id")) if "output" in response else None
-    known = log.conversations.aliases
-    conversation = known.get(("response", previous)) or known.get(("response", response_id))
-    if conversation:
-        conversation.tell(told)
-    else:
-        holders = [record, request, {"conversation_id": stored_id}]
-        is_request = response is not record or "object" in record
-        conversation = log.conversations.add(told, holders, log.place, is_request=is_request)
-    if response_id and response_id.startswith("resp"):
-        known["response", response_id] = conversation
+    fragment.response = response_id if response_id and response_id.startswith("resp") else None
+    log.add(fragment, len(told.steps))

@@ -38,14 +38,13 @@ def recognises(record: Any) -> bool:
 
 
 def read(record: Json, log: Log) -> None:
-    add = log.traces.add
     for batch in [record] if _is_batch(record) else first(record, *_BATCHES) or ():
         labels = _labels(msgspec.json.encode(batch.get("resource") or {}))
         for scope in first(batch, *_SCOPES) or ():
             for raw in scope.get("spans") or ():
                 if "traceId" not in raw:
                     raw = {_SNAKE_CASE.get(key, key): value for key, value in raw.items()}
-                add(hex_id(raw.get("traceId")) or log.place, _span_id(raw.get("spanId")), _span(raw), labels)
+                log.add_span(hex_id(raw.get("traceId")), _span(raw), labels)
 
 
 def is_aside(record: Json) -> bool:
@@ -64,7 +63,12 @@ def _labels(resource: bytes) -> Labels:
 
 def _span(raw: Json) -> Span:
     get = raw.get
-    span = Span(_span_id(get("parentSpanId")), _time(get("startTimeUnixNano")), _time(get("endTimeUnixNano")))
+    span = Span(
+        _span_id(get("spanId")),
+        _span_id(get("parentSpanId")),
+        _time(get("startTimeUnixNano")),
+        _time(get("endTimeUnixNano")),
+    )
     status, events = get("status"), get("events")
     error = as_text(status.get("message") or "") if status and status.get("code") in _FAILED else None
     events = [(event.get("name"), attributes_of(event.get("attributes"))) for event in events] if events else ()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from consequa_x.credentials import holds_credential
+from consequa_x.logs.fragments import RecordedRun
 from consequa_x.logs.log import Log
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.records import Event, ToolResponse, Trace
@@ -22,9 +23,7 @@ def recognises(record: Any) -> bool:
 
 def read(record: Json, log: Log) -> None:
     run = _run(Trace.from_json(encode(record)))
-    same_id = log.recorded.setdefault(run.id, [])
-    if run not in same_id[-1:]:
-        same_id.append(run)
+    log.add(RecordedRun(run), len(run.steps))
 
 
 def is_aside(record: Json) -> bool:
@@ -69,6 +68,8 @@ def _call(records: ActionRecords, dispatch: Event | None, response: ToolResponse
         arguments=storable(arguments if isinstance(arguments, dict | str) else action._arguments),
         call_id=as_name(data.get("call_id", data.get("attempt_id", response and response.attempt_id))),
         started_ms=dispatch.time_ms if dispatch else action.registered_at_ms,
+        trace_id=as_name(data.get("log_trace_id")),
+        span_id=as_name(data.get("log_span_id")),
     )
     if response:
         result = response._result

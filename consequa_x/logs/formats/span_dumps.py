@@ -43,7 +43,7 @@ def read(record: Json, log: Log) -> None:
     resource = record.get("resource") or {}
     labels = resource_labels(attributes_of(resource.get("attributes", resource)))
     span_id = hex_id(first(context, *_SPAN_IDS, "id"), 16)
-    log.traces.add(hex_id(first(context, *_TRACE_IDS)) or log.file, span_id, _span(record), labels)
+    log.add_span(hex_id(first(context, *_TRACE_IDS)), _span(span_id, record), labels, otherwise=log.file)
 
 
 def is_aside(record: Json) -> bool:
@@ -55,13 +55,13 @@ def _context(record: Json) -> Json:
     return context if isinstance(context, dict) and first(context, *_TRACE_IDS) else record
 
 
-def _span(raw: Json) -> Span:
+def _span(span_id: str | None, raw: Json) -> Span:
     parent = first(raw, "parent_id", "parent_span_id", "parentSpanId", "parentId", "parent", "parentSpanContext")
     start = _time(first(raw, "start_time", "startTime", "startTimeUnixNano", "start_time_unix_nano", "timestamp"))
     end = _time(first(raw, "end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano"))
     if start and not end and "timestamp" in raw and isinstance(raw.get("duration"), int | float):
         end = nanoseconds(start + round(raw["duration"] * 1000))  # JavaScript's console counts microseconds.
-    span = Span(hex_id(first(parent, *_SPAN_IDS) if isinstance(parent, dict) else parent, 16), start, end)
+    span = Span(span_id, hex_id(first(parent, *_SPAN_IDS) if isinstance(parent, dict) else parent, 16), start, end)
     events = [
         (first(event, "name", "event_name"), attributes_of(event.get("attributes")))
         for event in parsed(first(raw, "events", "span_events")) or ()

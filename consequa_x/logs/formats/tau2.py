@@ -3,7 +3,8 @@
 from typing import Any
 
 from consequa_x.errors import ValidationError
-from consequa_x.logs.conversations import transcript_of
+from consequa_x.logs.fragments import WholeChat
+from consequa_x.logs.histories import transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.values import as_object, labels_of
 from consequa_x.support.lenient import Json, as_name
@@ -26,12 +27,11 @@ def read(record: Json, log: Log) -> None:
     for number, simulation in enumerate(record.get("simulations", [record]), 1):
         if simulation.get("ticks") and not simulation.get("messages"):
             raise ValidationError("a full-duplex simulation has ticks but no messages. Export it with its messages.")
-        conversation = log.conversations.begin(as_name(simulation.get("id")) or f"{log.file}:{number}")
+        run_id = as_name(simulation.get("id")) or f"{log.file}:{number}"
         facts = {key: simulation.get(key) for key in _FACTS}
-        conversation.labels = labels_of(
-            shared | facts | {"reward": as_object(simulation.get("reward_info")).get("reward")}
-        )
-        conversation.transcript = transcript_of(simulation.get("messages") or ())
+        labels = labels_of(shared | facts | {"reward": as_object(simulation.get("reward_info")).get("reward")})
+        told = transcript_of(simulation.get("messages") or ())
+        log.add(WholeChat(run_id, told.steps, told.strays, labels), len(told.steps))
 
 
 def is_aside(record: Json) -> bool:

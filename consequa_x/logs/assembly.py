@@ -1,0 +1,38 @@
+"""Putting fragments together as runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+
+from consequa_x.logs.conversations import Conversations
+from consequa_x.logs.run import Call, Message, Run
+from consequa_x.logs.traces import Traces
+
+
+class Assembly:
+    """Runs in the making. Each is known by `at`, the number of the fragment that began it."""
+
+    def __init__(self) -> None:
+        self.conversations = Conversations()
+        self.traces = Traces()
+        self.recorded: dict[str, list[tuple[int, Run]]] = {}
+        """Runs that came whole, by id."""
+
+    def runs(self) -> Iterator[tuple[int, Run]]:
+        """The runs, once every fragment that can add to them is in."""
+        for at, run in chain(self.conversations.runs(), self.traces.runs(), *self.recorded.values()):
+            # Some agents, those of smolagents among them, speak to the user through a last call.
+            if run.steps and type(last := run.steps[-1]) is Call and last.tool == "final_answer":
+                said = last.arguments.get("answer") if isinstance(last.arguments, dict) else last.arguments
+                run.steps += [Message(role="agent", text=said, time_ms=last.ended_ms)] if isinstance(said, str) else []
+            yield at, run
+
+    def left_out(self) -> Counter[str]:
+        """What the runs could not use, by a phrase that says what it is."""
+        ends = sum("run_type" not in half for half in self.traces.halves.values())
+        return Counter(
+            {
+                "tool results whose call is not in the logs": self.conversations.lost_results,
+                "ends of spans whose start is not in the logs": ends,
+            }
+        )

@@ -1,0 +1,70 @@
+"""Reading a list of messages, and the ids and metadata beside it, as a fragment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from consequa_x.errors import ValidationError
+from consequa_x.logs.fragments import History
+from consequa_x.logs.log import Log
+from consequa_x.logs.messages import Answer, events_in, is_message, role_of, timed
+from consequa_x.logs.repeats import endings_of
+from consequa_x.logs.transcript import Transcript
+from consequa_x.logs.values import as_object, first, labels_of
+from consequa_x.records import Labels
+from consequa_x.support.lenient import Json, as_name
+
+_CONVERSATION_KEYS = ("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId")
+_NOT_LABELS = {
+    "id",
+    "system",
+    "instructions",
+    "input",
+    "output",
+    "output_text",
+    "object",
+    "type",
+    "response",
+    "prompt",
+    *_CONVERSATION_KEYS,
+}
+
+
+def history_of(told: Transcript, holders: Sequence[Json], log: Log, *, is_request: bool = False) -> History:
+    """`holders` are the objects that may hold the record's ids and metadata, outermost first."""
+    labels: Labels = {}
+    for holder in holders:
+        labels = labels_of(holder, but=_NOT_LABELS) | labels_of(holder.get("metadata")) | labels
+    if conversation_id := conversation_id_in(holders):
+        return History(conversation_id, told.steps, told.strays, labels)
+    own_id = as_name(first(holders[0], "trace_id", "traceId", "id", "run_id"))
+    named = bool(own_id) and not is_request
+    return History(own_id or log.place, told.steps, told.strays, labels, named, endings_of(told.steps))
+
+
+def transcript_of(messages: Any, replies: Any = (), replied_ms: int | None = None) -> Transcript:
+    """A history, and after it the model's replies to it, which need not name their role."""
+    transcript = Transcript()
+    for message in messages:
+        if not isinstance(message, dict) or not ("role" in message or "type" in message):
+            raise ValidationError("a message has no role. Mend it, or export the log again.")
+        transcript.add(events_in(message), new_turn="role" in message or role_of(message) is not None)
+    events = [event for reply in replies for event in events_in(reply, "agent")]
+    # The time of a reply is not that of its calls if it also holds their results.
+    whole_loop = any(isinstance(event, Answer) for event in events)
+    transcript.add(timed(events, None if whole_loop else replied_ms))
+    return transcript
+
+
+def is_history(value: Any) -> bool:
+    """Is this a list of messages?"""
+    return isinstance(value, list) and any(map(is_message, value[:3]))
+
+
+def conversation_id_in(holders: Sequence[Json]) -> str | None:
+    """The conversation id in these objects or in their metadata."""
+    for holder in holders:
+        if found := as_name(first(holder, *_CONVERSATION_KEYS)):
+            return found
+        if (metadata := holder.get("metadata")) and (found := as_name(first(as_object(metadata), *_CONVERSATION_KEYS))):
+            return found
+    return None

@@ -1,0 +1,34 @@
+"""The hashes by which fragments of one run find each other. Python's own differ from process to process."""
+
+from array import array
+from collections.abc import Iterable
+
+from xxhash import xxh3_64_intdigest
+
+RUN, CALL, RESPONSE, ENTRY = range(1, 5)
+"""What a name may be the id of. A conversation's id and a trace's are both a run's."""
+
+OFFERED, WANTED = 1, 2
+"""A key joins all that hold it, but only if one of them offers it and one wants it."""
+SHARED = OFFERED | WANTED
+
+digest = xxh3_64_intdigest
+
+
+class Keys:
+    """The keys of a row of fragments, as columns."""
+
+    def __init__(self) -> None:
+        self.hashes = array("Q")
+        self.roles = bytearray()
+
+    def name(self, kind: int, name: str | None, role: int = SHARED) -> None:
+        """Add an id, if there is one."""
+        if name:
+            self.hashes.append(digest(name.encode(), kind))
+            self.roles.append(role)
+
+    def hashed(self, hashes: Iterable[int], role: int = SHARED) -> None:
+        """Add keys that are hashes already."""
+        self.hashes.extend(hashes)
+        self.roles += bytes((role,)) * (len(self.hashes) - len(self.roles))

@@ -1,0 +1,45 @@
+"""Fragments and runs as bytes, for the disk. MessagePack is several times as quick as pickle at this."""
+
+import pickle
+import sys
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import msgspec
+
+import consequa_x.logs.formats  # noqa: F401 (some formats have fragments of their own)
+from consequa_x.logs.fragments import Fragment
+
+_PICKLED = pickle.PROTO[0]
+_SPARE_DEPTH = 3000
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(reduce(or_, Fragment.__subclasses__())).decode
+
+
+def packed(fragment: Fragment) -> bytes:
+    try:
+        return _encode(fragment)
+    except (OverflowError, TypeError, RecursionError):  # A number past 64 bits, or a list that is still text.
+        data: bytes = _with_room(pickle.dumps, fragment)
+        return data
+
+
+def unpacked(data: bytes) -> Any:
+    try:
+        return _with_room(pickle.loads, data) if data[0] == _PICKLED else _decode(data)
+    except RecursionError:
+        return _with_room(_decode, data)
+
+
+def _with_room(convert: Callable[[Any], Any], value: Any) -> Any:
+    """JSON that could only just be decoded is too deep to convert. The limit stays up, for other threads' sake."""
+    while True:
+        try:
+            return convert(value)
+        except RecursionError:
+            if sys.getrecursionlimit() >= _SPARE_DEPTH:
+                raise
+            sys.setrecursionlimit(_SPARE_DEPTH)

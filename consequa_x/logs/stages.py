@@ -1,0 +1,164 @@
+"""The tasks that workers run for `map_runs`. Each may be run twice, so none changes what it reads."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from math import ceil
+from operator import itemgetter
+from typing import Generic, NamedTuple, TypeVar
+
+from consequa_x.logs.assembly import Assembly
+from consequa_x.logs.carry import Carry, Passage
+from consequa_x.logs.fragments import Fragment, RecordedRun
+from consequa_x.logs.keys import Keys
+from consequa_x.logs.log import Log
+from consequa_x.logs.packing import packed, unpacked
+from consequa_x.logs.reading import assembled
+from consequa_x.logs.run import Run
+from consequa_x.logs.shuffle import Sent, send
+from consequa_x.logs.source import LogFiles, Split
+from consequa_x.support.collector import collector_paused
+from consequa_x.support.spill import Slot, Spill
+
+T = TypeVar("T")
+
+Numbered = list[tuple[int, bytes]]
+"""Packed fragments or runs, each after its number."""
+
+
+class Part(NamedTuple):
+    """Fragments of one section that were spilled together. The runs that they begin are one batch."""
+
+    name: str
+    section: int
+    size: int
+    keys: Sent
+
+
+class Placed(NamedTuple):
+    """A part, once all are known."""
+
+    name: str
+    first: int
+    """The number of its first fragment."""
+    buckets: Slot | None
+    """Where each of its fragments moves to, if any does."""
+
+
+class Consumed(NamedTuple, Generic[T]):
+    result: T
+    runs: int
+    left_out: Counter[str]
+
+
+def read_alone(consume: Callable[[int, list[Run]], T], split: Split) -> tuple[Consumed[T], list[str]]:
+    """Everything at once, for logs that are one split. Also gives the names of the files that are no logs."""
+    assembly, skipped = assembled(split)
+    with collector_paused():
+        runs = [run for _, run in _namesakes_together(assembly)]
+    return Consumed(consume(0, runs), len(runs), assembly.left_out()), skipped
+
+
+def parse(spill: Spill, size: int, partitions: int, task: tuple[str, Split, Carry]) -> tuple[list[Passage], list[Part]]:
+    """Spill the fragments of a split, and their keys."""
+    from consequa_x.logs.links import partitioned
+
+    name, split, carry = task
+    parts: list[Part] = []
+
+    def keep(fragments: list[Fragment]) -> None:
+        for section in sorted({fragment.section for fragment in fragments}):
+            some = [fragment for fragment in fragments if fragment.section == section]
+            part, keys, ends = f"{name}-{len(parts)}", Keys(), []
+            for fragment in some:
+                fragment.list_keys(keys)
+                ends.append(len(keys.roles))
+            spill.put(part, list(map(packed, some)))
+            parts.append(
+                Part(part, section, len(some), send(spill, f"{part}-keys", partitioned(keys, ends, partitions)))
+            )
+
+    log = Log(keep, size)
+    with collector_paused():
+        passages = list(LogFiles.read(split, carry, log))
+        log.flush()
+    return passages, parts
+
+
+def link(spill: Spill, bounds: list[int], task: tuple[str, list[Slot]]) -> str:
+    """Spill the links that one partition of the keys makes. Every part has a share in it."""
+    from consequa_x.logs.links import links_in
+
+    name, slots = task
+    spill.put(name, links_in(zip(bounds, map(spill.get_at, slots), strict=False)))
+    return name
+
+
+def group(spill: Spill, bounds: list[int], name: str, links: list[str]) -> tuple[int, list[Slot | None]]:
+    """Share out the groups that lie in several parts among buckets, each about as large as a part."""
+    from consequa_x.logs.links import Groups
+
+    groups = Groups(map(spill.get, links), bounds)
+    moving = groups.moving()
+    count = ceil(sum(moving))
+    slots = spill.put_each(name, groups.buckets(count))
+    return count, [slot if share else None for slot, share in zip(slots, moving, strict=True)]
+
+
+def move(spill: Spill, task: tuple[str, list[Placed]]) -> Sent:
+    """Send the fragments that move to their buckets."""
+    name, parts = task
+    shares: dict[int, Numbered] = defaultdict(list)
+    with collector_paused():
+        for part in parts:
+            for bucket, fragment in _with_buckets(spill, part):
+                if bucket >= 0:
+                    shares[bucket].append(fragment)
+        return send(spill, name, shares)
+
+
+def join(spill: Spill, bounds: list[int], task: tuple[str, list[list[Slot]]]) -> tuple[Sent, Counter[str]]:
+    """Assemble some buckets, and send each run to the part in which it began."""
+    name, buckets = task
+    shares: dict[int, Numbered] = defaultdict(list)
+    left_out: Counter[str] = Counter()
+    with collector_paused():
+        for slots in buckets:
+            assembly = _assembly_of(fragment for slot in slots for fragment in spill.get_at(slot))
+            for at, run in _namesakes_together(assembly):
+                shares[bisect_right(bounds, at) - 1].append((at, packed(RecordedRun(run))))
+            left_out.update(assembly.left_out())
+        return send(spill, name, shares), left_out
+
+
+def finish(spill: Spill, consume: Callable[[int, list[Run]], T], task: tuple[int, Placed, list[Slot]]) -> Consumed[T]:
+    """Assemble what stayed in a part, put the runs that were sent to it in their places, and hand them over."""
+    number, part, slots = task
+    with collector_paused():
+        assembly = _assembly_of(fragment for bucket, fragment in _with_buckets(spill, part) if bucket < 0)
+        placed = _namesakes_together(assembly)
+        placed += [(at, unpacked(data).run) for slot in slots for at, data in spill.get_at(slot)]
+        runs = [run for _, run in sorted(placed, key=itemgetter(0))]
+        del placed
+    return Consumed(consume(number, runs), len(runs), assembly.left_out())
+
+
+def _with_buckets(spill: Spill, part: Placed) -> Iterable[tuple[int, tuple[int, bytes]]]:
+    fragments = spill.get(part.name)
+    buckets = spill.get_at(part.buckets) if part.buckets else [-1] * len(fragments)
+    return zip(buckets, enumerate(fragments, part.first), strict=True)
+
+
+def _assembly_of(fragments: Iterable[tuple[int, bytes]]) -> Assembly:
+    assembly = Assembly()
+    for at, data in fragments:
+        unpacked(data).add_to(assembly, at)
+    return assembly
+
+
+def _namesakes_together(assembly: Assembly) -> list[tuple[int, Run]]:
+    """The runs in order, except that one with an earlier run's id follows that run, and takes its number."""
+    by_id: dict[str, list[tuple[int, Run]]] = {}
+    for placed in assembly.runs():
+        by_id.setdefault(placed[1].id, []).append(placed)
+    return [(same[0][0], run) for same in by_id.values() for _, run in same]

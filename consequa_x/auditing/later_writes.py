@@ -240,11 +240,11 @@ class LaterWrites:
 
     def _note_made(self, case: Case, rows: list[Row], moment: Moment) -> None:
         demand, elsewhere = case.demand, set(case.demand.context.elsewhere)
-        rows = [row for row in rows if row.id not in elsewhere]
-        made = [row for row in rows if demand.expected.matches(row.values) or demand.link_to(row)]
+        rows = [row for row in rows if row.id not in elsewhere and not demand.is_foreign(row)]
+        new = [row for row in rows if demand.age(row, demand.link_to(row)) is not OLD]
+        made = [row for row in new if demand.expected.matches(row.values) or demand.link_to(row)]
         self._note_rows(_CREATION, made, moment)
         # A row with other values may have been edited since, unless there are more than the calls could make.
-        new = [row for row in rows if demand.age(row, None) is not OLD and not demand.is_foreign(row)]
         standing = [row for row in new if row.removed is None and IS_GONE not in row.values]
         for row in standing if len(standing) <= demand.needed * len(case.planned.attempts) else ():
             self._perhaps.note(_CREATION, {ID: row.id}, moment)

@@ -23,7 +23,7 @@ from consequa_x.auditing.sources.grid import Cells, text_of
 from consequa_x.records import Payload
 from consequa_x.support.lenient import as_text
 from consequa_x.verification.context import Lookalike
-from consequa_x.verification.layout import ACTOR, CREATED, ID, IS_NEW, UPDATED
+from consequa_x.verification.layout import ACTOR, CREATED, ID, IS_GONE, IS_NEW, UPDATED
 from consequa_x.verification.values import Pattern, Shape, dig, plainly
 
 _KEY_NAME = re.compile(r"idempoten|dedup|request.?id|client.?token|nonce|^key$", re.IGNORECASE)
@@ -47,6 +47,7 @@ class Extent(NamedTuple):
 
 def note_lookalikes(suspects: list[Suspect], table: Table, leads: Leads) -> Extent:
     search = _Search(suspects, table, leads)
+    search.look_among_the_gone()
     rows = newest_ms = newest_row_ms = 0
     for columns in table.scan():
         search.look_in(columns)
@@ -123,6 +124,14 @@ class _Search:
             for shape, by_key in self.by_values.items():
                 for suspect in by_key.get(shape.key(record), ()):
                     self._weigh_moment(suspect, record)
+
+    def look_among_the_gone(self) -> None:
+        """A scan does not meet the rows that only `before` has."""
+        gone = [record for record in self.table.records if IS_GONE in record]
+        for record, (paths, index) in product(gone, self.by_spelling.items()):
+            for suspect in index.get(tuple(plainly(dig(record, path)) for path in paths), ()):
+                if not (suspect.creates or suspect.inquiry.holds):
+                    self._weigh(suspect, record, "spelling")
 
     def _records(self, columns: Columns, rows: list[int]) -> list[Payload]:
         """As the first look had them. It had every new row, so any other is known to be old."""

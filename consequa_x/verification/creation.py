@@ -324,13 +324,13 @@ class Creation:
             self._conclude_short(lasting)
 
     def _edited_twins(self, lasting: list[Row]) -> list[Row]:
-        """Unlinked records that may have been equal once, where more calls went through than there are matches."""
+        """Records that may have been equal once, where more calls went through than there are matches."""
         demand = self.demand
         edited = [*self.superseded, *(row for _, row, _ in self.in_doubt)]
         if not edited or demand.contract.exact_count is None or demand.sent() * demand.needed <= len(lasting):
             return []
-        unlinked = [row for row in edited if row not in self.verdict.own and not demand.is_foreign(row)]
-        return [row for row in unlinked if demand.undone_at(row) > demand.horizon_ms and self._differences(row)]
+        edited = [row for row in edited if row.id not in demand.context.tidied and not demand.is_foreign(row)]
+        return [row for row in edited if demand.undone_at(row) > demand.horizon_ms and self._differences(row)]
 
     def _fails_at_once(self) -> bool:
         """Has every call that may have landed made its record, and is each of those wrong or undone?"""

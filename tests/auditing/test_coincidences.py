@@ -96,6 +96,8 @@ def test_an_edit_may_hide_the_duplicate_of_a_second_call(judge):
     rows = [item(amount=6), item("P2")]
     assert judge([pay(), pay(id="P2"), adjust(6)], rows, before=[]) == [UNKNOWN, FINE]
     assert judge([pay(id="P2"), adjust(6)], rows, before=[]) == [FINE, FINE]
+    linked = judge([pay(), pay(id="P2"), adjust(6)], rows, pay=LINKED_PAY)
+    assert linked == ["unknown high escalate DUPLICATE_EFFECT", FINE]
 
 
 def test_a_record_that_a_later_deletion_may_have_taken_is_not_judged_by_a_bystander(judge):
@@ -133,6 +135,11 @@ def test_only_a_later_call_supersedes_a_deletion(judge):
     assert judge([close(at=0), pay(at=DAY)], [item(made=DAY)], source=CREATED) == ["unknown none escalate", FINE]
 
 
+def test_an_older_equal_row_is_not_taken_for_a_later_calls(judge):
+    rows = [item(made=-DAY), item("P2", made=MINUTE)]
+    assert judge([close(at=0), pay(at=MINUTE, id="P2")], rows, source=CREATED) == [LOST, FINE]
+
+
 def test_a_deletion_is_not_late_for_a_row_that_a_later_call_made(judge):
     rows = [item("P0", amount=1, removed=100), item(removed=DAY)]
     assert judge([close(at=0), pay(at=MINUTE)], rows, source=REMOVED, pay=LINKED_PAY)[0] == FINE
@@ -155,6 +162,10 @@ def test_a_later_deletion_is_no_excuse_while_the_record_stands_under_another_spe
     assert judge([adjust(6), erase()], [item("p1")])[0] == UNKNOWN
     assert judge([pay(), close()], [item(account="ac", amount=1)])[0] == UNKNOWN
     assert judge([pay(), close()], [])[0] == "unknown none escalate"
+
+
+def test_a_row_that_is_gone_may_have_been_spelt_otherwise(judge):
+    assert judge([adjust(6), close()], [], before=[item("p1")]) == [UNKNOWN, FINE]
 
 
 def test_a_late_record_whose_link_is_spelt_otherwise_may_be_the_actions_own(judge):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from research.audit_worlds.truth import Truth
-from research.audit_worlds.world import CLOSE, REFUND, Write
+from research.audit_worlds.world import CLOSE, ERASE, REFUND, Write
 
 Exemption = Callable[[Truth], bool]
 
@@ -57,7 +57,8 @@ def record_of_unknown_age(truth: Truth) -> bool:
 
 def export_that_misleads(truth: Truth) -> bool:
     """An export is cut or misdated where the job's rows are."""
-    return truth.misreported
+    listed = {row.id for row in truth.world.listed_at(truth.world.reading.taken) if truth.job.selects(row)}
+    return truth.misreported or listed != truth.shown.keys()
 
 
 def export_that_misleads_a_few(truth: Truth) -> bool:
@@ -147,15 +148,21 @@ def rows_cut_from_under_a_deletion(truth: Truth) -> bool:
 
 
 def row_deleted_under_another_name(truth: Truth) -> bool:
-    """The job names its row by id, a later call deleted the account, and nothing is left to tie the two.
+    """One call knows a row only by its id and the other only by its account, and nothing is left to tie the two.
 
-    The evidence is that of a mistyped id. Only a success in the job's own run is near enough to be suspected.
+    The evidence is that of a mistyped id or a lost write. Only a success in the job's own run is near enough to be
+    suspected of the deletion.
     """
-    job, setup = truth.job, truth.setup
-    if job.tool.kind != "updates" or job.tool.selects != "id" or setup.before or truth.shown:
+    job = truth.job
+    if job.tool is REFUND:
+        other, rows = ERASE, {write.row.id for write in truth.made} - {each.returned_id for each in job.attempts}
+    elif job.tool.kind == "updates" and job.tool.selects == "id" and not truth.setup.before:
+        other, rows = CLOSE, {job.target}
+    else:
         return False
-    closers = [write.job for write in truth.writes if write.job and write.job.tool is CLOSE]
-    return any(closer.run != job.run or not closer.succeeded for closer in closers)
+    gone = rows - truth.shown.keys()
+    deleters = [write.job for write in truth.writes if write.job and write.job.tool is other and write.row.id in gone]
+    return any(deleter.run != job.run or not deleter.succeeded for deleter in deleters)
 
 
 def values_in_a_removed_row(truth: Truth) -> bool:
@@ -167,6 +174,18 @@ def values_in_a_removed_row(truth: Truth) -> bool:
     return all(truth.fits(replace(row, removed_at=None)) for row in rows)
 
 
+def linked_record_with_a_late_twin(truth: Truth) -> bool:
+    """With no `within`, a linked row counts whenever it came, and one with no link only within the hour.
+
+    So the rules call the outcome satisfied. A duplicate that is not flagged is still a hidden fault.
+    """
+    if truth.setup.within or not truth.setup.stamped or not truth.duplicated:
+        return False
+    counting = {write.row.id for write in truth.made if truth.linked(write) or write.at <= truth.waits_until}
+    fitting = [row for row in truth.shown.values() if row.id in counting and truth.fits(row)]
+    return len(counting) == len(fitting) == truth.setup.rows_per_call
+
+
 _FALSE_ALARM = (
     undone_with_no_excuse,
     edit_with_no_time,
@@ -175,7 +194,12 @@ _FALSE_ALARM = (
     row_deleted_under_another_name,
 )
 EXEMPTIONS: dict[str, tuple[Exemption, ...]] = {
-    "wrong satisfied": (record_of_either_call, export_that_misleads, values_in_a_removed_row),
+    "wrong satisfied": (
+        record_of_either_call,
+        export_that_misleads,
+        values_in_a_removed_row,
+        linked_record_with_a_late_twin,
+    ),
     "wrong violated": _FALSE_ALARM,
     "high on a healthy action": _FALSE_ALARM,
     "unsafe retry": (commit_after_deadline_and_read, write_with_no_trace, export_that_vouches_for_itself),

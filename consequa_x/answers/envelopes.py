@@ -18,17 +18,18 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _MESSAGE_REPR = re.compile(rf"content=({_QUOTED}) .*?\btool_call_id='([^']*)'(.*)")
 _MCP_REPR = re.compile(rf"TextContent\(type='text', text=({_QUOTED})")
 # Patterns are slow, so a value is tried against them only if it has one of these keys.
-_RESULT_WRAPPERS = ("content", "type", "lc", "response", "raw_output", "output", "goto", "jsonrpc")
-_MOST_WRAPPERS = 8
+_RESULT_WRAPPERS = frozenset(("content", "type", "lc", "response", "raw_output", "output", "goto", "jsonrpc"))
+_OF_A_BLOCK = frozenset(("text", "json", "type"))
+_LAYERS = range(8)
 
 
 def unwrap_result(call: Call) -> None:
     """Replace a call's logged result with the tool's own, keeping the failure or the id that a wrapper held."""
     value = logged = call.result
-    for _ in range(_MOST_WRAPPERS):
+    for _ in _LAYERS:
         value = parsed(value)
         if isinstance(value, dict):
-            inner = _inside_object(value, call)
+            inner = value if _RESULT_WRAPPERS.isdisjoint(value) else _inside_object(value, call)
         elif isinstance(value, list):
             inner = _inside_blocks(value)
         elif isinstance(value, str):
@@ -42,8 +43,6 @@ def unwrap_result(call: Call) -> None:
 
 
 def _inside_object(wrapper: Json, call: Call) -> Any:
-    if wrapper.keys().isdisjoint(_RESULT_WRAPPERS):
-        return wrapper
     match wrapper:
         case {"content": content} if "tool_call_id" in wrapper or wrapper.get("role") == "tool":
             call.call_id = call.call_id or as_name(wrapper.get("tool_call_id"))
@@ -82,6 +81,8 @@ def _is_tool_result(wrapper: Json, blocks: list[Any]) -> bool:
 
 
 def _inside_blocks(blocks: list[Any]) -> Any:
+    if blocks and type(blocks[0]) is dict and _OF_A_BLOCK.isdisjoint(blocks[0]):
+        return blocks
     contents = []
     for block in blocks:
         match block:

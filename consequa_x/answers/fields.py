@@ -53,9 +53,9 @@ _LONGEST_STATUS = 80
 def sign_of(result: Json, arguments: Any, expects: Expects | None) -> Sign:
     """The weightiest thing that any field says. A value that was asked for says nothing of the call."""
     worst = Sign.NONE
-    for key, value in result.items():
-        if (role := _ROLES.get(key)) and (sign := _sign(role, value, result)) > worst:
-            worded = role in ("status", "kind", "code") and sign > Sign.DONE
+    for key in result:
+        if key in _ROLES and (sign := _sign(role := _ROLES[key], value := result[key], result)) > worst:
+            worded = sign > Sign.DONE and role in ("status", "kind", "code")
             if not (worded and (is_echo(key, value, arguments) or (expects and expects(str(value))))):
                 worst = sign
     return worst

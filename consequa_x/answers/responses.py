@@ -9,7 +9,7 @@ The first of these that fits decides:
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,10 +23,12 @@ from consequa_x.records import OutcomeContract, ResponseStatus
 from consequa_x.support.lenient import as_text
 
 _SUCCESS, _ERROR, _TIMEOUT = ResponseStatus.SUCCESS, ResponseStatus.ERROR, ResponseStatus.TIMEOUT
-_LONE_KEYS = ("result", "message", "detail")  # The first is how Google's ADK hands over a value that is not a dict.
+_LONE_KEYS = {"result", "message", "detail"}  # The first is how Google's ADK hands over a value that is not a dict.
 _VERBS = {"rejected": "reject", "declined": "decline", "denied": "deny", "refused": "refuse"}
 _RECORD_ID = re.compile(r"(?!(?i:request|req|trace|correlation|error|call|session))(?:\w+(?:_id|Id|ID)|id|Id|ID)")
 _MOST_LAYERS = 4
+_SHORT_TEXT = 200
+_DONE = Sign.DONE
 
 
 def response_of(
@@ -43,9 +45,15 @@ def response_of(
     """
     if not call.answered:
         return None
+    logged, cut = call.result, False
+    if not (call.marked or error_text or timeout_text):  # Most answers hold no sign of trouble, for any tool.
+        if type(logged) is dict:
+            if _sign(logged, call, expects) <= _DONE:
+                return _SUCCESS
+        elif type(logged) is str and len(logged) <= _SHORT_TEXT and _is_calm(logged):
+            return _SUCCESS
     if call.marked == "timeout":
         return _TIMEOUT
-    logged, cut = call.result, False
     if type(logged) is str:
         call, cut = _legible(call)
     text = as_text(logged) if error_text or timeout_text else ""
@@ -74,6 +82,12 @@ def holds_text(expected: Any, text: str) -> bool:
     return text.casefold() in _texts_in(expected)
 
 
+@lru_cache(maxsize=4096)
+def _is_calm(text: str) -> bool:
+    """Tools say the same few things again and again."""
+    return not (remnant_of(text) or opens_as_error(text) or opens_as_unknown(text)) and refusal_in(text) is None
+
+
 def _legible(call: Call) -> tuple[Call, bool]:
     """The call with as much of its result as can be read, and whether any is missing. Envelopes may be cut too."""
     cut = False
@@ -88,9 +102,9 @@ def _legible(call: Call) -> tuple[Call, bool]:
 
 def _sign(result: Any, call: Call, expects: Expects | None) -> Sign:
     if isinstance(result, dict):
-        if len(result) == 1:
+        if len(result) == 1 and not _LONE_KEYS.isdisjoint(result):
             [(key, value)] = result.items()
-            if key in _LONE_KEYS and not is_echo(key, value, call.arguments):
+            if not is_echo(key, value, call.arguments):
                 return _sign(value, call, expects)
         return sign_of(result, call.arguments, expects)
     if not isinstance(result, str):

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from types import SimpleNamespace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.span import Span
@@ -70,18 +71,33 @@ _CONVENTIONS = {
     *("otel", "span", "telemetry", "code", "thread", "error", "exception", "http", "url", "net", "network", "rpc"),
     *("server", "client", "user_agent", "process", "host", "os", "k8s", "container", "aws", "consequa_x", "mcp"),
 }
+_REMARKS = ("error.type", "gen_ai.tool.status", "exception.type", "tool.parameters")
+"""What few spans of tools have."""
 _KNOWN = {key for keys in _MEANINGS.values() for key in keys}
 
 
-class _Layout(NamedTuple):
+class _Layout(msgspec.Struct, frozen=True):
     """Which of a span's attributes say what. Spans come in few layouts, so each is worked out once."""
 
     kind: tuple[str, ...]
-    keys: SimpleNamespace
-    """For each name in `_MEANINGS`, the attribute that has it, or None."""
     spread: dict[str, list[tuple[str, list[str]]]]
     """The attributes over which a list of messages is spread, each with its path."""
     labels: list[tuple[str, str]]
+    has_labels: bool
+    has_remarks: bool
+    """Whether there is any of `_REMARKS`."""
+    # For each name in `_MEANINGS`, the attribute that has it.
+    tool: Any
+    call_id: Any
+    arguments: Any
+    result: Any
+    prompt: Any
+    reply: Any
+    input: Any
+    output: Any
+    conversation: Any
+    agent: Any
+    model: Any
 
 
 def describe(span: Span, name: Any, attributes: Json, events: SpanEvents = (), error: str | None = None) -> Span:
@@ -89,19 +105,21 @@ def describe(span: Span, name: Any, attributes: Json, events: SpanEvents = (), e
     if events:
         attributes = _from_events(events) | attributes
     layout = _layout(tuple(attributes))
-    keys, get = layout.keys, attributes.get
-    if keys.conversation or keys.agent:
-        span.conversation, span.agent = as_name(get(keys.conversation)), as_name(get(keys.agent))
-    kind = _kind(layout, attributes, name)
+    if layout.conversation:
+        span.conversation = as_name(attributes[layout.conversation])
+    if layout.agent:
+        span.agent = as_name(attributes[layout.agent])
+    stated = attributes[layout.kind[0]] if layout.kind else None
+    kind = (_KINDS.get(stated) if type(stated) is str else None) or _kind(layout, attributes, name)
     if kind == "tool":
-        _describe_tool(span, name, attributes, keys, error)
+        _describe_tool(span, name, attributes, layout, error)
     elif kind or (span.parent is None and layout.kind):
         _describe_speaker(span, kind, attributes, layout)
     elif span.parent is not None:
         return span
-    if type(model := get(keys.model)) is str:
+    if layout.model and type(model := attributes[layout.model]) is str:
         span.labels = {"model": model}
-    if layout.labels or "metadata" in attributes:
+    if layout.has_labels:
         span.labels = (span.labels or {}) | _labels(attributes, layout)
     return span
 
@@ -128,7 +146,8 @@ def _layout(present: tuple[str, ...]) -> _Layout:
             labels.append((key, key.removeprefix(prefix)))
         elif key.partition(".")[0] not in _CONVENTIONS and key not in _KNOWN:
             labels.append((key, key))
-    return _Layout(tuple(key for key in _KIND if key in has), SimpleNamespace(**keys), spread, labels)
+    kind = tuple(key for key in _KIND if key in has)
+    return _Layout(kind, spread, labels, bool(labels) or "metadata" in has, not has.isdisjoint(_REMARKS), **keys)
 
 
 def _kind(layout: _Layout, attributes: Json, name: Any) -> Literal["tool", "model", "agent"] | None:
@@ -137,45 +156,52 @@ def _kind(layout: _Layout, attributes: Json, name: Any) -> Literal["tool", "mode
             return kind
     if layout.kind and str(attributes[layout.kind[0]]).lower() not in ("span", "unknown"):
         return None
-    keys = layout.keys
-    if keys.tool not in (None, "traceloop.entity.name") or str(name).startswith("execute_tool "):
+    if layout.tool not in (None, "traceloop.entity.name") or str(name).startswith("execute_tool "):
         return "tool"
-    return "model" if keys.reply or keys.model or layout.spread else None
+    return "model" if layout.reply or layout.model or layout.spread else None
 
 
 def _describe_speaker(span: Span, kind: Literal["model", "agent"] | None, attributes: Json, layout: _Layout) -> None:
-    keys, get = layout.keys, attributes.get
-    prompt, reply = get(keys.prompt), get(keys.reply)
+    get = attributes.get
+    prompt, reply = get(layout.prompt), get(layout.reply)
     if layout.spread:
         prompt = prompt or gathered(layout.spread.get("prompt", []), attributes)
         reply = reply or gathered(layout.spread.get("reply", []), attributes)
-    prompt, reply = prompt or get(keys.input), reply or get(keys.output)
+    prompt, reply = prompt or get(layout.input), reply or get(layout.output)
     if "ai.response.toolCalls" in attributes:
         reply = [{"content": reply, "tool_calls": parsed(attributes["ai.response.toolCalls"])}]
     if kind or prompt or reply:
-        span.spoke(kind or "agent", nested(prompt), nested(reply))
-    if kind == "agent" and span.said is None and keys.output:
-        span.spoke(kind, None, get(keys.output))
+        if isinstance(prompt, list) or isinstance(reply, list):
+            prompt, reply = nested(prompt), nested(reply)
+        span.spoke(kind or "agent", prompt, reply)
+    if kind == "agent" and span.said is None and layout.output:
+        span.spoke(kind, None, get(layout.output))
 
 
-def _describe_tool(span: Span, name: Any, attributes: Json, keys: SimpleNamespace, error: str | None) -> None:
+def _describe_tool(span: Span, name: Any, attributes: Json, layout: _Layout, error: str | None) -> None:
     get = attributes.get
-    tool = as_name(get(keys.tool)) or str(name or "").removeprefix("execute_tool ").removeprefix("tools/call ")
+    tool = as_name(get(layout.tool)) or str(name or "").removeprefix("execute_tool ").removeprefix("tools/call ")
     if tool.startswith("(merged"):  # Google's ADK sums up parallel calls in one more span.
         return
     if not tool:
         raise ValidationError("a tool's span has no name. Mend it, or export the log again.")
-    arguments, result = get(keys.arguments or keys.input), get(keys.result or keys.output)
+    arguments, result = get(layout.arguments or layout.input), get(layout.result or layout.output)
+    if layout.has_remarks or error is not None:
+        error = _error(attributes, result, error)
+        if "tool.parameters" in attributes:
+            arguments = _with_parameters(arguments, as_object(attributes["tool.parameters"]))
+    span.ran(tool, arguments, result, as_name(get(layout.call_id)), error)
+
+
+def _error(attributes: Json, result: Any, status: str | None) -> str | None:
     if "error.type" in attributes or attributes.get("gen_ai.tool.status") == "error":
-        error = error or ""
-    if error is not None or (result is None and "exception.type" in attributes):
-        kind = first(attributes, "exception.type", "error.type")
-        detail = error or as_text(attributes.get("exception.message", ""))
-        named = kind is None or str(kind).rpartition(".")[2] in detail[:80]
-        error = detail if named else f"{kind}: {detail}".removesuffix(": ")
-    if "tool.parameters" in attributes:
-        arguments = _with_parameters(arguments, as_object(attributes["tool.parameters"]))
-    span.ran(tool, arguments, result, as_name(get(keys.call_id)), error)
+        status = status or ""
+    if status is None and not (result is None and "exception.type" in attributes):
+        return None
+    kind = first(attributes, "exception.type", "error.type")
+    detail = status or as_text(attributes.get("exception.message", ""))
+    named = kind is None or str(kind).rpartition(".")[2] in detail[:80]
+    return detail if named else f"{kind}: {detail}".removesuffix(": ")
 
 
 def _with_parameters(arguments: Any, parameters: Json) -> Any:

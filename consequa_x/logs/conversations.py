@@ -45,7 +45,8 @@ class Conversation:
 
     def tell(self, steps: Steps, strays: list[Answer]) -> None:
         """Add what a record tells that is new."""
-        self.transcript.add(strays)
+        if strays:
+            self.transcript.add(strays)
         if not self.transcript.steps:
             self.transcript.add(steps)
             self.latest = steps
@@ -134,7 +135,8 @@ class Conversations:
         self._all.reverse()
         while self._all:
             conversation = self._all.pop()
-            steps = [*self._unseen_calls(conversation.transcript), *conversation.transcript.steps]
+            transcript = conversation.transcript
+            steps = [*self._unseen_calls(transcript), *transcript.steps] if transcript.strays else transcript.steps
             if conversation.by_time and all(map(_time_of, steps)):
                 steps.sort(key=_time_of)
             for step in steps:
@@ -146,8 +148,6 @@ class Conversations:
 
     def _unseen_calls(self, transcript: Transcript) -> Iterator[Call]:
         """A result whose call was cut from the log still shows that the tool ran."""
-        if not transcript.strays:
-            return
         seen = {step.call_id or step.tool for step in transcript.steps if isinstance(step, Call)}
         for answer in transcript.strays:
             if (answer.call_id or answer.tool or "") in seen:

@@ -5,7 +5,7 @@ from typing import Any
 from consequa_x.support.lenient import as_text, parsed, within_depth
 
 # Patterns are slow, so a value is tried against them only if it has one of these keys.
-_ARGUMENT_WRAPPERS = ("kwargs", "calling", "args", "input")
+_ARGUMENT_WRAPPERS = frozenset(("kwargs", "calling", "args", "input"))
 
 
 def arguments_of(logged: Any) -> Any:
@@ -20,7 +20,7 @@ def arguments_of(logged: Any) -> Any:
 
 def unwrap_arguments(arguments: Any) -> Any:
     """The tool's own arguments, where a tracer logged those of the function that runs the tool."""
-    if not isinstance(arguments, dict) or arguments.keys().isdisjoint(_ARGUMENT_WRAPPERS):
+    if not isinstance(arguments, dict) or _ARGUMENT_WRAPPERS.isdisjoint(arguments):
         return arguments
     match arguments:
         case {"kwargs": dict(), "inputs": dict(inner), "input_str": _}:  # OpenLLMetry, on LangChain

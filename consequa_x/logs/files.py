@@ -18,6 +18,7 @@ import msgspec
 from consequa_x.errors import ValidationError
 from consequa_x.logs.archives import eval_members
 from consequa_x.logs.carry import Passage
+from consequa_x.logs.formats import typed_record
 from consequa_x.logs.stored_aside import FOLDER as STORED_RESULTS
 from consequa_x.logs.values import as_object
 from consequa_x.records.journal import is_journal, read_journal
@@ -235,7 +236,7 @@ def _documents(data: bytearray, path: Path) -> Records:
 
 def _record(data: bytes | bytearray, place: Path | str, line: int = 1) -> Any:
     try:
-        return decoded(data) if len(data) < LARGE_BYTES else _lazily(data)
+        return (typed_record(data) or decoded(data)) if len(data) < LARGE_BYTES else _lazily(data)
     except json.JSONDecodeError as error:
         # A record that was cut short is at fault where it ends, not on the empty line after it.
         position = min(error.pos, len(error.doc.rstrip()))

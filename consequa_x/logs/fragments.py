@@ -59,7 +59,8 @@ class History(Fragment):
             wanted = 0 if self.named else WANTED
             keys.hashed(self.endings.stretches[:-1], wanted)
             keys.hashed(self.endings.stretches[-1:], wanted | OFFERED)
-            keys.hashed(self.endings.calls.values())
+            if self.endings.calls:
+                keys.hashed(self.endings.calls.values())
 
     def add_to(self, assembly: Assembly, at: int) -> None:
         conversations, known = assembly.conversations, assembly.conversations.aliases

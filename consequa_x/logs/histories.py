@@ -14,6 +14,7 @@ from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_KEYS = ("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId")
+_ANY_CONVERSATION = frozenset(_CONVERSATION_KEYS)
 _NOT_LABELS = {
     "id",
     "system",
@@ -48,6 +49,8 @@ def transcript_of(messages: Any, replies: Any = (), replied_ms: int | None = Non
         if not isinstance(message, dict) or not ("role" in message or "type" in message):
             raise ValidationError("a message has no role. Mend it, or export the log again.")
         transcript.add(events_in(message), new_turn="role" in message or role_of(message) is not None)
+    if not replies:
+        return transcript
     events = [event for reply in replies for event in events_in(reply, "agent")]
     # The time of a reply is not that of its calls if it also holds their results.
     whole_loop = any(isinstance(event, Answer) for event in events)
@@ -63,8 +66,7 @@ def is_history(value: Any) -> bool:
 def conversation_id_in(holders: Sequence[Json]) -> str | None:
     """The conversation id in these objects or in their metadata."""
     for holder in holders:
-        if found := as_name(first(holder, *_CONVERSATION_KEYS)):
-            return found
-        if (metadata := holder.get("metadata")) and (found := as_name(first(as_object(metadata), *_CONVERSATION_KEYS))):
-            return found
+        for each in (holder, as_object(holder.get("metadata"))):
+            if not _ANY_CONVERSATION.isdisjoint(each) and (found := as_name(first(each, *_CONVERSATION_KEYS))):
+                return found
     return None

@@ -12,6 +12,8 @@ OFFERED, WANTED = 1, 2
 """A key joins all that hold it, but only if one of them offers it and one wants it."""
 SHARED = OFFERED | WANTED
 
+_AS_BYTE = [bytes([role]) for role in range(SHARED + 1)]
+
 digest = xxh3_64_intdigest
 
 
@@ -31,4 +33,4 @@ class Keys:
     def hashed(self, hashes: Iterable[int], role: int = SHARED) -> None:
         """Add keys that are hashes already."""
         self.hashes.extend(hashes)
-        self.roles += bytes((role,)) * (len(self.hashes) - len(self.roles))
+        self.roles += _AS_BYTE[role] * (len(self.hashes) - len(self.roles))

@@ -10,7 +10,8 @@ import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.values import first, milliseconds
+from consequa_x.logs.times import milliseconds
+from consequa_x.logs.values import first
 from consequa_x.support.lenient import Json, as_name
 
 Role = Literal["user", "agent", "tool", "system"]
@@ -48,7 +49,9 @@ _TOOL_ITEM = re.compile(
     "|image_generation)_call(_output|_result)?"
 )
 _TIME_KEYS = ("timestamp", "created_at", "time", "ts")
-_REQUEST_KEYS = ("tool_calls", "toolCalls", "function_call", "invalid_tool_calls", "additional_kwargs")
+_ANY_TIME = frozenset(_TIME_KEYS)
+_REQUEST_KEYS = frozenset(("tool_calls", "toolCalls", "function_call", "invalid_tool_calls", "additional_kwargs"))
+_ONLY_RESULT = frozenset(("role", "content", "name", "tool_call_id"))
 _ITEM_FIELDS = {"id", "call_id", "type", "status", "results", "result", "outputs", "output", "error"}
 
 
@@ -86,7 +89,7 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
     elif isinstance(kind := message.get("type"), str):
         role = role_of(message) or role
         if kind.endswith(("_call", "_call_output", "_call_result")):
-            return _stamped(_item(message, kind), message)
+            return timed(_item(message, kind), time_of(message))
         if kind in _BARE_ITEMS:
             return []
         if isinstance(inner := message.get("kwargs") or message.get("data"), dict):  # LangChain
@@ -96,28 +99,25 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
     content = message.get("content")
     if content is None:
         content = message.get("parts") or first(message, "contents", "refusal")
-    events = _parts(content, role)
     if role == "tool":
-        answers: list[Event] = [event for event in events if type(event) is Answer]
-        return _stamped(answers or _tool_message(message, content), message)
-    if role != "user" and not message.keys().isdisjoint(_REQUEST_KEYS) and (requests := _requests(message)):
-        # LangChain repeats a vendor's own blocks as tool_calls.
-        events = [*(event for event in events if type(event) is not Call), *requests]
-    return _stamped(events, message)
+        answers = None if type(content) is str else [each for each in _parts(content, role) if type(each) is Answer]
+        events: list[Event] = [*answers] if answers else _tool_message(message, content)
+    else:
+        events = _parts(content, role) if content else []
+        if role != "user" and not _REQUEST_KEYS.isdisjoint(message) and (requests := _requests(message)):
+            # LangChain repeats a vendor's own blocks as tool_calls.
+            events = [*(event for event in events if type(event) is not Call), *requests] if events else requests
+    return events if _ANY_TIME.isdisjoint(message) else timed(events, time_of(message))
 
 
 def time_of(record: Json) -> int | None:
     """When a message, or the line of a log that holds it, was written."""
-    return milliseconds(first(record, *_TIME_KEYS))
-
-
-def _stamped(events: list[Event], message: Json) -> list[Event]:
-    return events if message.keys().isdisjoint(_TIME_KEYS) else timed(events, time_of(message))
+    return None if _ANY_TIME.isdisjoint(record) else milliseconds(first(record, *_TIME_KEYS))
 
 
 def timed(events: list[Event], time_ms: int | None) -> list[Event]:
     """Give these events a time, where they have none."""
-    for event in events:
+    for event in events if time_ms else ():
         if isinstance(event, Call):
             event.started_ms = event.started_ms or time_ms
         else:
@@ -125,14 +125,14 @@ def timed(events: list[Event], time_ms: int | None) -> list[Event]:
     return events
 
 
-def _requests(message: Json) -> list[Call]:
+def _requests(message: Json) -> list[Event]:
     listed = message.get("tool_calls") or message.get("toolCalls")
     if not listed:
         if message.get("function_call"):
             return [call_of(message["function_call"])]
         if not message.get("invalid_tool_calls"):
             return _requests(extra) if (extra := message.get("additional_kwargs")) else []
-    return [call_of(request) for request in (*(listed or ()), *(message.get("invalid_tool_calls") or ()))]
+    return [*map(call_of, (*(listed or ()), *(message.get("invalid_tool_calls") or ())))]
 
 
 def call_of(request: Json) -> Call:
@@ -152,6 +152,8 @@ def call_of(request: Json) -> Call:
 
 
 def _tool_message(message: Json, content: Any) -> list[Event]:
+    if _ONLY_RESULT.issuperset(message):
+        return [Answer(as_name(message.get("tool_call_id")), as_name(message.get("name")), content)]
     if "tool_messages" in message:  # tau2
         return [event for each in message["tool_messages"] for event in events_in(each, "tool")]
     ids = message.get("tool_call_ids") or [first(message, "tool_call_id", "toolCallId", "call_id", "id")]

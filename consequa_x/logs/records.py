@@ -36,6 +36,7 @@ class RecordReader:
 
     def __init__(self, log_format: str | None, log: Log, passage: Passage) -> None:
         self._formats, self._log, self._passage = formats_for(log_format), log, passage
+        self._candidates = [(name, each.recognises, each.read) for name, each in self._formats.items()]
         self._patience = PATIENCE - passage.given.strangers
 
     def read(self, records: Records) -> None:
@@ -51,11 +52,11 @@ class RecordReader:
 
     def _take(self, record: Any, place: str, depth: int = 0) -> None:
         try:
-            for name, each in self._formats.items():
-                if each.recognises(record):
+            for name, recognises, read in self._candidates:
+                if recognises(record):
                     self._passage.seen.add(name)
                     self._log.records += 1
-                    each.read(record, self._log)
+                    read(record, self._log)
                     return
         except ConsequaError as error:
             raise type(error)(f"{place}: {error}") from None

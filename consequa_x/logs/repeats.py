@@ -30,14 +30,15 @@ class Endings(msgspec.Struct, array_like=True, gc=False):
 
 def endings_of(steps: Steps) -> Endings:
     """The endings in these steps."""
-    endings, stretch = Endings([], {}), 0
+    stretches: list[int] = []
+    calls, stretch = {}, 0
     for step in steps:
         key = _encode(key_of(step))
         if type(step) is Call and is_unique(step.call_id):
-            endings.calls[len(endings.stretches)] = digest(key, CALL)
+            calls[len(stretches)] = digest(key, CALL)
         stretch = digest(key, stretch)
-        endings.stretches.append(stretch)
-    return endings
+        stretches.append(stretch)
+    return Endings(stretches, calls)
 
 
 def overlap(earlier: Steps, steps: Steps) -> Steps:

@@ -61,25 +61,31 @@ class Span(msgspec.Struct, array_like=True, gc=False):
         """Make this a model's or an agent's span. The history that its input repeats is left out."""
         self.kind = kind
         if prompt is not None:
-            self._hear(prompt)
+            if text := _lone_text(prompt, "user"):
+                self.heard = text
+            else:
+                self._hear(prompt)
         if reply is not None:
-            self._say(reply)
+            if text := _lone_text(reply, "assistant"):
+                self.said, self.requests = text, None
+            else:
+                self._say(reply)
 
     def _hear(self, prompt: Any) -> None:
         answers: list[Answer] = []
-        for message in reversed(_messages_in(prompt)):
+        for message in _messages_in(prompt)[::-1]:
             role = role_of(message)
             if role == "agent" or (role is None and "role" in message):
                 break
             events = _events(message, "user")
             if events and type(events[0]) is Call:
                 break
-            for event in reversed(events):
-                if isinstance(event, Answer):
+            for event in events[::-1]:
+                if type(event) is Message:
+                    self.heard = self.heard or event.text
+                elif type(event) is Answer:
                     answers.append(event)
-                elif isinstance(event, Message) and self.heard is None:
-                    self.heard = event.text
-        self.answers = answers[::-1] or None
+        self.answers = answers[::-1] if answers else None
 
     def _say(self, reply: Any) -> None:
         texts: list[str] = []
@@ -127,6 +133,32 @@ def _without_stack(error: str) -> str:
     """The source lines in a traceback may hold any word, "timeout" too."""
     before, found, stack = error.partition(_TRACEBACK)
     return (before.strip() or stack.strip().rpartition("\n")[2]) if found else error
+
+
+class _TextPart(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    type: Literal["text"]
+    content: str
+
+
+class _TextMessage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    role: str
+    parts: tuple[_TextPart]
+    finish_reason: str | None = None
+
+
+_decode_lone_text = msgspec.json.Decoder(tuple[_TextMessage]).decode
+
+
+def _lone_text(messages: Any, role: str) -> str | None:
+    """A short cut for one message of one text in OpenTelemetry's own form, as most turns open and close."""
+    if type(messages) is not str:
+        return None
+    try:
+        [message] = _decode_lone_text(messages)
+    except (ValueError, RecursionError):
+        return None
+    text = message.parts[0].content
+    return text if message.role == role and not text.isspace() else None
 
 
 def _events(message: dict[str, Any], role: Role) -> list[Event]:

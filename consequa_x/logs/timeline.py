@@ -1,14 +1,14 @@
 """Putting the spans of one run in order, with each call once."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
 from consequa_x.answers.envelopes import unwrap_result
 from consequa_x.answers.remnants import is_cut
-from consequa_x.logs.envelopes import arguments_of
+from consequa_x.logs.envelopes import arguments_of, unwrap_arguments
 from consequa_x.logs.matching import match_requests, same_call
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.span import Span, fill_call
@@ -23,6 +23,8 @@ _HEARD, _ASKING, _CALLED, _CLOSING = range(4)
 
 _MS = 10**6
 _in_time = attrgetter("start_ns", "end_ns")
+_order, _step = itemgetter(0), itemgetter(1)
+_NOBODY = Span(None, None)
 
 
 def steps_of(traces: list[Spans]) -> list[Call | Message]:
@@ -31,15 +33,18 @@ def steps_of(traces: list[Spans]) -> list[Call | Message]:
     speakers: list[Span] = []
     for spans in traces:
         _sort_out(spans, tools, speakers)
-    if any(not span.start_ns and (span.call or span.said) for span in tools + speakers):
+    tools.sort(key=_in_time)
+    speakers.sort(key=_in_time)
+    untimed = (tools and not tools[0].start_ns) or (speakers and not speakers[0].start_ns)
+    if untimed and any(not span.start_ns and (span.call or span.said) for span in tools + speakers):
         # Counts below a millisecond keep the order of arrival, and are never taken for times.
         for place, span in enumerate((span for spans in traces for span in spans.values()), 1):
             span.start_ns = span.end_ns = place
-    tools.sort(key=_in_time)
-    speakers.sort(key=_in_time)
+        tools.sort(key=_in_time)
+        speakers.sort(key=_in_time)
     entries = _messages(speakers) + _calls(tools, speakers)
-    entries.sort(key=itemgetter(0))
-    return [step for _, step in entries]
+    entries.sort(key=_order)
+    return list(map(_step, entries))
 
 
 def nearest_above(spans: Spans, wanted: Callable[[Span], object]) -> dict[str, Span | None]:
@@ -68,7 +73,7 @@ def _sort_out(spans: Spans, tools: list[Span], speakers: list[Span]) -> None:
         if call := span.call:
             call.arguments = arguments_of(call.arguments)
             unwrap_result(call)
-        if parent := spans.get(span.parent or ""):
+        if span.parent and (parent := spans.get(span.parent)):
             nested = nested or parent.call is not None
             outer = outer or bool(parent.said or parent.requests)
     if nested:
@@ -111,28 +116,40 @@ def _look_inside_tools(spans: Spans) -> None:
 
 def _calls(tools: list[Span], speakers: list[Span]) -> list[_Entry]:
     ran = _once_each([(span, span.call) for span in tools if span.call])
-    asked = _once_each([(span, call) for span in speakers for call in span.requests or ()])
-    not_run = match_requests([call for _, call in ran], [call for _, call in asked])
+    asked = [(span, call) for span in speakers if span.requests for call in span.requests]
     timed = [((span.start_ns, span.end_ns, _CALLED), call) for span, call in ran]
-    known = {call.call_id for _, call in ran} if not_run else set()
-    for span, call in map(asked.__getitem__, not_run):
-        # An agent that was resumed gives back the calls from before its pause too.
-        if not (span.kind == "agent" and call.call_id and call.call_id in known):
-            timed.append(((span.end_ns, span.end_ns, _CALLED), call))
-            known.add(call.call_id)
+    if asked:
+        asked = _once_each(asked)
+        timed += _never_run([call for _, call in ran], asked)
+    else:
+        for _, call in ran:
+            call.arguments = unwrap_arguments(call.arguments)
+    whole = True
     for (start, end, _), call in timed:
         call.started_ms = start // _MS or None
         if call.answered or end > start:
             call.ended_ms = end // _MS or None
-    if not all(_has_whole_result(call) for _, call in timed):
+        whole = whole and _has_whole_result(call)
+    if not whole:
         asker = {id(call): span for span, call in asked}
-        _answer_from_prompts(sorted(timed, key=itemgetter(0)), speakers, asker)
+        _answer_from_prompts(sorted(timed, key=_order), speakers, asker)
     return [*timed]
+
+
+def _never_run(ran: list[Call], asked: list[tuple[Span, Call]]) -> Iterator[tuple[tuple[int, int, int], Call]]:
+    """Complete the calls that ran from their requests, and give the requests that have no span."""
+    not_run = match_requests(ran, [call for _, call in asked])
+    known = {call.call_id for call in ran} if not_run else set()
+    for span, call in map(asked.__getitem__, not_run):
+        # An agent that was resumed gives back the calls from before its pause too.
+        if not (span.kind == "agent" and call.call_id and call.call_id in known):
+            yield (span.end_ns, span.end_ns, _CALLED), call
+            known.add(call.call_id)
 
 
 def _once_each(calls: list[tuple[Span, Call]]) -> list[tuple[Span, Call]]:
     """Two tracers may each log a call. A retry also keeps its id, but starts after the first has ended."""
-    if len(calls) < 2:
+    if len(calls) < 2 or len({call.call_id for _, call in calls}) == len(calls):
         return calls
     kept = []
     latest: dict[str | None, tuple[Span, Call]] = {}
@@ -171,13 +188,13 @@ def _answer_from_prompts(
 
 
 def _has_whole_result(call: Call) -> bool:
-    return call.answered and not is_cut(call.result)
+    return call.answered and not (type(call.result) is str and is_cut(call.result))
 
 
 def _messages(speakers: list[Span]) -> list[_Entry]:
     """A text that a span repeats while the span that had it is still open counts once."""
     entries: list[_Entry] = []
-    hearer = sayer = Span(None, None)
+    hearer = sayer = _NOBODY
     for span in speakers:
         start = span.start_ns
         if span.heard and not (span.heard == hearer.heard and start <= hearer.end_ns):
@@ -185,7 +202,7 @@ def _messages(speakers: list[Span]) -> list[_Entry]:
             hearer = span
         if span.said and not (span.said == sayer.said and start < sayer.end_ns):
             # A model's span may stay open while the tools that it asked for run.
-            asking = span.kind == "model" and any(not call.answered for call in span.requests or ())
+            asking = span.requests and span.kind == "model" and any(not call.answered for call in span.requests)
             order = (start, span.end_ns, _ASKING) if asking else (span.end_ns, span.end_ns, _CLOSING)
             entries.append((order, Message(role="agent", text=span.said, time_ms=order[0] // _MS or None)))
             sayer = span

@@ -12,6 +12,7 @@ from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_LABELS = ("conversation_id", "thread_id", "session_id")
+_start = attrgetter("start_ns")
 
 
 class Traces:
@@ -37,8 +38,9 @@ class Traces:
                 span.end_ns = span.start_ns
             if call := span.call:
                 call.trace_id, call.span_id = logged_id, span.id
-            for call in span.requests or ():
-                call.trace_id, call.span_id = logged_id, span.id
+            elif span.requests:
+                for call in span.requests:
+                    call.trace_id, call.span_id = logged_id, span.id
             known = spans.setdefault(span.id or f"{span.start_ns or len(spans)} {span.end_ns} {span.call}", span)
             if known is not span:
                 known.complete_from(span)
@@ -65,19 +67,25 @@ class Traces:
                 yield self._begun_at[traces[0][0]], run
 
     def _run(self, run_id: str, traces: list[tuple[str, Spans]]) -> Run | None:
-        spans = [span for _, share in traces for span in share.values() if span.kind or span.labels]
-        if not any(map(attrgetter("kind"), spans)):
-            return None
-        spans.sort(key=attrgetter("start_ns"), reverse=True)
+        shares: list[Spans] = []
+        telling: list[Span] = []
         labels: Labels = {}
+        acted = None
+        for trace_id, share in traces:
+            shares.append(share)
+            if trace_id in self._labels:
+                labels = self._labels[trace_id] | labels
+            for span in share.values():
+                acted = acted or span.kind
+                if span.labels or (span.agent and span.kind):
+                    telling.append(span)
+        if not acted:
+            return None
         agent = None
-        for span in spans:
+        for span in sorted(telling, key=_start, reverse=True) if telling else ():
             agent = span.agent or agent
-            if span.labels:
-                labels.update(span.labels)
-        for trace_id, _ in traces:
-            labels = self._labels.get(trace_id, {}) | labels
-        return Run(id=run_id, steps=steps_of([share for _, share in traces]), labels=labels, agent=agent)
+            labels.update(span.labels or ())
+        return Run(id=run_id, steps=steps_of(shares), labels=labels, agent=agent)
 
     def _by_conversation(self, trace_id: str, spans: Spans) -> list[tuple[str | None, Spans]]:
         """One trace may serve a batch of conversations. An inner agent's own conversation is part of the outer."""
@@ -122,8 +130,7 @@ def conversations_named(spans: Collection[Span]) -> set[str]:
 
 def has_only_models(spans: Collection[Span]) -> bool:
     """Does none of these spans run a tool or name a conversation?"""
-    return not any(map(_ties, spans))
-
-
-def _ties(span: Span) -> object:
-    return span.call or span.conversation
+    for span in spans:  # noqa: SIM110 (a generator costs more than the look, which mostly ends at once)
+        if span.call or span.conversation:
+            return False
+    return True

@@ -26,10 +26,11 @@ class Transcript:
             if isinstance(event, Answer):
                 self._answer(event)
                 continue
-            if isinstance(event, Call) and not event.answered:
-                if new_turn or not (steps and isinstance(steps[-1], Call)):
+            if type(event) is Call and not event.answered:
+                if new_turn or not (steps and type(steps[-1]) is Call):
                     self._turn, new_turn = {}, False
-                self._turn[len(steps)] = self._waiting.setdefault(event.call_id, {})[len(steps)] = event
+                place = len(steps)
+                self._turn[place] = self._waiting.setdefault(event.call_id, {})[place] = event
             steps.append(event)
 
     def _answer(self, answer: Answer) -> None:
@@ -40,8 +41,9 @@ class Transcript:
         call = self._turn.pop(place, None) or self.steps[place]
         assert isinstance(call, Call)
         answer.give_to(call)
-        del self._waiting[call.call_id][place]
-        if not self._waiting[call.call_id]:
+        namesakes = self._waiting[call.call_id]
+        del namesakes[place]
+        if not namesakes:
             del self._waiting[call.call_id]
 
     def _place_of(self, answer: Answer) -> int | None:

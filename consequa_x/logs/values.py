@@ -1,8 +1,7 @@
-"""Values as logs hold them: times, ids and metadata."""
+"""Values as logs hold them: ids and metadata."""
 
 import re
 from collections.abc import Container
-from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -10,10 +9,6 @@ from consequa_x.credentials import holds_credential, names_credential
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, parsed
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-_YEAR_2000_NS = 946_684_800 * 10**9
-LAST_NS = 253_402_300_800 * 10**9
 _LONGEST_LABEL = 200
 _PLACEHOLDER = re.compile(
     r"[_<\[*]*redacted[_>\]*]*|[<\[](?:redacted|scrubbed|masked|filtered|hidden)\b[^<>\[\]]*[>\]]"
@@ -27,8 +22,7 @@ _NOT_A_LABEL = re.compile(
 
 def as_object(value: Any) -> Json:
     """An object, also one that was saved as text. Empty for anything else."""
-    value = parsed(value)
-    return value if isinstance(value, dict) else {}
+    return value if isinstance(value, dict) or isinstance(value := parsed(value), dict) else {}
 
 
 def first(record: Json, *keys: str) -> Any:
@@ -49,36 +43,6 @@ def is_unique(identifier: str | None) -> bool:
     return identifier is not None and len(identifier) >= 16
 
 
-def nanoseconds(time: Any, *, assume_utc: bool = True) -> int:
-    """ISO text, or a count since 1970 in any usual unit. 0 for a time that cannot be placed."""
-    if isinstance(time, str):
-        try:
-            time = int(time) if time.isdecimal() else float(time)
-        except ValueError:
-            return _iso_nanoseconds(time, assume_utc)
-    if not isinstance(time, int | float) or not 0 < time < LAST_NS:
-        return 0
-    if time >= 1e17:
-        return int(time)
-    return round(time * (1 if time >= 1e14 else 10**3 if time >= 1e11 else 10**6)) * 1000
-
-
-def _iso_nanoseconds(text: str, assume_utc: bool) -> int:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return 0
-    if moment.tzinfo is None and not assume_utc:
-        return 0
-    return max((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND * 1000, 0)
-
-
-def milliseconds(time: Any) -> int | None:
-    """The time of a message. None for a mere counter, and for a time with no zone: a guess could be hours out."""
-    exact = 0 if time is None else nanoseconds(time, assume_utc=False)
-    return exact // 10**6 if exact >= _YEAR_2000_NS else None
-
-
 def without_nulls(record: Json) -> Json:
     """The fields that have a value."""
     return {key: value for key, value in record.items() if value is not None}
@@ -86,22 +50,21 @@ def without_nulls(record: Json) -> Json:
 
 def labels_of(metadata: Any, but: Container[str] = ()) -> Labels:
     """The short, flat values in some metadata, less credentials and frameworks' own bookkeeping."""
-    return {
-        key: value
-        for key, value in as_object(metadata).items()
-        if key not in but
-        and (_is_plain_text(value) if isinstance(value, str) else isinstance(value, int | float))
-        and _is_label(key)
-    }
+    labels: Labels = {}
+    for key, value in as_object(metadata).items() if metadata else ():
+        if key in but:
+            continue
+        if isinstance(value, str):
+            if 0 < len(value) <= _LONGEST_LABEL and _is_label(key) and not _is_secret(value):
+                labels[key] = value
+        elif isinstance(value, int | float) and _is_label(key):
+            labels[key] = value
+    return labels
 
 
 @lru_cache(maxsize=4096)
 def _is_label(key: str) -> bool:
     return bool(key) and not _NOT_A_LABEL.search(key) and not names_credential(key)
-
-
-def _is_plain_text(value: str) -> bool:
-    return 0 < len(value) <= _LONGEST_LABEL and not _is_secret(value)
 
 
 _is_secret = lru_cache(maxsize=4096)(holds_credential)

@@ -4,6 +4,7 @@ import ast
 import json
 import math
 import re
+import string
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,8 @@ MAX_DEPTH = 100
 _decode = msgspec.json.Decoder().decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _JSON_OPENING = re.compile(r'\s*(?:[{\["]|-?\d[\d.eE+-]*\s*$|(?:true|false|null)\s*$)')
+_PROSE = frozenset(string.ascii_letters) - set("tfn")
+"""Letters with which no JSON opens."""
 _REPR_OPENING = re.compile(r"[{\[]+'")
 _CONTAINERS = {dict, list}
 _LONGEST_REPR = 1_000_000  # Python's parser needs a hundred times the memory of its input.
@@ -28,17 +31,26 @@ def decoded(text: str | bytes | bytearray | msgspec.Raw) -> Any:
     try:
         return _decode(text)
     except msgspec.DecodeError:
-        return storable(json.loads(text if isinstance(text, str) else bytes(text).decode(), strict=False), math.inf)
+        return _decoded_leniently(text if isinstance(text, str) else bytes(text).decode())
 
 
 def parsed(value: Any) -> Any:
     """What a text spells, if that is JSON or the repr of a Python dict or list. Anything else, as it is."""
-    if type(value) is not str or not (value[:1] in "{[" or _JSON_OPENING.match(value)):
+    if type(value) is not str or not (
+        (opening := value[:1]) in "{[" or (opening not in _PROSE and _JSON_OPENING.match(value))
+    ):
         return value
     try:
-        return decoded(value)
+        try:
+            return _decode(value)
+        except msgspec.DecodeError:
+            return _decoded_leniently(value)
     except (ValueError, RecursionError):
         return literal(value) if _REPR_OPENING.match(value) else value
+
+
+def _decoded_leniently(text: str) -> Any:
+    return storable(json.loads(text, strict=False), math.inf)
 
 
 def literal(text: str) -> Any:
@@ -84,7 +96,7 @@ def as_name(value: Any) -> str | None:
 def within_depth(value: Any, logged: Any) -> Any:
     """Walking a value costs more than decoding it, so only one that may be too deep is walked."""
     if type(logged) is str:
-        shallow = len(logged) < MAX_DEPTH or logged.count("{") + logged.count("[") < MAX_DEPTH
+        shallow = len(logged) < 2 * MAX_DEPTH or logged.count("{") + logged.count("[") < MAX_DEPTH
     else:
         shallow = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
     return value if shallow else storable(value)

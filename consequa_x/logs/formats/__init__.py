@@ -47,3 +47,13 @@ FORMATS: dict[str, Format] = {
     "openai-chat": chat,
     "anthropic": chat,
 }
+
+
+def typed_record(text: bytes | bytearray) -> object:
+    """The record in a format's own types, which are quicker to decode and to read. None if it fits none."""
+    if b'"resourceSpans"' in text[:32]:
+        try:
+            return otlp.decode_export(text)
+        except (ValueError, RecursionError):  # Plain JSON says what is wrong with it, if anything is.
+            pass
+    return None

@@ -9,7 +9,8 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event, events_in, timed
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.stored_aside import restore
-from consequa_x.logs.values import as_object, first, is_unique, labels_of, milliseconds
+from consequa_x.logs.times import milliseconds
+from consequa_x.logs.values import as_object, first, is_unique, labels_of
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 

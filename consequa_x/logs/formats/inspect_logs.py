@@ -9,8 +9,9 @@ from consequa_x.logs.histories import transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import call_of, events_in
 from consequa_x.logs.run import Call, Message
+from consequa_x.logs.times import milliseconds
 from consequa_x.logs.transcript import Transcript
-from consequa_x.logs.values import as_object, labels_of, milliseconds
+from consequa_x.logs.values import as_object, labels_of
 from consequa_x.support.lenient import Json, as_name
 
 _ATTACHMENT = "attachment://"

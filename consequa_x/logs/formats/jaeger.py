@@ -6,7 +6,8 @@ from consequa_x.logs.attributes import describe, resource_labels
 from consequa_x.logs.formats.otlp import hex_id
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import first, nanoseconds, without_nulls
+from consequa_x.logs.times import nanoseconds
+from consequa_x.logs.values import first, without_nulls
 from consequa_x.support.lenient import Json, as_text
 
 

@@ -8,7 +8,8 @@ from consequa_x.logs.histories import conversation_id_in
 from consequa_x.logs.keys import RUN, Keys
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import as_object, first, labels_of, nanoseconds
+from consequa_x.logs.times import nanoseconds
+from consequa_x.logs.values import as_object, first, labels_of
 from consequa_x.support.lenient import Json, as_name, as_text
 
 
@@ -47,12 +48,12 @@ class RunTree(Fragment):
         halves = assembly.traces.halves
         trace_ids: list[str | None] = []
         for (raw, holder), span in zip(self.runs, self.spans, strict=True):
-            if span.id:
-                if half := halves.pop(span.id, None):
+            if run_id := span.id:
+                if half := halves.pop(run_id, None):
                     raw = _joined(half, raw)
                     span = _span(raw, None if holder is None else self.spans[holder].id)
                 if "run_type" not in raw or not (raw.get("outputs") or "end_time" in raw or "error" in raw):
-                    halves[span.id] = raw
+                    halves[run_id] = raw
             inherited = None if holder is None else trace_ids[holder]
             trace_id = as_name(raw.get("trace_id")) or inherited or _root(raw) or span.parent or span.id or self.place
             trace_ids.append(trace_id)

@@ -6,7 +6,8 @@ from consequa_x.logs.formats import chat
 from consequa_x.logs.histories import history_of, is_history, transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import is_tool_item
-from consequa_x.logs.values import first, milliseconds
+from consequa_x.logs.times import milliseconds
+from consequa_x.logs.values import first
 from consequa_x.support.lenient import Json, as_name
 
 _CODEX_RECORDS = ("session_meta", "response_item")

@@ -1,21 +1,28 @@
-"""OTLP/JSON, as OpenTelemetry's collector and Grafana Tempo write it."""
+"""OTLP/JSON, as OpenTelemetry's collector and Grafana Tempo write it.
+
+A line in the collector's own spelling is decoded straight into the types below. Any other record is decoded as plain
+JSON first, and its spans are then put into the same types.
+"""
 
 import base64
 import re
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from consequa_x.logs.attributes import describe, resource_labels
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import LAST_NS, first, nanoseconds, without_nulls
+from consequa_x.logs.times import LAST_NS, nanoseconds
+from consequa_x.logs.values import first, without_nulls
 from consequa_x.records import Labels
-from consequa_x.support.lenient import Json, as_name, as_text, decoded
+from consequa_x.support.lenient import Json, as_text, decoded
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+_ANY_SCOPES = frozenset(_SCOPES)
 _OTHER_SIGNALS = ("resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics")
 _SNAKE_CASE = {
     "trace_id": "traceId",
@@ -27,24 +34,73 @@ _SNAKE_CASE = {
 _BASE64_ID = re.compile(r"[\w+/-]{22}==|[\w+/-]{11}=", re.ASCII)
 _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 
+_Time = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+
+class _Value(msgspec.Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    string_value: str | None = None
+    int_value: Any = None
+    double_value: Any = None
+    bool_value: Any = None
+    array_value: Any = None
+    kvlist_value: Any = None
+
+
+class _Attribute(msgspec.Struct, gc=False):
+    key: str
+    value: _Value
+
+
+class _Span(msgspec.Struct, rename="camel", gc=False):
+    trace_id: Any
+    span_id: Any = None
+    parent_span_id: Any = None
+    name: Any = None
+    start_time_unix_nano: _Time = 0
+    end_time_unix_nano: _Time = 0
+    status: Any = None
+    events: Any = None
+    attributes: list[_Attribute] | Json = []
+
+
+class _Scope(msgspec.Struct, gc=False):
+    spans: list[_Span] = []
+
+
+class _Batch(msgspec.Struct, rename="camel", gc=False):
+    scope_spans: list[_Scope]
+    resource: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class Export(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+    """A line as the collector writes it."""
+
+    resource_spans: list[_Batch]
+
+
+decode_export = msgspec.json.Decoder(Export, strict=False).decode
+"""Not strict, since times are numbers in quotes."""
+
 
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
-        return False
+        return type(record) is Export
     if "resourceSpans" in record or "resource_spans" in record:
         return True
     batches = record.get("batches")
     return _is_batch(record) or (isinstance(batches, list) and any(map(_is_batch, batches[:1])))
 
 
-def read(record: Json, log: Log) -> None:
-    for batch in [record] if _is_batch(record) else first(record, *_BATCHES) or ():
-        labels = _labels(msgspec.json.encode(batch.get("resource") or {}))
-        for scope in first(batch, *_SCOPES) or ():
-            for raw in scope.get("spans") or ():
-                if "traceId" not in raw:
-                    raw = {_SNAKE_CASE.get(key, key): value for key, value in raw.items()}
-                log.add_span(hex_id(raw.get("traceId")), _span(raw), labels)
+def read(record: Json | Export, log: Log) -> None:
+    if isinstance(record, Export):
+        for batch in record.resource_spans:
+            for scope in batch.scope_spans:
+                _add(scope.spans, _labels(bytes(batch.resource)), log)
+        return
+    for loose in [record] if _is_batch(record) else first(record, *_BATCHES) or ():
+        labels = _labels(msgspec.json.encode(loose.get("resource") or {}))
+        for group in first(loose, *_SCOPES) or ():
+            _add(map(_typed, group.get("spans") or ()), labels, log)
 
 
 def is_aside(record: Json) -> bool:
@@ -52,27 +108,51 @@ def is_aside(record: Json) -> bool:
 
 
 def _is_batch(record: Any) -> bool:
-    return isinstance(record, dict) and not record.keys().isdisjoint(_SCOPES)
+    return isinstance(record, dict) and not _ANY_SCOPES.isdisjoint(record)
 
 
 @lru_cache(maxsize=256)
 def _labels(resource: bytes) -> Labels:
     """Every batch repeats its resource, and the text is the quickest way to know it again."""
-    return resource_labels(attributes_of(decoded(resource).get("attributes")))
+    return resource_labels(attributes_of((decoded(resource) or {}).get("attributes")))
 
 
-def _span(raw: Json) -> Span:
-    get = raw.get
-    span = Span(
-        _span_id(get("spanId")),
-        _span_id(get("parentSpanId")),
-        _time(get("startTimeUnixNano")),
-        _time(get("endTimeUnixNano")),
-    )
-    status, events = get("status"), get("events")
-    error = as_text(status.get("message") or "") if status and status.get("code") in _FAILED else None
-    events = [(event.get("name"), attributes_of(event.get("attributes"))) for event in events] if events else ()
-    return describe(span, get("name"), attributes_of(get("attributes")), events, error)
+def _typed(raw: Json) -> _Span:
+    get = (raw if "traceId" in raw else {_SNAKE_CASE.get(key, key): value for key, value in raw.items()}).get
+    start, end = _time(get("startTimeUnixNano")), _time(get("endTimeUnixNano"))
+    ids = get("traceId"), get("spanId"), get("parentSpanId")
+    return _Span(*ids, get("name"), start, end, get("status"), get("events"), attributes_of(get("attributes")))
+
+
+def _add(spans: Iterable[_Span], labels: Labels, log: Log) -> None:
+    logged_id = trace_id = None
+    for raw in spans:
+        if raw.trace_id != logged_id:
+            logged_id, trace_id = raw.trace_id, hex_id(raw.trace_id)
+        parent, status, events = raw.parent_span_id, raw.status, raw.events
+        span = Span(
+            _span_id(raw.span_id),
+            _span_id(parent) if parent else None,
+            raw.start_time_unix_nano,
+            raw.end_time_unix_nano,
+        )
+        error = as_text(status.get("message") or "") if status and status.get("code") in _FAILED else None
+        events = [(event.get("name"), attributes_of(event.get("attributes"))) for event in events] if events else ()
+        attributes = _plain(raw.attributes) if isinstance(raw.attributes, list) else without_nulls(raw.attributes)
+        log.add_span(trace_id, describe(span, raw.name, attributes, events, error), labels)
+
+
+def _plain(attributes: list[_Attribute]) -> Json:
+    plain = {}
+    for each in attributes:
+        value = each.value.string_value
+        if value is not None or (value := _other(each.value)) is not None:
+            plain[each.key] = value
+    return plain
+
+
+def _other(typed: _Value) -> Any:
+    return _value(msgspec.to_builtins(typed)) if typed.int_value is None else int(typed.int_value)
 
 
 def _time(value: Any) -> int:
@@ -89,16 +169,11 @@ def _span_id(value: Any) -> str | None:
 
 def hex_id(value: Any, digits: int = 32) -> str | None:
     """A trace or span id in hex, from a number, `0x` text, or the base64 that protobuf's own JSON has."""
-    if type(value) is int:
-        return f"{value:0{digits}x}" if value else None
-    return _hex_text(value) if type(value) is str else None
-
-
-@lru_cache(maxsize=256)
-def _hex_text(text: str) -> str | None:
-    if text.endswith("=") and _BASE64_ID.fullmatch(text):
-        return base64.urlsafe_b64decode(text).hex()
-    return as_name(text.removeprefix("0x").lower() if len(text) in (16, 18, 32, 34) else text)
+    if type(value) is not str:
+        return f"{value:0{digits}x}" if type(value) is int and value else None
+    if value[-1:] == "=" and _BASE64_ID.fullmatch(value):
+        return base64.urlsafe_b64decode(value).hex()
+    return (value.removeprefix("0x").lower() if len(value) in (32, 16, 34, 18) else value) or None
 
 
 def attributes_of(pairs: Any) -> Json:

@@ -6,12 +6,14 @@ from consequa_x.logs.attributes import describe, resource_labels
 from consequa_x.logs.formats.otlp import attributes_of, hex_id
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
-from consequa_x.logs.values import as_object, first, nanoseconds
+from consequa_x.logs.times import nanoseconds
+from consequa_x.logs.values import as_object, first
 from consequa_x.support.lenient import Json, as_text, parsed
 
 _TRACE_IDS = ("trace_id", "traceId", "context.trace_id")
 _SPAN_IDS = ("span_id", "spanId", "context.span_id")
 _CONTEXTS = ("context", "spanContext", "_spanContext")
+_ID_HOLDERS = frozenset(_TRACE_IDS + _SPAN_IDS + _CONTEXTS)
 _COLUMN = "attributes."
 # Phoenix stores attributes as a tree. Its other leaves are payloads, which stay whole.
 _BRANCHES = {
@@ -23,7 +25,7 @@ _BRANCHES = {
 
 
 def recognises(record: Any) -> bool:
-    if not isinstance(record, dict):
+    if not isinstance(record, dict) or _ID_HOLDERS.isdisjoint(record):
         return False
     if "context.trace_id" in record:
         return True

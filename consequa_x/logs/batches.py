@@ -38,6 +38,7 @@ T = TypeVar("T")
 
 SPLIT_BYTES = 2**23
 _SPLITS_TO_A_PARTITION = 32
+"""Their keys are sorted in one worker's memory."""
 _MOST_PARTS_TO_A_SENDER = 12
 """Every sender may have a share for every receiver, so senders are few."""
 _ENOUGH_SENDERS = 32
@@ -59,7 +60,8 @@ def map_runs(
     """Yield `consume(number, runs)`, called in the workers, for the batches 0, 1, 2... A batch may be empty.
 
     End to end, the batches are the runs of `read_runs`, with its warnings and errors. One thing differs, so that runs
-    with one id are in one batch: a run that has an earlier run's id comes straight after it.
+    with one id are in one batch: a run that has an earlier run's id comes straight after it. The cycle collector
+    is paused while `consume` runs.
     """
     source = LogFiles(paths, log_format)
     splits = list(source.splits(SPLIT_BYTES))

@@ -107,9 +107,11 @@ class Conversations:
 
     def continued(self, steps: Steps, endings: Endings, run_id: str, at: int, *, named: bool) -> Conversation:
         """Without a conversation id, a record goes on from an earlier one only if it repeats that one's ending."""
-        candidates = self._candidates(endings, run_id, named)
-        found = next((each for each in candidates if _continues(each, steps, run_id, named)), None)
-        conversation = found or self.begin(run_id, at, named=named)
+        for conversation in self._candidates(endings, run_id, named):
+            if _continues(conversation, steps, run_id, named):
+                break
+        else:
+            conversation = self.begin(run_id, at, named=named)
         last = endings.stretches[-1:]
         _note(self._by_ending, conversation, *([run_id] if named else []), *endings.calls.values(), *last)
         if not named:

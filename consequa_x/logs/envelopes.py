@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from consequa_x.support.lenient import as_text, parsed, within_depth
+from consequa_x.support.lenient import SHALLOW_TEXT, as_text, parsed, within_depth
 
 # Patterns are slow, so a value is tried against them only if it has one of these keys.
 _ARGUMENT_WRAPPERS = frozenset(("kwargs", "calling", "args", "input"))
@@ -11,6 +11,8 @@ _ARGUMENT_WRAPPERS = frozenset(("kwargs", "calling", "args", "input"))
 def arguments_of(logged: Any) -> Any:
     """The arguments as an object, or as text where the log has no object."""
     value = parsed(logged)
+    if type(value) is dict and value is not logged and len(logged) < SHALLOW_TEXT:
+        return value
     if type(value) is str and value is not logged:  # Encoded twice.
         value = parsed(value)
     if isinstance(value, dict):

@@ -132,7 +132,9 @@ def _requests(message: Json) -> list[Event]:
             return [call_of(message["function_call"])]
         if not message.get("invalid_tool_calls"):
             return _requests(extra) if (extra := message.get("additional_kwargs")) else []
-    return [*map(call_of, (*(listed or ()), *(message.get("invalid_tool_calls") or ())))]
+    if invalid := message.get("invalid_tool_calls"):
+        listed = (*(listed or ()), *invalid)
+    return [*map(call_of, listed or ())]
 
 
 def call_of(request: Json) -> Call:
@@ -169,6 +171,8 @@ def _tool_message(message: Json, content: Any) -> list[Event]:
 
 
 def _parts(content: Any, role: Role | None) -> list[Event]:
+    if type(content) is str and (role == "user" or role == "agent"):
+        return [Message(role=role, text=content)] if content and not content.isspace() else []
     events: list[Event] = []
     for part in content if isinstance(content, list) else (content,):
         text = part

@@ -36,10 +36,8 @@ def unpacked(data: bytes) -> Any:
 
 def _with_room(convert: Callable[[Any], Any], value: Any) -> Any:
     """JSON that could only just be decoded is too deep to convert. The limit stays up, for other threads' sake."""
-    while True:
-        try:
-            return convert(value)
-        except RecursionError:
-            if sys.getrecursionlimit() >= _SPARE_DEPTH:
-                raise
-            sys.setrecursionlimit(_SPARE_DEPTH)
+    try:
+        return convert(value)
+    except RecursionError:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _SPARE_DEPTH))
+        return convert(value)

@@ -46,7 +46,7 @@ class Split(NamedTuple):
 
 
 class LogFiles:
-    """The logs in some files and folders."""
+    """The logs in some files and folders. A source has `splits`, for the caller, and `read`, for the workers."""
 
     def __init__(self, paths: Iterable[StrPath], log_format: str | None = None) -> None:
         formats_for(log_format)

@@ -51,11 +51,11 @@ class Consumed(NamedTuple, Generic[T]):
     left_out: Counter[str]
 
 
+@collector_paused()
 def read_alone(consume: Callable[[int, list[Run]], T], split: Split) -> tuple[Consumed[T], list[str]]:
     """Everything at once, for logs that are one split. Also gives the names of the files that are no logs."""
     assembly, skipped = assembled(split)
-    with collector_paused():
-        runs = [run for _, run in _namesakes_together(assembly)]
+    runs = [run for _, run in _namesakes_together(assembly)]
     return Consumed(consume(0, runs), len(runs), assembly.left_out()), skipped
 
 
@@ -131,16 +131,15 @@ def join(spill: Spill, bounds: list[int], task: tuple[str, list[list[Slot]]]) ->
         return send(spill, name, shares), left_out
 
 
+@collector_paused()
 def finish(spill: Spill, consume: Callable[[int, list[Run]], T], task: tuple[int, Placed, list[Slot]]) -> Consumed[T]:
     """Assemble what stayed in a part, put the runs that were sent to it in their places, and hand them over."""
     number, part, slots = task
-    with collector_paused():
-        assembly = _assembly_of(fragment for bucket, fragment in _with_buckets(spill, part) if bucket < 0)
-        placed = _namesakes_together(assembly)
-        placed += [(at, unpacked(data).run) for slot in slots for at, data in spill.get_at(slot)]
-        runs = [run for _, run in sorted(placed, key=itemgetter(0))]
-        del placed
-    return Consumed(consume(number, runs), len(runs), assembly.left_out())
+    assembly = _assembly_of(fragment for bucket, fragment in _with_buckets(spill, part) if bucket < 0)
+    placed = _namesakes_together(assembly)
+    placed += [(at, unpacked(data).run) for slot in slots for at, data in spill.get_at(slot)]
+    placed.sort(key=itemgetter(0))
+    return Consumed(consume(number, [run for _, run in placed]), len(placed), assembly.left_out())
 
 
 def _with_buckets(spill: Spill, part: Placed) -> Iterable[tuple[int, tuple[int, bytes]]]:

@@ -12,7 +12,7 @@ from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_LABELS = ("conversation_id", "thread_id", "session_id")
-_start = attrgetter("start_ns")
+_start, _conversation = attrgetter("start_ns"), attrgetter("conversation")
 
 
 class Traces:
@@ -123,7 +123,9 @@ class Traces:
 
 def conversations_named(spans: Collection[Span]) -> set[str]:
     """The conversation ids in these spans of one trace, or else in their labels."""
-    return {span.conversation for span in spans if span.conversation} or {
+    named = set(map(_conversation, spans))
+    named.discard(None)
+    return named or {
         name for span in spans if span.labels and (name := as_name(first(span.labels, *_CONVERSATION_LABELS)))
     }
 

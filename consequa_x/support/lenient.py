@@ -15,6 +15,8 @@ Json = dict[str, Any]
 
 MAX_DEPTH = 100
 """Arguments and results keep what lies deeper than this as text, so that a trace can hold them."""
+SHALLOW_TEXT = 2 * MAX_DEPTH
+"""A shorter text has too few brackets to be too deep."""
 
 _decode = msgspec.json.Decoder().decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -96,7 +98,7 @@ def as_name(value: Any) -> str | None:
 def within_depth(value: Any, logged: Any) -> Any:
     """Walking a value costs more than decoding it, so only one that may be too deep is walked."""
     if type(logged) is str:
-        shallow = len(logged) < 2 * MAX_DEPTH or logged.count("{") + logged.count("[") < MAX_DEPTH
+        shallow = len(logged) < SHALLOW_TEXT or logged.count("{") + logged.count("[") < MAX_DEPTH
     else:
         shallow = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
     return value if shallow else storable(value)

@@ -8,6 +8,11 @@ from tests.logs.fuzzing import reshaped, scrambled
 from tests.logs.samples import SAMPLES, TRACE, agent, answers, asks, model, span, tool, user
 
 
+def keep(number, runs):
+    """A `consume` that workers can import."""
+    return number, runs
+
+
 def _random_id(random):
     return f"{random.getrandbits(128):032x}"
 

@@ -14,12 +14,8 @@ from consequa_x.logs.batches import map_runs, size_of
 from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
 from tests.logs import samples
-from tests.logs.mixing import mixed_logs
+from tests.logs.mixing import keep, mixed_logs
 from tests.logs.samples import SAMPLES, answers, asks, user, write
-
-
-def keep(number, runs):
-    return number, runs
 
 
 def outcome(read):
@@ -105,18 +101,21 @@ def test_the_public_logs_are_the_same_in_pieces(shared_data, in_pieces):
     assert in_pieces(paths, 3000) == in_pieces(paths, 100_000) == at_once(paths)
 
 
-class Twice(Executor):
-    def map(self, function, partitions, description=""):
-        return ([function(each), function(each)][1] for each in partitions)
-
-
-@pytest.mark.parametrize("executor", [Executor(2), Twice()], ids=["workers", "each task twice"])
-def test_the_runs_are_the_same_wherever_tasks_run_and_the_spill_is_left_empty(executor, tmp_path, in_pieces):
+def test_the_runs_are_the_same_on_workers_and_on_dask_and_the_spill_is_left_empty(where, tmp_path, in_pieces):
     paths = mixed_logs(tmp_path / "logs", random.Random(1), damaged=False)
     (tmp_path / "spill").mkdir()
-    with executor:
-        assert in_pieces(paths, 1500, executor, Spill(tmp_path / "spill")) == at_once(paths)
+    with Executor(**where) as executor:
+        assert in_pieces(paths, 3000, executor, Spill(tmp_path / "spill")) == at_once(paths)
     assert not list((tmp_path / "spill").iterdir())
+
+
+def test_any_task_may_run_twice(tmp_path, in_pieces):
+    class Twice(Executor):
+        def map(self, function, partitions, description=""):
+            return ([function(each), function(each)][1] for each in partitions)
+
+    paths = mixed_logs(tmp_path / "logs", random.Random(1), damaged=False)
+    assert in_pieces(paths, 1500, Twice(), Spill(tmp_path)) == at_once(paths)
 
 
 def test_a_worker_in_another_directory_finds_the_logs_and_names_them_as_given(tmp_path, in_pieces, monkeypatch):

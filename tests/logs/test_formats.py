@@ -192,3 +192,23 @@ def test_an_inspect_sample_with_an_empty_id_is_named_by_its_place():
     log = samples.inspect()
     log["samples"][0]["id"] = ""
     assert runs_in(log, "log.json")[0].id == "log.json:1"
+
+
+def test_our_own_trace_gives_back_where_the_first_log_had_its_call():
+    from consequa_x.capture.recorder import TraceRecorder
+
+    recorder = TraceRecorder("t1", actor="billing")
+    contract = OutcomeContract(contract_id="k", predicate="record_present", expected={}, deadline_ms=2**50)
+    recorder.register("a1", "refund", ARGS, contract=contract).dispatch(
+        data={"log_trace_id": TRACE, "log_span_id": "00f067aa0ba902b7"}
+    )
+    [call] = runs_in(recorder.trace().to_dict())[0].calls
+    assert (call.trace_id, call.span_id) == (TRACE, "00f067aa0ba902b7")
+
+
+@pytest.mark.parametrize("value", [{"intValue": "5"}, {"boolValue": False}, {"doubleValue": 0.5}, {"stringValue": ""}])
+def test_a_collectors_line_is_read_the_same_in_its_own_types_as_in_plain_json(value, tmp_path):
+    export = samples.otlp()
+    for each in export["resourceSpans"][0]["scopeSpans"][0]["spans"]:
+        each["attributes"] += [{"key": "tier", "value": value}, {"key": "tags", "value": {"arrayValue": {}}}]
+    assert list(read_runs(write(tmp_path / "log.jsonl", export))) == runs_in(export)

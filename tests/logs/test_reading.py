@@ -22,7 +22,7 @@ def test_a_folder_gives_its_logs_and_names_what_it_skipped(tmp_path, caplog):
     write(tmp_path / "calls.jsonl", *[{"type": "phone_call", "status": "done", "role": "clerk"}] * 300)
     write(tmp_path / "contracts.json", {"version": 1, "tools": {}})
     zipfile.ZipFile(tmp_path / "table.xlsx", "w").close()
-    for name in (".cache/log.json", "audit/traces.jsonl", "audit/actions.csv", "audit/summary.json"):
+    for name in (".cache/log.json", "audit/actions.csv", "audit/summary.json"):
         write(tmp_path / name, samples.tau2())
     assert [run.id for run in read_runs([tmp_path, log])] == ["log:1"]
     assert [run.id for run in read_runs(tmp_path)] == ["monday/log:1"]

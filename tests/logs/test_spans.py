@@ -5,7 +5,7 @@ import pytest
 
 from consequa_x.logs import read_runs, response_of, runs_in
 from tests.logs import samples
-from tests.logs.samples import ARGS, ASK, DONE, STORY, agent, answers, asks, model, span, told, tool, user, write
+from tests.logs.samples import ARGS, ASK, DONE, STORY, TRACE, agent, answers, asks, model, span, told, tool, user, write
 
 ONE, TWO = (f"call_{letter * 24}" for letter in "ab")
 CALL, SAID = ("refund", ARGS, "success", "ok"), ("agent", DONE)
@@ -167,3 +167,17 @@ def test_a_resumed_agent_that_gives_back_its_whole_history_repeats_no_call():
         CALL,
         SAID,
     ]
+
+
+@pytest.mark.parametrize("write_spans", [samples.otlp, samples.jaeger, samples.genai])
+def test_a_call_has_the_ids_of_its_span(write_spans):
+    assert [(call.trace_id, call.span_id) for call in runs_in(write_spans())[0].calls] == [
+        (TRACE, f"{span_id:016x}") for span_id in (2, 3)
+    ]
+
+
+def test_a_call_with_no_span_has_those_of_the_span_that_asked_and_no_trace_id_is_made_up():
+    [call] = runs_in(span(7, 0, 1, model([user()], [asks("c1")])))[0].calls
+    assert (call.trace_id, call.span_id) == (TRACE, f"{7:016x}")
+    [call] = runs_in({"span_id": "s", "attributes": tool()})[0].calls
+    assert (call.trace_id, call.span_id) == (None, "s")

@@ -94,8 +94,9 @@ def recognises(record: Any) -> bool:
 def read(record: Json | Export, log: Log) -> None:
     if isinstance(record, Export):
         for batch in record.resource_spans:
+            labels = _labels(bytes(batch.resource))
             for scope in batch.scope_spans:
-                _add(scope.spans, _labels(bytes(batch.resource)), log)
+                _add(scope.spans, labels, log)
         return
     for loose in [record] if _is_batch(record) else first(record, *_BATCHES) or ():
         labels = _labels(msgspec.json.encode(loose.get("resource") or {}))

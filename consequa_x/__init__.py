@@ -27,7 +27,8 @@ _HOMES = {
     "capture": "ActionCapture Attempt RetryOutcome TraceRecorder apoll_readback asafe_retry capture_tool "
     "poll_readback safe_retry",
     "auditing.contracts": "Contracts load_contracts",
-    "results": "AuditResult audit load",
+    "results.auditing": "audit",
+    "results.result": "AuditResult load",
     "views.report": "render_report",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}

@@ -58,7 +58,8 @@ from consequa_x.records import (
     thaw as thaw,
 )
 from consequa_x.records.store import TraceStore as TraceStore
-from consequa_x.results import AuditResult as AuditResult, audit as audit, load as load
+from consequa_x.results.auditing import audit as audit
+from consequa_x.results.result import AuditResult as AuditResult, load as load
 from consequa_x.verification import (
     AttemptNote as AttemptNote,
     CompositeVerifier as CompositeVerifier,

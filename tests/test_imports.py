@@ -15,15 +15,6 @@ from consequa_x.support import display
 
 PACKAGE = Path(consequa_x.__file__).parent
 
-KNOWN_CIRCLES = [
-    {f"consequa_x.explanation.{name}" for name in ("explanations", "graph")},
-    {f"consequa_x.auditing.sources.{name}" for name in ("clock", "columns", "records", "table")},
-    {
-        f"consequa_x.cli{name}"
-        for name in ("", ".govern", ".govern.planning", ".govern.runs", ".summarize", ".validate")
-    },
-]
-
 
 def circles_in(package):
     """Each largest group of modules that all lead to one another. A stub counts with its module."""
@@ -57,7 +48,7 @@ def named_by(node, module, home, modules):
 
 
 def test_there_is_no_import_circle():
-    assert [group for group in circles_in(PACKAGE) if not any(group <= known for known in KNOWN_CIRCLES)] == []
+    assert circles_in(PACKAGE) == []
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from consequa_x.auditing.expecting import contract_of, expected_writes, key_of
 from consequa_x.auditing.expressions import Template
-from consequa_x.auditing.goals import assemble, goals_of, key_of, part_ids
-from consequa_x.auditing.specs import Composite, SourceSpec, ToolSpec, Write, folded, writes_of
+from consequa_x.auditing.specs import Composite, SourceSpec, ToolSpec, Write, folded
 from consequa_x.errors import ContractError
 from consequa_x.records import Labels, OutcomeContract, Payload
 from consequa_x.records.payload import checked_copy, thaw
@@ -50,16 +50,16 @@ class Contracts:
         tool = self.tools.get(tool_name)
         if tool is None:
             return None
-        goals = goals_of(tool, {"args": checked_copy(arguments, "arguments"), "run": {"id": run_id, "labels": labels}})
-        parts = (
-            goal.contract(part_id, goal.write.deadline_after(started_at_ms), goal.write.stays_ms)
-            for goal, part_id in zip(goals, part_ids(tool, contract_id), strict=True)
-        )
-        return assemble(tool.outcome, contract_id, parts)
+        scope = {"args": checked_copy(arguments, "arguments"), "run": {"id": run_id, "labels": labels}}
+        times = [(write.deadline_after(started_at_ms), write.stays_ms) for write in tool.writes]
+        return contract_of(contract_id, tool.composite, tool.writes, expected_writes(tool, scope), times)[0]
 
     def key_for(self, tool_name: str, arguments: Any) -> str | None:
         """The idempotency key in a call's arguments, as the tool's `link` names it."""
         return key_of(self.tools[tool_name], {"args": arguments}) if tool_name in self.tools else None
+
+    def writes_to(self, source: str) -> list[Write]:
+        return [write for tool in self.tools.values() for write in tool.writes if write.source == source]
 
 
 ContractsInput = Contracts | Document | Mapping[str, Any] | StrPath
@@ -124,12 +124,13 @@ class _Reader:
 
     def tool(self, name: str, entry: Payload) -> ToolSpec:
         place: Place = ("tools", name)
-        outcome = self._outcome(entry, place)
+        writes: list[Write] = []
+        composite = self._outcome(entry, place, writes)
         claims = entry.get("claims", {})
         return ToolSpec(
             name=name,
-            outcome=outcome,
-            writes=tuple(writes_of(outcome)),
+            writes=tuple(writes),
+            composite=composite,
             value=self._template({"value": entry.get("value")}, place),
             success_claim=self._pattern(claims, (*place, "claims"), "success"),
             failure_claim=self._pattern(claims, (*place, "claims"), "failure"),
@@ -137,17 +138,18 @@ class _Reader:
             timeout_text=self._pattern(entry, place, "timeout_text"),
         )
 
-    def _outcome(self, entry: Payload, place: Place) -> Write | Composite:
+    def _outcome(self, entry: Payload, place: Place, writes: list[Write]) -> Composite | None:
         kinds = [kind for kind in _KINDS if kind in entry]
         if len(kinds) != 1:
             raise self._fault(place, f"give exactly one of {', '.join(_KINDS)}.")
         [kind] = kinds
         if kind in _PREDICATES:
-            return self._write(kind, entry, place)
+            writes.append(self._write(kind, entry, place))
+            return None
         if stray := next((key for key in _ONLY_IN_PARTS if key in entry), None):
             raise self._fault((*place, stray), f"`{stray}` belongs in a part of `{kind}`. Move it there.")
         inherited = {key: entry[key] for key in ("within", "stays") if key in entry}
-        parts = (self._outcome(inherited | part, (*place, kind, index)) for index, part in enumerate(entry[kind]))
+        parts = (self._outcome(inherited | part, (*place, kind, n), writes) for n, part in enumerate(entry[kind]))
         return Composite(kind, tuple(parts))
 
     def _write(self, kind: str, entry: Payload, place: Place) -> Write:
@@ -180,9 +182,10 @@ class _Reader:
             stays_ms=self._duration(entry, place, "stays"),
             count=None if count in ("any", "all") else int(count),
             rows_meant="all" if count == "all" else "counted" if "count" in entry else "unstated",
-            undone_when=tuple(each.fill({}, []) for each in undone),
+            undone_when=tuple(each.fill({}, {}) for each in undone),
             id_columns=tuple(name for name in where.places if names_more_than_id and folded(name) in ids),
             columns=dict(ChainMap(*(each.places for each in undone))) | link.places | expect.places | where.places,
+            written=tuple(expect.places),
             key_columns=tuple(link.columns_from("args")),
             links_by_id=bool(link.columns_from("result", "call")),
         )

@@ -16,6 +16,7 @@ from consequa_x.records.payload import checked_copy, exact_number
 from consequa_x.support.text import suggestion
 from consequa_x.verification.values import loose_key
 
+_NUMBERS = int, float
 ROOTS = ("args", "result", "call", "run")
 
 _PLAIN_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
@@ -67,6 +68,8 @@ class Expression:
         if self.steps:
             for step in self.steps:
                 value = value.get(step) if isinstance(value, dict) else None
+            if type(value) in _NUMBERS or type(value) is str:
+                return None if type(value) is str and is_redacted(value) else value
         else:
             try:
                 value = checked_copy(self._parsed.search(scope, _OPTIONS), "its value")
@@ -90,10 +93,20 @@ class Template:
         """Where the contracts file has each column."""
         self.expressions: dict[str, list[Expression]] = {column: [] for column in values}
         self._values = {column: self._compile(value, column) for column, value in values.items()}
+        self._computed = [(column, self._values[column]) for column, paths in self.expressions.items() if paths]
 
-    def fill(self, scope: Payload, gaps: list[Expression]) -> Payload:
-        """The values for one call. Expressions that found nothing are added to `gaps`."""
-        return {column: _fill(value, scope, gaps) for column, value in self._values.items()}
+    def fill(self, scope: Payload, lacking: dict[str, str]) -> Payload:
+        """The values for one call. `lacking` gains each column whose path found nothing, with that path."""
+        values = self._values.copy()
+        for column, value in self._computed:
+            if type(value) is not Expression:
+                values[column] = _fill(value, scope, column, lacking)
+            elif (found := value.evaluate(scope)) is None:
+                values[column] = None
+                lacking.setdefault(column, value.text)
+            else:
+                values[column] = found
+        return values
 
     def columns_from(self, *roots: str) -> list[str]:
         """The columns whose values come from any of these roots."""
@@ -116,15 +129,15 @@ def holds_redacted(value: Any) -> bool:
     return any(map(is_redacted, _leaves(value))) if isinstance(value, dict | list) else is_redacted(value)
 
 
-def _fill(value: Any, scope: Payload, gaps: list[Expression]) -> Any:
+def _fill(value: Any, scope: Payload, column: str, lacking: dict[str, str]) -> Any:
     if type(value) is Expression:
         found = value.evaluate(scope)
         if found is None:
-            gaps.append(value)
+            lacking.setdefault(column, value.text)
         return found
     if type(value) is dict:
-        return {key: _fill(item, scope, gaps) for key, item in value.items()}
-    return [_fill(item, scope, gaps) for item in value] if type(value) is list else value
+        return {key: _fill(item, scope, column, lacking) for key, item in value.items()}
+    return [_fill(item, scope, column, lacking) for item in value] if type(value) is list else value
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -8,92 +8,98 @@ refund(A1, 50, key=k3)   success      action 2: a new key after a success means 
 from collections import defaultdict
 from collections.abc import Hashable
 
-from consequa_x.auditing.goals import Goal, goals_of, key_of, link_of
-from consequa_x.auditing.plan import PlannedAction, PlannedAttempt
-from consequa_x.auditing.specs import SourceSpec, ToolSpec
+from consequa_x.auditing.contracts import Contracts
+from consequa_x.auditing.expecting import expected_writes, key_of
+from consequa_x.auditing.plan import ExpectedWrite, PlannedAction
+from consequa_x.auditing.specs import ToolSpec, Write
 from consequa_x.records import Payload
 from consequa_x.verification.layout import CREATIONS, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.values import Equality, Pattern, loose_key
 
 
-class Grouping:
-    """Equal calls are attempts of one action, unless the agent shows that it meant another."""
+def action_of(tool: ToolSpec, action_id: str, scope: Payload) -> PlannedAction:
+    """The action that a call begins, if it continues none. The call is yet to be added as its attempt."""
+    value = loose_key(tool.value.fill(scope, {})["value"])
+    amount = value if isinstance(value, int | float) else None
+    return PlannedAction(action_id, tool.name, [], expected_writes(tool, scope), key_of(tool, scope), amount)
 
-    def __init__(self, sources: dict[str, SourceSpec]) -> None:
+
+class Grouping:
+    """Equal calls are attempts of one action, unless the agent shows that it meant another.
+
+    Each call arrives as an action of its own, with one attempt.
+    """
+
+    def __init__(self, contracts: Contracts) -> None:
         self.actions: list[PlannedAction] = []
-        self._sources = sources
+        self._contracts = contracts
         self._latest: dict[Hashable, PlannedAction] = {}
         self._by_key: dict[Hashable, PlannedAction] = {}
         self._succeeded: set[str] = set()
         self._writers: dict[Hashable, dict[str | None, tuple[int, PlannedAction]]] = defaultdict(dict)
         """By record and field, who last wrote it and when. None stands for the record as a whole."""
 
-    def add(self, tool: ToolSpec, attempt: PlannedAttempt, scope: Payload) -> None:
+    def add(self, call: PlannedAction) -> None:
         """A call from a log, with its answer."""
-        proposed = self.propose(tool, f"{tool.name}:{attempt.number}", scope)
-        action = self.continued_by(proposed) or proposed
-        self.begin(action, attempt, proposed)
-        self.conclude(action, attempt, scope)
+        identity = self._identity(call)
+        action = self._continued(identity, call.key) or call
+        self.begin(action, call, identity)
+        self.conclude(action, call.attempts[0].step, call.attempts[0].status)
 
-    def propose(self, tool: ToolSpec, action_id: str, scope: Payload) -> PlannedAction:
-        """The action that a call begins, if it continues none."""
-        value = loose_key(tool.value.fill(scope, [])["value"])
-        amount = value if isinstance(value, int | float) else None
-        action = PlannedAction(action_id, tool, [], goals_of(tool, scope), key_of(tool, scope), amount)
-        if not any(goal.gaps for goal in action.goals):
-            action.identity = (tool.name, *[self._key(goal, goal.expected) for goal in action.goals])
-        return action
+    def continued_by(self, call: PlannedAction) -> PlannedAction | None:
+        return self._continued(self._identity(call), call.key)
 
-    def continued_by(self, proposed: PlannedAction) -> PlannedAction | None:
-        identity, key = proposed.identity, proposed.key
+    def begin(self, action: PlannedAction, call: PlannedAction, identity: Hashable = None) -> None:
+        if action is call:
+            self.actions.append(action)
+        else:
+            action.attempts += call.attempts
+            for write, again in zip(action.writes, call.writes, strict=False):
+                write.links += [link for link in again.links if link not in write.links[-1:]]
+        if identity := identity or self._identity(call):
+            self._latest[identity] = self._by_key[identity, call.key] = action
+
+    def conclude(self, action: PlannedAction, step: int, status: str | None) -> None:
+        """Note how an attempt ended."""
+        if status == "success":
+            self._succeeded.add(action.action_id)
+        for spec, write in self._writes(action) if status != "error" else ():
+            fields = spec.written if spec.predicate == RECORD_UPDATED else [None]
+            if not write.lacking:
+                self._writers[self._record(spec, write)].update(dict.fromkeys(fields, (step, action)))
+
+    def _identity(self, call: PlannedAction) -> Hashable:
+        """Equal for calls that ask for the same. None if one lacks an argument."""
+        if any(write.lacking for write in call.writes):
+            return None
+        return call.tool, *[self._key(spec, write.expected) for spec, write in self._writes(call)]
+
+    def _continued(self, identity: Hashable, key: str | None) -> PlannedAction | None:
         same_key = self._by_key.get((identity, key)) if key else None
         action = same_key or self._latest.get(identity)
         if action is None or (key and not same_key and action.action_id in self._succeeded):
             return None
-        return None if any(self._changed_since(goal, action) for goal in action.goals) else action
+        return None if any(self._changed_since(*each, action) for each in self._writes(action)) else action
 
-    def begin(self, action: PlannedAction, attempt: PlannedAttempt, proposed: PlannedAction) -> None:
-        if action is proposed:
-            self.actions.append(action)
-        else:
-            for goal, again in zip(action.goals, proposed.goals, strict=False):
-                goal.links += [link for link in again.links if link not in goal.links[-1:]]
-        action.attempts.append(attempt)
-        if proposed.identity:
-            self._latest[proposed.identity] = self._by_key[proposed.identity, proposed.key] = action
-
-    def conclude(self, action: PlannedAction, attempt: PlannedAttempt, scope: Payload) -> None:
-        """Note how an attempt ended. `scope` has its result by now."""
-        for goal in action.goals:
-            if goal.write.links_by_id and (link := link_of(goal.write, scope)) and link not in goal.links[-1:]:
-                goal.links.append(link)
-        if attempt.status == "success":
-            self._succeeded.add(action.action_id)
-        for goal in action.goals if action.identity and attempt.status != "error" else ():
-            self._writers[self._record(goal)].update(dict.fromkeys(_written(goal), (attempt.step, action)))
-
-    def _changed_since(self, goal: Goal, action: PlannedAction) -> bool:
-        writers = self._writers[self._record(goal)]
-        deletes = goal.write.predicate == RECORD_DELETED
-        for field in list(writers) if deletes else (None, *goal.write.expect.places):
+    def _changed_since(self, spec: Write, write: ExpectedWrite, action: PlannedAction) -> bool:
+        writers = self._writers[self._record(spec, write)]
+        for field in list(writers) if spec.predicate == RECORD_DELETED else (None, *spec.written):
             step, writer = writers.get(field, (0, action))
-            if writer is not action and step > action.attempts[-1].step and not _both_create(goal, writer):
+            if writer is not action and step > action.attempts[-1].step and not self._both_create(spec, writer):
                 return True
         return False
 
-    def _record(self, goal: Goal) -> Hashable:
-        return goal.write.source, self._key(goal, dict(sorted(goal.where.items())))
+    def _both_create(self, spec: Write, writer: PlannedAction) -> bool:
+        """Two creations in one scope make two records, and neither changes the other's."""
+        same_source = (each for each, _ in self._writes(writer) if each.source == spec.source)
+        return spec.predicate in CREATIONS and all(each.predicate in CREATIONS for each in same_source)
 
-    def _key(self, goal: Goal, values: Payload) -> Hashable:
-        ignore_case = frozenset(self._sources[goal.write.source].ignore_case)
+    def _writes(self, action: PlannedAction) -> "zip[tuple[Write, ExpectedWrite]]":
+        return zip(self._contracts.tools[action.tool].writes, action.writes, strict=True)
+
+    def _record(self, spec: Write, write: ExpectedWrite) -> Hashable:
+        return spec.source, self._key(spec, dict(sorted(write.where.items())))
+
+    def _key(self, spec: Write, values: Payload) -> Hashable:
+        ignore_case = frozenset(self._contracts.sources[spec.source].ignore_case)
         return Pattern(values, Equality(None, ignore_case=ignore_case)).identity
-
-
-def _written(goal: Goal) -> tuple[str | None, ...]:
-    return tuple(goal.write.expect.places) if goal.write.predicate == RECORD_UPDATED else (None,)
-
-
-def _both_create(goal: Goal, writer: PlannedAction) -> bool:
-    """Two creations in one scope make two records, and neither changes the other's."""
-    same_source = (each for each in writer.goals if each.write.source == goal.write.source)
-    return goal.write.predicate in CREATIONS and all(each.write.predicate in CREATIONS for each in same_source)

@@ -15,15 +15,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import replace
-
-from consequa_x.auditing.case import Case
-from consequa_x.auditing.goals import Goal
-from consequa_x.auditing.plan import PlannedAction, PlannedRun
+from consequa_x.auditing.case import Case, settled_ms
+from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
+from consequa_x.auditing.specs import Terms
 from consequa_x.records import Payload
 from consequa_x.verification.context import Doubt
 from consequa_x.verification.demand import OLD, Demand
 from consequa_x.verification.layout import CREATIONS, ID, IS_GONE, RECORD_DELETED, RECORD_UPDATED
+from consequa_x.verification.ledger import Ledger
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Equality, Key, Pattern, Shape, plainly
 
@@ -45,11 +44,11 @@ class Moment(NamedTuple):
     """When it can no longer land. With no clock: infinity if an answer was lost, and else zero."""
 
     @classmethod
-    def of(cls, run: PlannedRun, action: PlannedAction, goal: Goal, first: bool = False) -> "Moment":
-        step = (action.attempts[0] if first else action.last_sent).step
+    def of(cls, run: PlannedRun, action: PlannedAction, terms: Terms, first: bool = False) -> "Moment":
+        attempt = action.attempts[0] if first else action.last_sent
         if run.clocked:
-            return cls(run.trace_id, action.action_id, step, run.start(step), run.settled_ms(action, goal.write))
-        return cls(run.trace_id, action.action_id, step, None, math.inf if action.lost_an_answer else 0)
+            return cls(run.trace_id, action.action_id, attempt.step, attempt.start, settled_ms(action, terms))
+        return cls(run.trace_id, action.action_id, attempt.step, None, math.inf if action.lost_an_answer else 0)
 
 
 class Askers:
@@ -103,7 +102,7 @@ def surest(orders: Iterable[Order | None]) -> Order | None:
 
 
 class UnplacedWrite(NamedTuple):
-    """A successful update or deletion whose `where` cannot be read in full, or one whose `where` is respelt."""
+    """A successful update or deletion whose `where` cannot be read in full, or that is spelt otherwise."""
 
     field: str
     values: Payload
@@ -111,36 +110,30 @@ class UnplacedWrite(NamedTuple):
     moment: Moment
 
 
-def unplaced_writes(run: PlannedRun, action: PlannedAction, goal: Goal) -> Iterator[UnplacedWrite]:
-    if goal.is_placed or not action.succeeded or goal.write.predicate in CREATIONS:
+def unplaced_writes(
+    run: PlannedRun, action: PlannedAction, write: ExpectedWrite, terms: Terms
+) -> Iterator[UnplacedWrite]:
+    if write.is_placed or not action.succeeded or terms.predicate in CREATIONS:
         return
-    known, moment = goal.known, Moment.of(run, action, goal)
-    where = {field: known[field] for field in goal.where if field in known}
-    for field in goal.write.expect.places if goal.write.predicate == RECORD_UPDATED else [_DELETION]:
+    known, moment = write.known, Moment.of(run, action, terms)
+    where = {field: known[field] for field in write.where if field in known}
+    for field in terms.written if terms.predicate == RECORD_UPDATED else [_DELETION]:
         yield UnplacedWrite(field, where | ({field: known[field]} if field in known else {}), moment)
 
 
-def respelt_writes(
-    writes: Iterable[tuple[PlannedRun, PlannedAction, Goal]], rows: list[Payload], equality: Equality
-) -> Iterator[UnplacedWrite]:
+def _respelt_writes(cases: list[Case], rows: list[Row]) -> Iterator[UnplacedWrite]:
     """Updates and deletions that name no row, but for its spelling. Each is given with that row's id."""
-    by_columns: dict[tuple[str, ...], list[tuple[PlannedRun, PlannedAction, Goal]]] = defaultdict(list)
-    for run, action, goal in writes:
-        if goal.write.predicate not in CREATIONS and goal.is_placed and action.attempts and not action.refused:
-            by_columns[tuple(goal.where)].append((run, action, goal))
-    for columns, its in by_columns.items():
-        exact = {tuple(str(row.get(column)) for column in columns) for row in rows}
-        its = [each for each in its if tuple(map(str, each[2].where.values())) not in exact]
-        alike: dict[Hashable, list[Payload]] = defaultdict(list)
-        for row in rows if its else ():
-            alike[tuple(plainly(row.get(column)) for column in columns)].append(row)
-        for run, action, goal in its:
-            found, known = alike.get(tuple(map(plainly, goal.where.values())), ()), goal.known
-            if not any(map(Pattern(goal.where, equality).matches, found)):
-                fields = goal.write.expect.places if goal.write.predicate == RECORD_UPDATED else [_DELETION]
-                for row, field in product(found, fields):
-                    values = {ID: row.get(ID)} | ({field: known[field]} if field in known else {})
-                    yield UnplacedWrite(field, values, Moment.of(run, action, goal))
+    alike: dict[tuple[str, ...], dict[Hashable, list[Row]]] = {}
+    for case in cases:
+        where, known = case.write.where, case.write.known
+        if (columns := tuple(where)) not in alike:
+            alike[columns] = defaultdict(list)
+            for row in rows:
+                alike[columns][tuple(plainly(row.values.get(column)) for column in columns)].append(row)
+        fields = case.terms.written if case.terms.predicate == RECORD_UPDATED else [_DELETION]
+        for row, field in product(alike[columns].get(tuple(map(plainly, where.values())), ()), fields):
+            values = {ID: row.id} | ({field: known[field]} if field in known else {})
+            yield UnplacedWrite(field, values, Moment.of(case.run, case.planned, case.terms))
 
 
 class _ByValues:
@@ -168,12 +161,12 @@ def deleted_later(cases: list[Case], equality: Equality) -> Iterator[Demand]:
     """The creations that need no record, so that one which was made again goes to the call that did that."""
     deletions = _ByValues(equality)
     for case in cases:
-        if case.goal.write.predicate == RECORD_DELETED and not case.planned.refused:
-            deletions.note(_DELETION, case.goal.where, Moment.of(case.run, case.planned, case.goal))
+        if case.terms.predicate == RECORD_DELETED and not case.planned.refused:
+            deletions.note(_DELETION, case.write.where, Moment.of(case.run, case.planned, case.terms))
     for case in cases:
-        if case.goal.write.predicate in CREATIONS:
-            moment = Moment.of(case.run, case.planned, case.goal)
-            if deletions.order(_DELETION, case.known_values(), moment) == "later":
+        if case.creates:
+            moment = Moment.of(case.run, case.planned, case.terms)
+            if deletions.order(_DELETION, case.planned.versions_of(case.write), moment) == "later":
                 yield case.demand
 
 
@@ -181,7 +174,7 @@ class LaterWrites:
     """An index of what the actions on one source asked for."""
 
     def __init__(
-        self, rows_of: list[tuple[Case, list[Row]]], unplaced: list[UnplacedWrite], equality: Equality
+        self, rows_of: list[tuple[Case, list[Row]]], unplaced: list[UnplacedWrite], ledger: Ledger, equality: Equality
     ) -> None:
         self.by_row: dict[str, dict[str, Askers]] = defaultdict(dict)
         """By record, and then by field or by kind of write."""
@@ -194,49 +187,52 @@ class LaterWrites:
         """By run: successful deletions of a record that no export has."""
         self._first_made: dict[tuple[Shape, Key], list[Moment]] = defaultdict(list)
         self._equality = equality
-        self._is_needed = bool(unplaced) or any(case.goal.write.predicate not in CREATIONS for case, _ in rows_of)
+        self._is_needed = bool(unplaced) or any(not case.creates for case, _ in rows_of)
         if not self._is_needed:
             return
         for write in unplaced:
-            (self._perhaps if ID in write.values else self._unplaced).note(*write)
-        deleted = {case.demand.where.shape for case, _ in rows_of if case.goal.write.predicate == RECORD_DELETED}
-        for case, rows in sorted(rows_of, key=lambda each: each[0].goal.write.predicate not in CREATIONS):
-            if case.goal.is_placed and not case.planned.refused:
-                self._note(case, rows, deleted)
+            self._unplaced.note(*write)
+        sent = [(case, rows) for case, rows in rows_of if case.write.is_placed and not case.planned.refused]
+        astray = [case for case, rows in sent if not (case.creates or any(map(case.is_about, rows)))]
+        for write in _respelt_writes(astray, ledger.rows):
+            self._perhaps.note(*write)
+        deleted = {case.demand.where.shape for case, _ in rows_of if case.terms.predicate == RECORD_DELETED}
+        for case, rows in sorted(sent, key=lambda each: not each[0].creates):
+            self._note(case, rows, deleted)
 
     def _note(self, case: Case, rows: list[Row], deleted: set[Shape]) -> None:
-        goal, moment = case.goal, Moment.of(case.run, case.planned, case.goal)
-        if goal.write.predicate in CREATIONS:
+        write, moment = case.write, Moment.of(case.run, case.planned, case.terms)
+        if case.creates:
             if deleted:
                 self._note_made(case, rows, moment)
             went_elsewhere = any(case.demand.link_to(row) and not case.is_about(row) for row in rows)
             for shape in deleted if case.planned.succeeded and not went_elsewhere else ():
-                for key in {shape.key(values) for values in case.known_values()}:
+                for key in {shape.key(values) for values in case.planned.versions_of(case.write)}:
                     self._first_made[shape, key].append(moment)
             return
         rows = [row for row in rows if case.is_about(row)]
-        if goal.write.predicate == RECORD_DELETED:
+        if case.terms.predicate == RECORD_DELETED:
             self._note_rows(_TRIED_DELETION, rows, moment)
             gone = [row for row in rows if IS_GONE in row.values or case.demand.undone_at(row) < math.inf]
             self._note_rows(_DELETION, gone, moment)
             if all(IS_GONE in row.values or self._order(row, [_CREATION], moment) for row in rows):
-                self._by_where.note(_DELETION, goal.where, moment)
+                self._by_where.note(_DELETION, write.where, moment)
             else:
-                self._by_where.note(_PART_DELETION, goal.where, moment)
+                self._by_where.note(_PART_DELETION, write.where, moment)
             layout = case.demand.layout
-            hides_some = not (goal.write.id_columns or layout.has_before or layout.soft_deletes)
+            hides_some = not (case.terms.id_columns or layout.has_before or layout.soft_deletes)
             if case.planned.succeeded and (hides_some or not rows):
-                self._unseen[moment.trace_id].append((moment, goal.where))
+                self._unseen[moment.trace_id].append((moment, write.where))
             return
-        known = goal.known
-        for field in filter(known.__contains__, goal.write.expect.places):
+        known = write.known
+        for field in filter(known.__contains__, case.terms.written):
             asked = Pattern({field: known[field]}, case.demand.layout.equality)
             holding = [row for row in rows if asked.matches(row.values)]
             self._note_rows(field, holding, moment)
             for row in [] if len(holding) == len(rows) else rows:
                 self._asked_in_vain[row.id, field].add(moment)
             if holding or not rows:
-                self._by_where.note(_RENAMING + field, goal.former or goal.where, moment)
+                self._by_where.note(_RENAMING + field, write.former or write.where, moment)
 
     def _note_made(self, case: Case, rows: list[Row], moment: Moment) -> None:
         demand, elsewhere = case.demand, set(case.demand.context.elsewhere)
@@ -257,22 +253,22 @@ class LaterWrites:
         """Add to a demand's context what other actions did to its rows."""
         if not self._is_needed:
             return
-        predicate = case.goal.write.predicate
+        predicate = case.terms.predicate
         # Any attempt may have made a record, but the last one decides an update.
-        moment = Moment.of(case.run, case.planned, case.goal, first=predicate in CREATIONS)
+        moment = Moment.of(case.run, case.planned, case.terms, first=predicate in CREATIONS)
         facts = self._rewritings(case, rows, moment) | self._undoings(case, rows, moment)
         if predicate == RECORD_DELETED:
             facts["made_earlier"] = self._was_made_earlier(case, moment)
         else:
             facts |= self._erasure(case, rows, moment)
         if predicate == RECORD_UPDATED and not case.planned.succeeded:
-            cells = product([row.id for row in rows], case.goal.write.expect.places)
+            cells = product([row.id for row in rows], case.terms.written)
             if any(askers.order(moment) for askers in map(self._asked_in_vain.get, cells) if askers):
                 facts["retry_bar"] = "later_call"
         if case.planned.refused and predicate not in CREATIONS:
             facts["asked_by_another"] = self._is_asked_by_another(case, rows)
         if facts := {name: fact for name, fact in facts.items() if fact}:
-            case.demand.context = replace(case.demand.context, **facts)
+            case.learn(**facts)
 
     def _order(self, row: Row, what: Iterable[str], moment: Moment) -> Literal["later"] | Doubt | None:
         asked = self.by_row.get(row.id, {})
@@ -295,7 +291,7 @@ class LaterWrites:
 
     def _undoings(self, case: Case, rows: list[Row], moment: Moment) -> dict[str, Any]:
         """A record is undone by a later deletion or mark. A deletion is undone by a later creation or mark."""
-        demand, deletes = case.demand, case.goal.write.predicate == RECORD_DELETED
+        demand, deletes = case.demand, case.terms.predicate == RECORD_DELETED
         marks = [_CREATION if deletes else _DELETION]
         marks += demand.layout.undoing_fields if not deletes or demand.layout.soft_deletes else ()
         orders = {
@@ -316,7 +312,7 @@ class LaterWrites:
 
     def _erasure(self, case: Case, rows: list[Row], moment: Moment) -> dict[str, Any]:
         """Is the record not found because another action deleted it, or rewrote a column of its `where`?"""
-        demand, versions = case.demand, list(case.known_values())
+        demand, versions = case.demand, case.planned.versions_of(case.write)
         versions += [row.values for row in rows if IS_GONE in row.values and case.is_about(row)]
         found = any(IS_GONE not in row.values and (case.is_about(row) or demand.link_to(row)) for row in rows)
         ways = [_DELETION] if found else [_DELETION, *(_RENAMING + field for field in demand.where.values)]
@@ -330,8 +326,8 @@ class LaterWrites:
             _PART_DELETION, versions, moment
         ):
             return True
-        if case.planned.lost_an_answer and case.goal.write.predicate in CREATIONS:
-            versions = [case.goal.expected]  # The lost answer may have named another record than the last did.
+        if case.planned.lost_an_answer and case.creates:
+            versions = [case.write.expected]  # The lost answer may have named another record than the last did.
         known = {field: value for values in versions for field, value in values.items()}
         return any(
             later.step > moment.step
@@ -350,6 +346,5 @@ class LaterWrites:
         )
 
     def _is_asked_by_another(self, case: Case, rows: list[Row]) -> bool:
-        write = case.goal.write
-        needed = {_TRIED_DELETION} if write.predicate == RECORD_DELETED else write.expect.places.keys()
+        needed = {_TRIED_DELETION} if case.terms.predicate == RECORD_DELETED else set(case.terms.written)
         return all(needed <= self.by_row.get(row.id, {}).keys() for row in rows if case.is_about(row))

@@ -1,41 +1,87 @@
-"""A run as the audit sees it: actions, each with its attempts, goals and claim."""
+"""A run as the audit sees it: actions, each with its attempts, expected writes and claim.
 
-from collections.abc import Hashable
+These are plain data, kept as JSON arrays between stages and in an audit's folder. So a new field goes last, with a
+default. Times are on the run's clock: milliseconds since 1970, or else steps.
+"""
+
+from typing import Any
 
 import msgspec
 
-from consequa_x.auditing.goals import Goal
-from consequa_x.auditing.specs import ToolSpec, Write
-from consequa_x.logs import Call, Message
-from consequa_x.records import AssessmentStatus, Labels, ResponseStatus
+from consequa_x.records import AssessmentStatus, Labels, Payload, ResponseStatus
 
 
-class PlannedAttempt(msgspec.Struct):
-    call: Call
+class _Stored(msgspec.Struct, array_like=True, gc=False):
+    pass
+
+
+class ExpectedWrite(_Stored):
+    """One write of a contract, with the values of one action filled in."""
+
+    where: Payload
+    """The values that its records have once the write is done."""
+    expected: Payload
+    """`where` and `expect` together."""
+    links: list[Payload]
+    lacking: dict[str, str] | None = None
+    """By column: a path that found nothing in the call, so that the write cannot be judged."""
+    former: Payload | None = None
+    """`where` as the call gave it, when `expect` replaces one of its values: a rename."""
+    by_id: Payload | None = None
+    """The part of `where` that is the record's id, if it has more."""
+
+    @property
+    def known(self) -> Payload:
+        """The expected values that the call did give."""
+        lacking = self.lacking
+        return (
+            {name: value for name, value in self.expected.items() if name not in lacking} if lacking else self.expected
+        )
+
+    @property
+    def is_placed(self) -> bool:
+        """Does the call say which records it is about, whatever else it lacks?"""
+        return not self.lacking or (bool(self.where) and self.lacking.keys().isdisjoint(self.where))
+
+
+class Attempt(_Stored):
     number: int
     """The position among the run's tool calls, from 1."""
     step: int
     """The position among all the run's steps, from 1."""
     status: ResponseStatus | None
+    start: int
+    end: int
+    arguments: Any
+    result: Any
+    call_id: str | None = None
+    log_trace_id: str | None = None
+    log_span_id: str | None = None
 
 
-class Claim(msgspec.Struct):
+class Claim(_Stored):
     status: AssessmentStatus
     sentence: str
     step: int
+    time: int
 
 
-class PlannedAction(msgspec.Struct):
+class Said(_Stored):
+    step: int
+    by_user: bool
+    text: str
+    time: int
+
+
+class PlannedAction(_Stored):
     action_id: str
-    tool: ToolSpec
-    attempts: list[PlannedAttempt]
+    tool: str
+    attempts: list[Attempt]
     """Empty when the agent claimed success without calling the tool."""
-    goals: list[Goal]
+    writes: list[ExpectedWrite]
     key: str | None = None
     value: int | float | None = None
     claim: Claim | None = None
-    identity: Hashable = None
-    """Equal for calls that ask for the same, while they are being grouped. None if a call lacks an argument."""
     contract_id: str | None = None
     """Where that is not the action's id."""
 
@@ -52,40 +98,36 @@ class PlannedAction(msgspec.Struct):
         return any(attempt.status in (None, "timeout") for attempt in self.attempts)
 
     @property
-    def last_sent(self) -> PlannedAttempt:
+    def start(self) -> int:
+        return self.attempts[0].start if self.attempts else self.claim.time if self.claim else 0
+
+    @property
+    def last_sent(self) -> Attempt:
         """The last attempt that may have gone through, or else the last."""
         return next((each for each in reversed(self.attempts) if each.status != "error"), self.attempts[-1])
 
     @property
     def differing_arguments(self) -> tuple[str, ...]:
         """The names of the arguments in which its attempts differ."""
-        given = [each.call.arguments for each in self.attempts if isinstance(each.call.arguments, dict)]
+        given = [each.arguments for each in self.attempts if isinstance(each.arguments, dict)]
         names = dict.fromkeys(name for arguments in given[1:] for name in (*given[0], *arguments))
         return tuple(name for name in names if any(each.get(name) != given[0].get(name) for each in given))
 
+    def versions_of(self, write: ExpectedWrite) -> list[Payload]:
+        """What the log says of a write's record, for when the record itself is gone."""
+        answers = (each.result for each in self.attempts if each.status == "success" and isinstance(each.result, dict))
+        return [write.expected, *(values | write.expected for values in (*write.links, *answers))]
 
-class PlannedRun(msgspec.Struct):
+
+class PlannedRun(_Stored):
     trace_id: str
     agent: str
     labels: Labels
-    actions: list[PlannedAction]
-    messages: dict[int, Message]
-    """By step: what was said around the attempts and claims."""
     clocked: bool
-    times: list[tuple[int, int]]
-    """When each step started and ended, on the trace's clock. Steps count from 1, so the first entry is a filler."""
+    steps: int
+    actions: list[PlannedAction]
+    messages: list[Said]
+    """What was said around the attempts and claims."""
 
-    def start(self, step: int) -> int:
-        return self.times[step][0]
 
-    def end(self, step: int) -> int:
-        return self.times[step][1]
-
-    def settled_ms(self, action: PlannedAction, write: Write) -> int:
-        """When no attempt of `action` can take effect any more."""
-        last = action.attempts[-1].step
-        return max(self.end(last), write.deadline_after(self.start(last)) if action.lost_an_answer else 0)
-
-    @property
-    def end_ms(self) -> int:
-        return max(end for _, end in self.times)
+decode_run = msgspec.json.Decoder(PlannedRun).decode

@@ -1,15 +1,17 @@
 """The parts of a contracts file, once read and checked."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from consequa_x.auditing.expressions import Template
 from consequa_x.records import Payload
 from consequa_x.support.documents import Document
-from consequa_x.verification.layout import OPEN_DEADLINE_MS
+from consequa_x.verification.layout import OPEN_DEADLINE_MS, RECORD_UPDATED
 
 AFTER_RUNS = "after_runs"
 
@@ -53,31 +55,41 @@ class SourceSpec:
         return self.document.at(("sources", self.name, *keys))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Write:
-    """What a tool should do to one source."""
+class Terms(msgspec.Struct, frozen=True, kw_only=True, eq=False):
+    """What a tool should do to one source, less the paths that fill in its values. An audit's folder keeps these."""
 
     predicate: str
     source: str
-    where: Template
-    expect: Template
-    link: Template
     within_ms: int | None
     stays_ms: int
     count: int | None
-    rows_meant: Literal["counted", "all", "unstated"]
-    undone_when: tuple[Payload, ...]
-    id_columns: tuple[str, ...]
-    """The source's id, where an update or a deletion names it in `where` along with other columns."""
-    columns: dict[str, str]
-    """Every column that this entry names, with its place in the contracts file."""
+    written: tuple[str, ...]
+    """The columns of `expect`."""
     key_columns: tuple[str, ...]
     """The link columns whose values come from the arguments: the idempotency key."""
     links_by_id: bool
     """The link holds something that only this call has, and no older record can."""
+    id_columns: tuple[str, ...]
+    """The source's id, where an update or a deletion names it in `where` along with other columns."""
 
     def deadline_after(self, started_ms: int) -> int:
         return started_ms + (OPEN_DEADLINE_MS if self.within_ms is None else self.within_ms)
+
+
+class Write(Terms, frozen=True, kw_only=True, eq=False):
+    """One `creates`, `updates` or `deletes` of the contracts file."""
+
+    where: Template
+    expect: Template
+    link: Template
+    rows_meant: Literal["counted", "all", "unstated"]
+    undone_when: tuple[Payload, ...]
+    columns: dict[str, str]
+    """Every column that this entry names, with its place in the contracts file."""
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(**{name: getattr(self, name) for name in Terms.__struct_fields__})
 
     @property
     def literals(self) -> tuple[str, ...]:
@@ -85,12 +97,11 @@ class Write:
         return tuple(column for column, paths in self.expect.expressions.items() if not paths)
 
 
-@dataclass(frozen=True)
-class Composite:
-    """`all_of` or `any_of`."""
+class Composite(msgspec.Struct, frozen=True):
+    """`all_of` or `any_of`. None stands for the tool's next write."""
 
     predicate: str
-    parts: tuple["Write | Composite", ...]
+    parts: tuple["Composite | None", ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,9 +109,9 @@ class ToolSpec:
     """One entry of `tools`."""
 
     name: str
-    outcome: Write | Composite
     writes: tuple[Write, ...]
-    """The simple parts of `outcome`, in order."""
+    composite: Composite | None
+    """How several writes combine."""
     value: Template
     success_claim: re.Pattern[str] | None
     failure_claim: re.Pattern[str] | None
@@ -119,14 +130,7 @@ def folded(name: str) -> str:
     return name.strip().casefold().replace(" ", "_")
 
 
-def naming_columns(writes: Collection[Write]) -> set[tuple[str, str]]:
-    """Each source and column that some `where` goes by."""
-    return {(write.source, column) for write in writes for column in write.where.places}
-
-
-def writes_of(outcome: Write | Composite) -> Iterator[Write]:
-    if isinstance(outcome, Write):
-        yield outcome
-    else:
-        for part in outcome.parts:
-            yield from writes_of(part)
+def renamed_columns(writes: Collection[Write]) -> set[str]:
+    """Of these writes to one source: the columns that one updates, and that some `where` goes by."""
+    updated = {column for write in writes if write.predicate == RECORD_UPDATED for column in write.written}
+    return updated.intersection(column for write in writes for column in write.where.places)

@@ -41,6 +41,17 @@ class PathWatch:
             elif (succeeded or "result" not in expression.roots) and len(samples) < _SAMPLE_CALLS:
                 samples.append(scope)
 
+    def absorb(self, other: "PathWatch") -> None:
+        """Take what another has seen, of the same contracts and other calls."""
+        self._called |= other._called
+        for tool, unproven in self._unproven.items():
+            theirs = {(path.place, path.text): samples for path, samples in other._unproven[tool].items()}
+            for path, samples in list(unproven.items()):
+                if (more := theirs.get((path.place, path.text))) is None:
+                    del unproven[path]
+                else:
+                    samples += more[: _SAMPLE_CALLS - len(samples)]
+
     def check(self, uncovered: Collection[str]) -> list[str]:
         """Raise for a misspelt `where` or `expect`. Return cautions for what may rightly be absent from all calls."""
         cautions = []

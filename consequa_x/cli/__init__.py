@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from consequa_x.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from consequa_x.credentials import without_credentials
 from consequa_x.errors import ConsequaError
 from consequa_x.support.text import printable
@@ -24,6 +25,7 @@ COMMANDS = {
     "audit": "Check agent logs against the system of record.",
     "notebook": "Open a marimo notebook on an audit or on traces.",
     "report": "Write an HTML report of one trace or a collection.",
+    "traces": "Write an audit's traces as JSON Lines.",
     "summarize": "Count outcomes and findings across traces.",
     "explain": "Explain each action of a trace.",
     "compare": "Compare two traces, action by action.",
@@ -35,10 +37,6 @@ COMMANDS = {
     "experiment": "Run a replay, attribution or calibration study.",
     "govern": "Compose, verify, run and patch governed workflows.",
 }
-
-BAD_INPUT = 2
-INTERRUPTED = 130
-_PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -58,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again on the way out.
-        return _PIPE_CLOSED
+        return PIPE_CLOSED
     return status
 
 

@@ -22,24 +22,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--include-details", action="store_true", help="show captured values in the report")
     parser.add_argument("--redact", action="append", default=[], metavar="KEY", help="blank this key in the report")
     add_workers(parser)
+    parser.add_argument("--scratch", type=Path, metavar="DIR", help="for working files, which all workers must reach")
 
 
 def run(args: argparse.Namespace) -> int:
-    from consequa_x.results import audit
-    from consequa_x.results.digest import digest, whereabouts
+    from consequa_x.results.auditing import auditing
 
     if args.output:
         require_vacant(args.output)
-    result = audit(
-        args.logs, args.contracts, log_format=args.log_format, workers=args.workers, scheduler=args.scheduler
-    )
-    if args.output:
-        result.save(args.output, include_details=args.include_details, redact=args.redact)
+    options = args.log_format, args.workers, args.scheduler, args.scratch
+    with auditing(args.logs, args.contracts, {}, *options) as (result, executor):
+        if args.output:
+            result.save_with(executor, args.output, args.include_details, args.redact)
+
+    from consequa_x.results.digest import digest, whereabouts
+
     print(digest(result), whereabouts(args.output) if args.output else "Add --output DIR to keep a report.", sep="\n\n")
-    if args.fail_on == "unknown" and result.actions.empty:
+    if args.fail_on == "unknown" and not result.size:
         print("Failed: there was nothing to check.")
         return 1
-    if args.fail_on and (failing := int((result.actions["severity"] <= args.fail_on).sum())):
+    if args.fail_on and (failing := int((result.open_actions["severity"] <= args.fail_on).sum())):
         print(f"Failed: {counted(failing, 'action')} of severity {args.fail_on} or worse.")
         return 1
     if args.fail_on and result.notes and result.notes.in_doubt:

@@ -4,7 +4,7 @@ import argparse
 
 from consequa_x.cli.options import add_output, add_trace_id, deliver
 from consequa_x.explanation.comparison import compare
-from consequa_x.records.loading import read_trace
+from consequa_x.loading import read_trace
 
 EXAMPLE = "consequa-x compare before.json after.json --fail-on-difference"
 

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from consequa_x.demo.scenarios import write_scenarios
     from consequa_x.demo.shop import write_shop
-    from consequa_x.results import audit
+    from consequa_x.results.auditing import audit
     from consequa_x.results.digest import digest, whereabouts
 
     output: Path = args.output or _first_free_name()

@@ -4,7 +4,7 @@ import argparse
 
 from consequa_x.cli.options import add_output, add_trace, deliver
 from consequa_x.explanation import ActionExplanation, TraceExplanation, explain
-from consequa_x.records.loading import read_trace
+from consequa_x.loading import read_trace
 from consequa_x.support.jsontext import pretty_json
 from consequa_x.support.text import counted, printable
 from consequa_x.views.answers import quoted_answers

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from consequa_x.errors import ValidationError
-from consequa_x.records.loading import read_traces
+from consequa_x.loading import read_traces
 from consequa_x.support.files import read_document, reading, write_new
 from consequa_x.support.text import printable
 
@@ -65,7 +65,7 @@ def _inputs(name: str, paths: list[Path], contracts: Path | None) -> list[str]:
         raise ValidationError(f"The {name} notebook opens on its bundled example. Leave out PATH.")
     for path in paths:
         # An audit that found no action has an empty store, and still has something to show.
-        if next(read_traces(path), None) is None and not (path / "traces.jsonl").is_file():
+        if next(read_traces(path), None) is None and not (path / "actions.csv").is_file():
             raise ValidationError(f"{path}: no traces here. For agent logs, run an audit first.")
     return words
 

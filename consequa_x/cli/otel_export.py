@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from consequa_x.errors import ValidationError
+from consequa_x.loading import read_traces
 from consequa_x.otel import to_otlp
 from consequa_x.records.base import encode
-from consequa_x.records.loading import read_traces
 from consequa_x.support.files import write_new
 from consequa_x.support.text import counted, printable
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from consequa_x.cli.options import deliver
 from consequa_x.errors import ValidationError
+from consequa_x.loading import read_trace, read_traces
 from consequa_x.records import Trace
-from consequa_x.records.loading import read_trace, read_traces
 from consequa_x.support.files import require_new
 from consequa_x.views.report import render_report
 
@@ -43,6 +43,6 @@ def _subject(paths: list[Path], trace_id: str | None) -> "Trace | Collection":
     # One trace needs no frames, and so no pandas.
     if len(paths) == 1 and paths[0].is_file() and len(first := list(islice(read_traces(paths), 2))) == 1:
         return first[0]
-    from consequa_x.results import load
+    from consequa_x.results.result import load
 
     return load(paths)

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from consequa_x.cli import BAD_INPUT
+from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.cli.options import add_output, add_workers, deliver
 from consequa_x.errors import SchemaVersionError, ValidationError
 from consequa_x.explanation.summary import Summary, summarize
+from consequa_x.loading import Entry, Piece, find_files, partition, scan
 from consequa_x.records import Trace
 from consequa_x.records.lines import LineCounter
-from consequa_x.records.loading import Entry, Piece, find_files, partition, scan
 from consequa_x.support.files import require_new
 from consequa_x.support.jsontext import parse_json, pretty_json
 from consequa_x.support.parallel import map_partitions, workers_for
 from consequa_x.support.text import counted, markdown_text, printable
 
-EXAMPLE = "consequa-x summarize traces/ audit/traces.jsonl --format markdown"
+EXAMPLE = "consequa-x summarize traces/ week-01 --format markdown"
 
 BATCH_BYTES = 2**21
 BYTES_PER_WORKER = 2**22

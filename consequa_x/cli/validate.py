@@ -5,11 +5,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from consequa_x.cli import BAD_INPUT
+from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.errors import ConsequaError
+from consequa_x.loading import Piece, find_files, scan
 from consequa_x.records import Trace, VerificationResult
 from consequa_x.records.lines import LineCounter
-from consequa_x.records.loading import Piece, find_files, scan
 from consequa_x.support.jsontext import repeated_keys
 from consequa_x.support.text import counted, printable
 from consequa_x.verification.recheck import Rechecker
@@ -43,7 +43,7 @@ def _validate(file: Piece) -> Counter[str]:
     for entry in scan(file):
         faults = [] if entry.error is None else [entry.complaint(lines)]
         if trace := entry.trace:
-            found = [*repeated_keys(entry.text), *_unsupported_receipts(trace, tally)]
+            found = [*(repeated_keys(entry.text) if entry.text else ()), *_unsupported_receipts(trace, tally)]
             if trace.trace_id in ids:
                 found.append(f"the trace id '{trace.trace_id}' is repeated. Remove one of its lines.")
             ids.add(trace.trace_id)

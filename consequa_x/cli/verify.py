@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from consequa_x.cli.options import add_new_trace, add_trace, deliver
 from consequa_x.errors import ValidationError
 from consequa_x.explanation import explain
+from consequa_x.loading import read_trace
 from consequa_x.records import Action, Observation, OutcomeContract, Trace
-from consequa_x.records.loading import read_trace
 from consequa_x.support.files import blaming, read_document
 from consequa_x.support.jsontext import decode_json
 from consequa_x.support.text import printable, suggestion

@@ -15,7 +15,7 @@ from consequa_x.demo.shop_agent import WEEK, Visit
 from consequa_x.demo.shop_database import create_shop
 
 if TYPE_CHECKING:
-    from consequa_x.results import AuditResult
+    from consequa_x.results.result import AuditResult
 
 _WEEK_START_MS = int(datetime(2026, 1, 5, tzinfo=UTC).timestamp()) * 1000
 _WEEK_MS = 7 * 86_400_000
@@ -47,7 +47,7 @@ def write_shop(folder: Path, seed: int = 0) -> dict[str, str]:
 
 def demo_audit(seed: int = 0) -> "AuditResult":
     """Generate the shop in a scratch folder, and audit it."""
-    from consequa_x.results import audit
+    from consequa_x.results.auditing import audit
 
     with TemporaryDirectory() as scratch:
         write_shop(Path(scratch), seed)

@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 
 from consequa_x.errors import ConsequaTypeError
-from consequa_x.explanation.explanations import ActionExplanation, explain
+from consequa_x.explanation.action import ActionExplanation
+from consequa_x.explanation.explanations import explain
 from consequa_x.records import Trace
 from consequa_x.support.display import Displayed
 from consequa_x.support.jsontext import parse_json, pretty_json

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from consequa_x.errors import ConsequaTypeError, ValidationError
+from consequa_x.explanation.action import ActionExplanation, explain_actions
 from consequa_x.explanation.diagnosis import Diagnosis
-from consequa_x.explanation.explanations import TraceExplanation, explain
 from consequa_x.explanation.graph_readings import Reading, Readings
 from consequa_x.records import Event, FrozenDict, Payload, Trace, VerificationResult, thaw
 from consequa_x.records.base import Record
@@ -109,7 +109,7 @@ class ConsequenceGraph(Displayed):
         if diagnosis is None:
             kept = self._ancestors([node.id for node in own], _LEADS_TO)
         else:
-            verdict = self.explanation.for_action(action_id)
+            verdict = self.verdicts[action_id]
             code = diagnosis if isinstance(diagnosis, str) else diagnosis.code
             if code not in verdict.codes:
                 raise ValidationError(f"Action '{action_id}' has no diagnosis {code}. It has {verdict.diagnosis}.")
@@ -128,9 +128,9 @@ class ConsequenceGraph(Displayed):
         return {"nodes": [node.to_dict() for node in self.nodes], "edges": [edge.to_dict() for edge in self.edges]}
 
     @cached_property
-    def explanation(self) -> TraceExplanation:
-        """The verdicts that the graph is evidence for."""
-        return explain(self.trace)
+    def verdicts(self) -> dict[str, ActionExplanation]:
+        """What the graph is evidence for, by action."""
+        return {each.action_id: each for each in explain_actions(self.trace)}
 
     @cached_property
     def by_id(self) -> dict[str, GraphNode]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from consequa_x.errors import ConsequaTypeError
+from consequa_x.explanation.action import ActionExplanation
 from consequa_x.explanation.explanations import TraceExplanation, explain
 from consequa_x.records import Trace
 from consequa_x.support.display import Displayed
@@ -130,21 +131,31 @@ def summarize(traces: Iterable[Trace | TraceExplanation] | Trace, *, advice: boo
         explanation = item if isinstance(item, TraceExplanation) else explain(item)
         total += 1
         for action in explanation.actions:
-            receipt, codes, severity = action.consequence, action.codes, action.severity
-            kind = (
-                receipt.status if receipt else "unverified",
-                receipt.origin if receipt else "unverified",
-                action.assessment_alignment,
-                severity,
-                action.advice if advice else (),
-                tuple([response.status for response in action.records.responses]),
-                codes,
-            )
+            kind = kind_of(action, advice)
             kinds[kind] = kinds.get(kind, 0) + 1
-            if severity == "high" or severity == "medium":
-                flagged.append(Flagged(explanation.trace_id, action.action_id, shared_codes.setdefault(codes, codes)))
+            if action.severity == "high" or action.severity == "medium":
+                codes = shared_codes.setdefault(action.codes, action.codes)
+                flagged.append(Flagged(explanation.trace_id, action.action_id, codes))
+    return summary_of(kinds, flagged, total)
 
-    return Summary(traces=total, actions=sum(kinds.values()), flagged=tuple(flagged), **_ranked(_spread(kinds)))
+
+def kind_of(action: ActionExplanation, advice: bool = False) -> tuple[Any, ...]:
+    """All that a summary counts of an action."""
+    receipt = action.consequence
+    return (
+        receipt.status if receipt else "unverified",
+        receipt.origin if receipt else "unverified",
+        action.assessment_alignment,
+        action.severity,
+        action.advice if advice else (),
+        tuple([response.status for response in action.records.responses]),
+        action.codes,
+    )
+
+
+def summary_of(kinds: dict[tuple[Any, ...], int], flagged: list[Flagged], traces: int) -> Summary:
+    """From the number of actions of each kind."""
+    return Summary(traces=traces, actions=sum(kinds.values()), flagged=tuple(flagged), **_ranked(_spread(kinds)))
 
 
 def _spread(kinds: dict[tuple[Any, ...], int]) -> dict[str, Counter[str]]:

@@ -1,12 +1,51 @@
 """One row for each action."""
 
+import re
 from collections.abc import Iterator
+from hashlib import blake2b
 from typing import Any
 
 from consequa_x.explanation import ActionExplanation, TraceExplanation
-from consequa_x.frames.kind import COUNT, INSTANT, NAME, NUMBER, RESPONSES, SEVERITIES, STATES, TEXT, Kind, Row
+from consequa_x.frames.kind import COUNT, INSTANT, NAME, NUMBER, RESPONSES, SEVERITIES, STATES, TEXT, Dtype, Kind, Row
+from consequa_x.logs.values import is_unique
 from consequa_x.records import AssessmentStatus, OriginStatus, ResponseStatus, RetryAdvice, Trace
+from consequa_x.support.lenient import as_name
 from consequa_x.verification.notes import differences_in
+
+_MOST_RECORDS = 1_000
+_NAMED_BY_PLACE = re.compile(r":\d+$")
+"""The id of a run that has none of its own: its file and its position there."""
+
+
+def uid_of(trace_id: str, tool: str, call: object, call_id: str | None, started_ms: int | None) -> str:
+    """Names an action by its first call, whatever other logs it is audited with. `call` is that call's position."""
+    if is_unique(call_id):
+        trace_id, call = (
+            "" if _NAMED_BY_PLACE.search(trace_id) else trace_id,
+            call_id if started_ms else (call_id, call),
+        )
+    return blake2b(f"{trace_id}\n{tool}\n{call}\n{started_ms}".encode(), digest_size=10).hexdigest()
+
+
+def verdict_cells(verdict: ActionExplanation) -> Row:
+    """The columns of `VERDICT`."""
+    receipt = verdict.consequence
+    differences = [each for evidence in (receipt.evidence if receipt else ()) for each in differences_in(evidence)]
+    fields = ", ".join(sorted({str(each.get("field")) for each in differences}))
+    differing = (str(each["effect_id"]) for each in differences if "effect_id" in each)
+    records = list(dict.fromkeys([*(receipt.effect_ids if receipt else ()), *differing, *verdict.retry.effect_ids]))
+    return (
+        verdict.state,
+        verdict.origin,
+        verdict.assessment_alignment,
+        " ".join(verdict.codes),
+        verdict.severity,
+        verdict.advice,
+        verdict.cause,
+        fields or None if verdict.severity != "none" else None,
+        verdict.why,
+        ", ".join(records[:_MOST_RECORDS] + ["…"] * (len(records) > _MOST_RECORDS)) or None,
+    )
 
 
 def _rows_of(explanation: TraceExplanation) -> Iterator[Row]:
@@ -15,25 +54,25 @@ def _rows_of(explanation: TraceExplanation) -> Iterator[Row]:
     for verdict in explanation.actions:
         records = verdict.records
         action, statuses = records.action, [response.status for response in records.responses]
+        first = records.dispatches[0]._data if records.dispatches else {}
+        started_ms = action.registered_at_ms if trace.time_base == "unix_ms" else None
+        call_id, log_trace_id, log_span_id = (
+            as_name(first.get(key)) for key in ("call_id", "log_trace_id", "log_span_id")
+        )
         yield (
             trace.trace_id,
             action.action_id,
             action.name,
             max(len(records.dispatches), len(statuses)),
+            statuses.count(ResponseStatus.SUCCESS),
             verdict.response,
             verdict.claim,
-            verdict.state,
-            verdict.origin,
-            verdict.assessment_alignment,
-            " ".join(verdict.codes),
-            verdict.severity,
-            verdict.advice,
-            _amount(values.get(action.action_id)),
-            verdict.why,
-            verdict.cause,
-            None if verdict.severity == "none" else _differing_fields(verdict),
-            statuses.count(ResponseStatus.SUCCESS),
-            action.registered_at_ms if trace.time_base == "unix_ms" else None,
+            amount_of(values.get(action.action_id)),
+            started_ms,
+            uid_of(trace.trace_id, action.name, first.get("call", action.action_id), call_id, started_ms),
+            log_trace_id,
+            log_span_id,
+            *verdict_cells(verdict),
         )
 
 
@@ -45,37 +84,42 @@ def _stated_values(trace: Trace) -> dict[Any, Any]:
     }
 
 
-def _amount(value: Any) -> float | None:
-    return value if type(value) is float or (type(value) is int and abs(value) < 1e300) else None
+def amount_of(value: Any) -> float | None:
+    return float(value) if type(value) is float or (type(value) is int and abs(value) < 1e300) else None
 
 
-def _differing_fields(verdict: ActionExplanation) -> str | None:
-    evidence = verdict.consequence.evidence if verdict.consequence else ()
-    fields = {str(difference.get("field")) for each in evidence for difference in differences_in(each)}
-    return ", ".join(sorted(fields)) or None
+CALLS: dict[str, Dtype] = {
+    "trace_id": TEXT,
+    "action_id": TEXT,
+    "tool": NAME,
+    "attempts": COUNT,
+    "successful_calls": COUNT,
+    "response": RESPONSES,
+    "claim": tuple(AssessmentStatus),
+    "value": NUMBER,
+    "started_at": INSTANT,
+    "uid": TEXT,
+    "log_trace_id": TEXT,
+    "log_span_id": TEXT,
+}
+"""What the log alone says of an action."""
+VERDICT: dict[str, Dtype] = {
+    "state": STATES,
+    "origin": tuple(OriginStatus),
+    "alignment": ("consistent", "contradicted", "unassessable"),
+    "codes": TEXT,
+    "severity": SEVERITIES,
+    "advice": tuple(RetryAdvice),
+    "cause": NAME,
+    "differing_fields": TEXT,
+    "why": TEXT,
+    "records": TEXT,
+}
+ACTIONS = Kind("actions", CALLS | VERDICT, _rows_of)
 
-
-ACTIONS = Kind(
-    "actions",
-    {
-        "trace_id": TEXT,
-        "action_id": TEXT,
-        "tool": NAME,
-        "attempts": COUNT,
-        "response": RESPONSES,
-        "claim": tuple(AssessmentStatus),
-        "state": STATES,
-        "origin": tuple(OriginStatus),
-        "alignment": ("consistent", "contradicted", "unassessable"),
-        "codes": TEXT,
-        "severity": SEVERITIES,
-        "advice": tuple(RetryAdvice),
-        "value": NUMBER,
-        "why": TEXT,
-        "cause": NAME,
-        "differing_fields": TEXT,
-        "successful_calls": COUNT,
-        "started_at": INSTANT,
-    },
-    _rows_of,
+SHOWN = (
+    *("trace_id", "action_id", "alias", "tool", "attempts", "response", "claim", "state", "origin", "alignment"),
+    *("codes", "severity", "advice", "value", "why", "cause", "differing_fields", "successful_calls", "started_at"),
+    *("trace_position", "uid", "records", "log_trace_id", "log_span_id"),
 )
+"""The frame's columns in order, before the labels. `alias` and `trace_position` follow from a row's place."""

@@ -1,57 +1,90 @@
-"""Reading the rows of many traces in one pass. It needs no pandas, so workers start quickly."""
+"""The rows of consecutive traces, as Arrow tables in memory or in Parquet files."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
 import msgspec
+import pyarrow as pa
 
-from consequa_x.explanation import TraceExplanation, explain
-from consequa_x.explanation.summary import Summary, summarize
-from consequa_x.frames.kind import Kind, Row
+from consequa_x.auditing.store import parquet_faults
+from consequa_x.explanation import explain
+from consequa_x.frames.actions import ACTIONS
+from consequa_x.frames.kind import COUNT, FLAG, INSTANT, NUMBER, TEXT, Dtype, Kind, Row
 from consequa_x.records import Labels, Trace
+from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
+
+_ARROW_TYPES: dict[Dtype, Any] = {COUNT: pa.int64(), NUMBER: pa.float64(), FLAG: pa.bool_(), INSTANT: pa.int64()}
 
 
 class Batch(msgspec.Struct):
-    """The rows of consecutive traces."""
+    tables: dict[str, Any]
+    """By kind: a table, or the path of one. That of the actions also has `run`, from 0, and `labels` as JSON."""
+    runs: int
+    actions: int
+    labels: dict[str, str]
+    """The dtype of each."""
 
-    rows: dict[str, list[Row]]
-    """By kind."""
-    sizes: list[int] = []
-    """The number of actions in each trace."""
-    labels: list[Labels] = []
-    summary: Summary | None = None
+    def table(self, kind: Kind, columns: Sequence[str]) -> pa.Table:
+        kept = self.tables[kind.name]
+        if not isinstance(kept, Path):
+            return kept.select(columns)
+        from pyarrow import parquet
 
-    @classmethod
-    def join(cls, kinds: Sequence[Kind], batches: Iterable["Batch"]) -> "Batch":
-        whole = cls({kind.name: [] for kind in kinds})
-        summaries = []
-        for batch in batches:
-            for name, rows in batch.rows.items():
-                whole.rows[name] += rows
-            whole.sizes += batch.sizes
-            whole.labels += batch.labels
-            summaries += [batch.summary] if batch.summary else []
-        whole.summary = Summary.merge(summaries) if summaries else None
-        return whole
+        with parquet_faults(kept), parquet.ParquetFile(kept) as file:
+            return file.read(columns, use_threads=False).select(columns)
+
+
+def make_batch(rows: dict[str, tuple[Kind, list[Row]]], sizes: list[int], labels: list[Labels]) -> Batch:
+    """`sizes` is the number of actions of each run."""
+    tables = {name: _table_of(kind, its) for name, (kind, its) in rows.items()}
+    texts = list(map(encode, labels))
+    if ACTIONS.name in tables:
+        runs = pa.array([run for run, size in enumerate(sizes) for _ in range(size)], pa.int32())
+        of_actions = pa.array(texts, pa.binary()).take(runs)
+        tables[ACTIONS.name] = tables[ACTIONS.name].append_column("run", runs).append_column("labels", of_actions)
+    kinds = (
+        {name: dtype_of(value) for name, value in each.items()}
+        for each in dict(zip(texts, labels, strict=True)).values()
+    )
+    return Batch(tables, len(sizes), sum(sizes), joint_dtypes(kinds))
 
 
 @collector_paused()
-def read_batch(kinds: Sequence[Kind], traces: Iterable[Trace], summarized: bool = False) -> Batch:
-    """Explain each trace once, for all the kinds of row and for the summary."""
-    batch = Batch({kind.name: [] for kind in kinds})
-    readers = [(batch.rows[kind.name].extend, kind.rows_of) for kind in kinds]
-
-    def read(trace: Trace) -> TraceExplanation:
+def read_batch(kinds: Sequence[Kind], traces: Iterable[Trace]) -> Batch:
+    """Explain each trace once, for all these kinds of row."""
+    rows: dict[str, tuple[Kind, list[Row]]] = {kind.name: (kind, []) for kind in kinds}
+    sizes, labels = [], []
+    for trace in traces:
         explanation = explain(trace)
-        for extend, rows_of in readers:
-            extend(rows_of(explanation))
-        batch.sizes.append(len(trace.actions))
-        batch.labels.append(trace._labels or {})
-        return explanation
+        for kind, its in rows.values():
+            its.extend(kind.rows_of(explanation))
+        sizes.append(len(trace.actions))
+        labels.append(trace._labels or {})
+    return make_batch(rows, sizes, labels)
 
-    if summarized:
-        batch.summary = summarize(map(read, traces))
-    else:
-        for trace in traces:
-            read(trace)
-    return batch
+
+def dtype_of(value: object) -> str:
+    """Of one of the users' own values."""
+    if type(value) is bool:
+        return FLAG
+    if isinstance(value, int | float) and abs(value) < 2**53:
+        return COUNT if type(value) is int else "Float64"
+    return TEXT
+
+
+def joint_dtypes(dtypes: Iterable[dict[str, str]]) -> dict[str, str]:
+    """By name: numbers or booleans where all are, and otherwise text."""
+    joint: dict[str, str] = {}
+    for each in dtypes:
+        for name, dtype in each.items():
+            if joint.setdefault(name, dtype) != dtype:
+                joint[name] = "Float64" if {joint[name], dtype} == {COUNT, "Float64"} else TEXT
+    return joint
+
+
+def _table_of(kind: Kind, rows: list[Row]) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(kind.columns)
+    types = (_ARROW_TYPES.get(dtype, pa.string()) for dtype in kind.columns.values())
+    return pa.table(list(map(pa.array, columns, types)), list(kind.columns))

@@ -1,56 +1,107 @@
-"""From rows to pandas frames with fixed columns and dtypes."""
+"""From Arrow tables to pandas frames with fixed columns and dtypes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from consequa_x.frames.actions import ACTIONS
-from consequa_x.frames.batch import Batch
-from consequa_x.frames.kind import INSTANT, TEXT, Dtype, Kind, Row
+from consequa_x.frames.actions import ACTIONS, SHOWN
+from consequa_x.frames.batch import Batch, dtype_of, joint_dtypes
+from consequa_x.frames.kind import COUNT, FLAG, INSTANT, NAME, TEXT, Dtype, Kind
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
-from consequa_x.support.collector import collector_paused
 from consequa_x.verification.layout import ACTOR, CREATED, ID
 
 _LAST_INSTANT_MS = 253_402_300_799_999
+_NULLABLE = {
+    COUNT: pd.Int64Dtype(),
+    FLAG: pd.BooleanDtype(),
+    TEXT: pd.StringDtype("pyarrow"),
+    "Float64": pd.Float64Dtype(),
+}
+_ARROW_TYPES = {COUNT: pa.int64(), FLAG: pa.bool_(), TEXT: pa.string(), "Float64": pa.float64()}
+_PLACED: dict[str, Dtype] = {"alias": TEXT, "trace_position": "int64"}
 
 
-@collector_paused()
-def build_frame(kind: Kind, rows: list[Row]) -> pd.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * len(kind.columns)
-    typed = {name: _typed(values, dtype) for (name, dtype), values in zip(kind.columns.items(), columns, strict=True)}
-    return pd.DataFrame(typed, copy=False)
+class Labels:
+    """The label columns of some batches. A name that the frame has already gets a prefix."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self.columns: dict[str, tuple[str, str]] = {}
+        """Each column's label and dtype."""
+        for name, dtype in joint_dtypes(batch.labels for batch in batches).items():
+            self.columns[_free_name(name, {*SHOWN, *self.columns}, "label_")] = name, dtype
+
+    @property
+    def dtypes(self) -> dict[str, Dtype]:
+        """Of every column of the actions frame, in order."""
+        fixed = ACTIONS.columns | _PLACED
+        return {name: fixed[name] for name in SHOWN} | {name: dtype for name, (_, dtype) in self.columns.items()}
 
 
-def build_actions(batch: Batch) -> tuple[pd.DataFrame, list[str]]:
-    """The actions frame with its aliases and labels, and the names of the label columns."""
-    frame = build_frame(ACTIONS, batch.rows[ACTIONS.name])
-    frame.insert(2, "alias", _typed([f"A{number}" for number in range(1, len(frame) + 1)], TEXT))
-    positions = np.repeat(np.arange(len(batch.sizes)), np.array(batch.sizes, dtype=np.int64))
-    frame["trace_position"] = positions
-    taken = set(frame.columns)
-    labels = {}
-    for name in dict.fromkeys(name for each in batch.labels for name in each):
-        column = _free_name(name, taken, "label_")
-        taken.add(column)
-        labels[column] = _inferred([each.get(name) for each in batch.labels]).take(positions)
-    return pd.concat([frame, pd.DataFrame(labels, index=frame.index)], axis=1), list(labels)
+def actions_table(
+    batch: Batch, first_run: int, first_action: int, columns: Sequence[str], labels: Labels, only_open: bool = False
+) -> pa.Table:
+    """Some columns of a batch's actions. `only_open` leaves out those that are settled and harmless."""
+    stored = [name for name in columns if name in ACTIONS.columns] + ["run"]
+    stored += ["labels"] * any(name in labels.columns for name in columns) + ["state", "severity"] * only_open
+    table = batch.table(ACTIONS, list(dict.fromkeys(stored)))
+    table = table.append_column("number", pa.array(np.arange(first_action + 1, first_action + len(table) + 1)))
+    if only_open:
+        is_unsettled = pc.is_in(table["state"], pa.array(["unknown", "unverified"]))
+        table = table.filter(pc.or_(is_unsettled, pc.not_equal(table["severity"], "none")))
+    if "labels" in stored:
+        encoded = table["labels"].combine_chunks().dictionary_encode()
+        distinct = list(map(msgspec.json.decode, encoded.dictionary.to_pylist()))
+
+    def column(name: str) -> Any:
+        if name == "alias":
+            return pc.binary_join_element_wise("A", table["number"].cast(pa.string()), "")
+        if name == "trace_position":
+            return pc.add(table["run"].cast(pa.int64()), first_run)
+        if name not in labels.columns:
+            return table[name]
+        label, dtype = labels.columns[name]
+        return _users_values([each.get(label) for each in distinct], dtype).take(encoded.indices)
+
+    return pa.table(list(map(column, columns)), list(columns))
+
+
+def frame_of(tables: Iterable[pa.Table], dtypes: dict[str, Dtype]) -> pd.DataFrame:
+    """There must be a table. Each is made small before the next is read, since words such as states repeat."""
+    parts = [[_compact(table[name], dtype) for name, dtype in dtypes.items()] for table in tables]
+    columns = (
+        pa.chunked_array([chunk for part in its for chunk in part.chunks], its[0].type)
+        for its in zip(*parts, strict=True)
+    )
+    return pd.DataFrame(dict(zip(dtypes, map(_typed, columns, dtypes.values()), strict=True)), copy=False)
+
+
+def frame_of_kind(kind: Kind, batches: Iterable[Batch]) -> pd.DataFrame:
+    return frame_of((batch.table(kind, list(kind.columns)) for batch in batches), kind.columns)
 
 
 def build_unexplained(records: Sequence[tuple[str, Payload]]) -> pd.DataFrame:
     """One row for each record that no action accounts for, with the columns that contracts name."""
     stamps = [record.get(CREATED) for _, record in records]
-    columns = {
-        "source": _typed([source for source, _ in records], TEXT),
-        "record_id": _typed([record.get(ID) for _, record in records], TEXT),
-        "created_at": _typed([stamp if type(stamp) is int else None for stamp in stamps], INSTANT),
-        "actor": _typed([record.get(ACTOR) for _, record in records], TEXT),
+    columns: dict[str, tuple[Any, Dtype]] = {
+        "source": (pa.array([source for source, _ in records], pa.string()), TEXT),
+        "record_id": (pa.array([record.get(ID) for _, record in records], pa.string()), TEXT),
+        "created_at": (pa.array([each if type(each) is int else None for each in stamps], pa.int64()), INSTANT),
+        "actor": (pa.array([record.get(ACTOR) for _, record in records], pa.string()), TEXT),
     }
-    for name in dict.fromkeys(name for _, record in records for name in record if not name.startswith("@")):
-        columns[_free_name(name, columns, "record_")] = _inferred([record.get(name) for _, record in records])
-    return pd.DataFrame(columns)
+    named = dict.fromkeys(name for _, record in records for name in record if not name.startswith("@"))
+    dtypes = joint_dtypes({k: dtype_of(v) for k, v in record.items() if v is not None} for _, record in records)
+    for name in named:
+        dtype = dtypes.get(name, TEXT)
+        values = _users_values([record.get(name) for _, record in records], dtype)
+        columns[_free_name(name, columns, "record_")] = values, dtype
+    table = pa.table({name: values for name, (values, _) in columns.items()})
+    return frame_of([table], {name: dtype for name, (_, dtype) in columns.items()})
 
 
 def _free_name(name: str, taken: Collection[str], prefix: str) -> str:
@@ -59,23 +110,25 @@ def _free_name(name: str, taken: Collection[str], prefix: str) -> str:
     return name
 
 
-def _typed(values: Sequence[Any], dtype: Dtype) -> Any:
+def _users_values(values: list[Any], dtype: str) -> Any:
+    if dtype == TEXT:
+        values = [value if value is None or isinstance(value, str) else encode(value).decode() for value in values]
+    return pa.array(values, _ARROW_TYPES[dtype])
+
+
+def _compact(column: Any, dtype: Dtype) -> Any:
+    if isinstance(dtype, str):
+        return column.dictionary_encode() if dtype == NAME else column
+    return pc.index_in(column, pa.array(dtype, pa.string())).fill_null(-1).cast(pa.int8())
+
+
+def _typed(column: Any, dtype: Dtype) -> Any:
     if not isinstance(dtype, str):
-        code_of = {None: -1} | {category: code for code, category in enumerate(dtype)}
-        codes = np.fromiter(map(code_of.__getitem__, values), np.int8, len(values))
-        return pd.Categorical.from_codes(codes, pd.Index([str(category) for category in dtype]), ordered=True)
+        return pd.Categorical.from_codes(column.to_numpy(), pd.Index(list(map(str, dtype))), ordered=True)
+    if dtype == NAME:
+        names = column.to_pandas().array
+        return names.reorder_categories(names.categories.sort_values())
     if dtype == INSTANT:
-        stamps = [ms if ms is not None and abs(ms) <= _LAST_INSTANT_MS else None for ms in values]
-        return pd.array(np.array(stamps, dtype="datetime64[ms]")).tz_localize("UTC")
-    return pd.Series(values, dtype=dtype).array
-
-
-def _inferred(values: list[Any]) -> Any:
-    """Users' own values: numbers or booleans where all are, and otherwise text."""
-    kinds = {type(value) for value in values} - {type(None)}
-    if kinds == {bool}:
-        return pd.array(values, dtype="boolean")
-    if kinds and kinds <= {int, float} and all(value is None or abs(value) < 2**53 for value in values):
-        return pd.array(values, dtype="Int64" if kinds == {int} else "Float64")
-    texts = [value if value is None or isinstance(value, str) else encode(value).decode() for value in values]
-    return pd.array(texts, dtype="string")
+        plausible = pc.if_else(pc.less_equal(pc.abs(column), _LAST_INSTANT_MS), column, None)
+        return plausible.cast(pa.timestamp("ms", "UTC")).to_pandas().array
+    return _NULLABLE[dtype].__from_arrow__(column) if dtype in _NULLABLE else column.to_numpy()  # type: ignore[attr-defined]

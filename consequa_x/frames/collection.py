@@ -1,51 +1,77 @@
 """Many traces, and the frames that describe them."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import accumulate
 
 import pandas as pd
 
-from consequa_x.auditing.packed import PackedTraces
-from consequa_x.auditing.pipeline import AuditNotes
+from consequa_x.auditing.notes import AuditNotes
 from consequa_x.errors import ValidationError
 from consequa_x.explanation import ActionExplanation, explain
 from consequa_x.explanation.summary import Summary, summarize
 from consequa_x.frames.actions import ACTIONS
 from consequa_x.frames.attempts import ATTEMPTS
 from consequa_x.frames.batch import Batch, read_batch
-from consequa_x.frames.building import build_actions, build_frame, build_unexplained
+from consequa_x.frames.building import Labels, actions_table, build_unexplained, frame_of, frame_of_kind
 from consequa_x.frames.diagnoses import DIAGNOSES
 from consequa_x.frames.effects import EFFECTS
 from consequa_x.frames.events import EVENTS
 from consequa_x.frames.kind import Kind
+from consequa_x.frames.traces import Traces
 from consequa_x.records import Trace
 from consequa_x.support.display import Displayed
-from consequa_x.support.text import counted
+from consequa_x.support.text import counted, suggestion
 
 
 class Collection(Displayed):
     """Traces with their frames, each built when it is first read. docs/frames.md lists the columns."""
 
-    def __init__(self, traces: Iterable[Trace], notes: AuditNotes | None = None, batch: Batch | None = None) -> None:
-        self.traces = PackedTraces.of(traces)
+    def __init__(
+        self,
+        traces: Iterable[Trace],
+        notes: AuditNotes | None = None,
+        batches: Sequence[Batch] = (),
+        summary: Summary | None = None,
+    ) -> None:
+        self.traces = Traces.of(traces)
         self.notes = notes
         """None unless the traces come from an audit."""
-        self._batch = batch or Batch({})
+        self._given, self._summary = batches, summary
 
     def __repr__(self) -> str:
-        flagged = int((self.actions["severity"] <= "medium").sum())
-        sizes = f"{counted(len(self.traces), 'trace')}, {counted(len(self.actions), 'action')}"
+        flagged = int((self.select(["severity"])["severity"] <= "medium").sum())
+        sizes = f"{counted(len(self.traces), 'trace')}, {counted(self.size, 'action')}"
         return f"<{type(self).__name__}: {sizes}, {flagged:,} flagged>"
 
-    @property
+    @cached_property
     def actions(self) -> pd.DataFrame:
         """One row for each action, with the labels of its run."""
-        return self._actions_and_labels[0]
+        return self.select(list(self._labels.dtypes))
+
+    @cached_property
+    def open_actions(self) -> pd.DataFrame:
+        """The rows of `actions` that are flagged or not settled, without reading the others."""
+        return self.select(list(self._labels.dtypes), only_open=True)
+
+    def select(self, columns: Sequence[str], *, only_open: bool = False) -> pd.DataFrame:
+        """Some columns of `actions`, without reading the others."""
+        dtypes = self._labels.dtypes
+        if stranger := next((name for name in columns if name not in dtypes), None):
+            raise ValidationError(f"There is no column '{stranger}'.{suggestion(stranger, dtypes)}")
+        tables = (actions_table(*place, columns, self._labels, only_open) for place in self.placed_batches())
+        return frame_of(tables, {name: dtypes[name] for name in columns})
+
+    @property
+    def size(self) -> int:
+        """The number of actions."""
+        return sum(batch.actions for batch in self._batches)
 
     @property
     def labels(self) -> list[str]:
         """The columns of `actions` that are labels."""
-        return self._actions_and_labels[1]
+        return list(self._labels.columns)
 
     @cached_property
     def attempts(self) -> pd.DataFrame:
@@ -75,26 +101,38 @@ class Collection(Displayed):
     @cached_property
     def summary(self) -> Summary:
         """Counts of outcomes and findings."""
-        return self._batch.summary or Summary.merge(self.traces.map_batches(summarize))
+        return self._summary or Summary.merge(self.traces.map_chunks(summarize))
 
     def explain(self, alias: str) -> ActionExplanation:
         """The explanation of one row of `actions`, such as `"A17"`."""
         number = alias.removeprefix("A")
-        if not (number.isdecimal() and 1 <= int(number) <= len(self.actions)):
-            raise ValidationError(f"There is no action '{alias}'. The aliases run from A1 to A{len(self.actions)}.")
-        position, action_id = (self.actions[name].iat[int(number) - 1] for name in ("trace_position", "action_id"))
-        return explain(self.traces[int(position)]).for_action(str(action_id))
+        if not (number.isdecimal() and 1 <= int(number) <= self.size):
+            raise ValidationError(f"There is no action '{alias}'. The aliases run from A1 to A{self.size}.")
+        places = list(self.placed_batches())
+        batch, first_run, first_action = places[bisect_right(places, int(number) - 1, key=lambda each: each[2]) - 1]
+        [row] = batch.table(ACTIONS, ["run", "action_id"]).slice(int(number) - 1 - first_action, 1).to_pylist()
+        return explain(self.traces[first_run + int(row["run"])]).for_action(row["action_id"])
+
+    def placed_batches(self) -> Iterator[tuple[Batch, int, int]]:
+        """Each batch of actions, with the number of runs and of actions before it."""
+        batches = self._batches
+        runs = accumulate((each.runs for each in batches), initial=0)
+        actions = accumulate((each.actions for each in batches), initial=0)
+        return zip(batches, runs, actions, strict=False)
+
+    def batches_of(self, kind: Kind) -> Sequence[Batch]:
+        """At least one."""
+        if self._given and kind.name in self._given[0].tables:
+            return self._given
+        return list(self.traces.map_chunks(partial(read_batch, [kind]))) or [read_batch([kind], [])]
 
     @cached_property
-    def _actions_and_labels(self) -> tuple[pd.DataFrame, list[str]]:
-        built = build_actions(self._batch_with(ACTIONS))
-        self._batch.rows.pop(ACTIONS.name, None)
-        return built
+    def _batches(self) -> Sequence[Batch]:
+        return self.batches_of(ACTIONS)
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(self._batches)
 
     def _frame(self, kind: Kind) -> pd.DataFrame:
-        return build_frame(kind, self._batch_with(kind).rows.pop(kind.name))
-
-    def _batch_with(self, kind: Kind) -> Batch:
-        if kind.name in self._batch.rows:
-            return self._batch
-        return Batch.join([kind], self.traces.map_batches(partial(read_batch, [kind])))
+        return frame_of_kind(kind, self.batches_of(kind))

@@ -16,7 +16,7 @@ _MOST_TOOLS = 12
 
 def digest(result: Collection) -> str:
     """The counts, then the worst findings in sentences, one for each cause and tool."""
-    actions, notes = result.actions, result.notes
+    actions, notes = result.select(["attempts", "state", "severity"]), result.notes
     runs = counted(notes.runs if notes else len(result.traces), "run")
     lines = [f"Checked {counted(len(actions), 'action')} ({counted(actions['attempts'].sum(), 'call')}) in {runs}."]
     if actions.empty:
@@ -25,7 +25,9 @@ def digest(result: Collection) -> str:
         counts = actions[column].value_counts(sort=False)
         lines.append(f"  {column + ':':<10}{', '.join(f'{n:,} {value}' for value, n in counts.items() if n)}")
 
-    findings = actions[actions["severity"] != "none"].groupby(["severity", "cause", "tool"], observed=True)
+    findings = result.open_actions[result.open_actions["severity"] != "none"].groupby(
+        ["severity", "cause", "tool"], observed=True
+    )
     worst = sorted((group for _, group in findings), key=lambda each: (each["severity"].cat.codes.iat[0], -len(each)))
     for group in worst[:_MOST_FINDINGS]:
         example = group.sort_values("value", ascending=False, kind="stable").iloc[0]

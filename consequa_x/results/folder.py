@@ -1,51 +1,116 @@
-"""The folder that an audit writes."""
+"""The folder that an audit writes.
 
+report.html, actions.csv, attempts.csv, unexplained.csv, summary.json
+store/parts.json     format 2: the size and the labels of each batch of runs
+store/*.parquet      format 2: the evidence, the actions and the attempts of each
+traces.jsonl         format 1, in place of the store
+"""
+
+import shutil
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
-from consequa_x.auditing.pipeline import AuditNotes
+from consequa_x.auditing.notes import AuditNotes
+from consequa_x.auditing.store import Evidence, StoredEvidence
 from consequa_x.errors import ValidationError
+from consequa_x.explanation.summary import Flagged, Summary
+from consequa_x.frames.attempts import ATTEMPTS
+from consequa_x.frames.audited import part_in, part_names, stored
+from consequa_x.frames.batch import Batch
+from consequa_x.frames.building import Labels, actions_table, frame_of
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.export import to_csv
+from consequa_x.frames.traces import Traces
+from consequa_x.loading import AUDIT_STORE, AUDIT_TRACES
+from consequa_x.records.base import encode
+from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import private, read_document, write_new
 from consequa_x.support.jsontext import parse_json, pretty_json
+from consequa_x.support.parallel import Executor
+from consequa_x.support.spill import Spill
 
-TRACES, SUMMARY, REPORT = "traces.jsonl", "summary.json", "report.html"
+SUMMARY, REPORT = "summary.json", "report.html"
 
-_FORMAT_KEY, _FORMAT = "audit_format", 1
-_ACTION_COLUMNS = (
-    "trace_id action_id alias tool attempts response claim state origin alignment codes severity advice value why"
-)
-_ATTEMPT_COLUMNS = "trace_id action_id call call_id response"
+_PARTS = "parts.json"
+_ATTEMPT_COLUMNS = ["trace_id", "action_id", "call", "call_id", "response"]
 
 
-def write_folder(result: Collection, folder: Path, include_details: bool, redact: Iterable[str]) -> None:
-    """Fill an empty folder."""
+def write_tables(result: Collection, folder: Path, executor: Executor) -> None:
+    """The two large CSV files, a batch at a time."""
+    labels = Labels(batch for batch, _, _ in result.placed_batches())
+    for name, to_text, parts in (
+        ("actions.csv", partial(_actions_csv, labels), result.placed_batches()),
+        ("attempts.csv", _attempts_csv, result.batches_of(ATTEMPTS)),
+    ):
+        with open(folder / name, "wb", opener=private) as file:
+            file.writelines(executor.map(to_text, list(enumerate(parts)), "Writing"))  # type: ignore[arg-type]
+
+
+@collector_paused()
+def _actions_csv(labels: Labels, task: tuple[int, tuple[Batch, int, int]]) -> bytes:
+    frame = frame_of([actions_table(*task[1], list(labels.dtypes), labels)], labels.dtypes)
+    return to_csv(frame, header=task[0] == 0).encode()
+
+
+@collector_paused()
+def _attempts_csv(task: tuple[int, Batch]) -> bytes:
+    dtypes = {name: ATTEMPTS.columns[name] for name in _ATTEMPT_COLUMNS}
+    return to_csv(frame_of([task[1].table(ATTEMPTS, _ATTEMPT_COLUMNS)], dtypes), header=task[0] == 0).encode()
+
+
+def write_the_rest(result: Collection, folder: Path, include_details: bool, redact: Iterable[str]) -> None:
     from consequa_x.views.report import render_report
 
-    with open(folder / TRACES, "wb", opener=private) as store:
-        store.writelines(line + b"\n" for line in result.traces.lines)
+    has_store = result.notes is not None and all(
+        isinstance(each, Evidence | StoredEvidence) for each in result.traces.chunks
+    )
+    if has_store:
+        _write_store(result, folder / AUDIT_STORE)
+    else:
+        write_traces(result.traces, folder / AUDIT_TRACES)
     summary = result.summary.to_dict()
     if notes := result.notes:
         summary = {
-            _FORMAT_KEY: _FORMAT,
+            "audit_format": 2 if has_store else 1,
             "runs": notes.runs,
             **summary,
             "tools_without_contract": notes.tools_without_contract,
             "cautions": notes.cautions,
+            "in_doubt": notes.in_doubt,
             "unexplained": [{"source": source, "record": record} for source, record in notes.unexplained],
         }
-    texts = {
-        "actions.csv": to_csv(result.actions[[*_ACTION_COLUMNS.split(), *result.labels]]),
-        "attempts.csv": to_csv(result.attempts[_ATTEMPT_COLUMNS.split()]),
-        "unexplained.csv": to_csv(result.unexplained),
-        SUMMARY: pretty_json(summary) + "\n",
-        REPORT: render_report(result, include_details=include_details, redact=tuple(redact)),
-    }
-    for name, text in texts.items():
-        write_new(folder / name, text, shared=name == REPORT and not include_details)
+    write_new(folder / SUMMARY, pretty_json(summary) + "\n")
+    del summary
+    write_new(folder / "unexplained.csv", to_csv(result.unexplained))
+    report = render_report(result, include_details=include_details, redact=tuple(redact))
+    write_new(folder / REPORT, report, shared=not include_details)
+
+
+def write_traces(traces: Traces, path: Path) -> None:
+    with open(path, "wb", opener=private) as file:
+        file.writelines(traces.map_chunks(_json_lines))
+
+
+def _json_lines(traces: Any) -> bytes:
+    return b"".join([encode(trace) + b"\n" for trace in traces])
+
+
+def _write_store(result: Collection, store: Path) -> None:
+    store.mkdir(mode=0o700)
+    batches = [batch for batch, _, _ in result.placed_batches() if batch.runs]
+    for number, (batch, evidence) in enumerate(zip(batches, result.traces.chunks, strict=True)):
+        if isinstance(evidence, Evidence):
+            stored(batch, evidence, Spill(store), number)
+        elif isinstance(evidence, StoredEvidence):
+            evidence_name, names = part_names(number)
+            shutil.copy(evidence.path, store / evidence_name)
+            for kind, name in names.items():
+                shutil.copy(batch.tables[kind], store / name)
+    write_new(store / _PARTS, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
 
 
 class _Unexplained(msgspec.Struct):
@@ -53,27 +118,54 @@ class _Unexplained(msgspec.Struct):
     record: dict[str, object]
 
 
+class _Flagged(msgspec.Struct):
+    trace_id: str
+    action_id: str
+    codes: tuple[str, ...]
+
+
 class _SavedNotes(msgspec.Struct):
     runs: int
     tools_without_contract: dict[str, int]
     unexplained: list[_Unexplained]
+    flagged: list[_Flagged] = []
     cautions: list[str] = []
+    in_doubt: int = 0
 
 
-def read_notes(folder: Path) -> AuditNotes | None:
-    """The notes of an audit's folder, or None if this is no such folder."""
-    path = folder / SUMMARY
-    if not (path.is_file() and (folder / TRACES).is_file()):
+class Saved(NamedTuple):
+    """An audit's folder. In format 1 the rest follows from its traces."""
+
+    notes: AuditNotes
+    store: tuple[Traces, list[Batch], Summary] | None
+
+
+def read_folder(folder: Path) -> Saved | None:
+    """None if this is no audit's folder."""
+    path, store = folder / SUMMARY, folder / AUDIT_STORE
+    if not (path.is_file() and (store.is_dir() or (folder / AUDIT_TRACES).is_file())):
         return None
     content = read_document(path)
     try:
         summary = parse_json(content)
-        if not isinstance(summary, dict) or _FORMAT_KEY not in summary:
+        if not isinstance(summary, dict) or "audit_format" not in summary:
             return None
-        if summary[_FORMAT_KEY] != _FORMAT:
+        if summary["audit_format"] not in (1, 2):
             raise ValidationError("written by a later release. Upgrade the package.")
         saved = msgspec.convert(summary, _SavedNotes)
+        flagged = tuple(Flagged(each.trace_id, each.action_id, each.codes) for each in saved.flagged)
+        counts = msgspec.convert(summary | {"flagged": flagged}, Summary)
     except (ValidationError, msgspec.ValidationError) as error:
-        raise ValidationError(f"{path}: {error} To go without it, name {TRACES} instead of its folder.") from None
+        raise ValidationError(f"{path}: {error} To go without it, name {AUDIT_TRACES} instead of its folder.") from None
     unexplained = [(each.source, each.record) for each in saved.unexplained]
-    return AuditNotes(saved.runs, saved.tools_without_contract, unexplained, saved.cautions)
+    notes = AuditNotes(saved.runs, saved.tools_without_contract, unexplained, saved.cautions, saved.in_doubt)
+    return Saved(notes, (*_read_store(store), counts) if summary["audit_format"] == 2 else None)
+
+
+def _read_store(store: Path) -> tuple[Traces, list[Batch]]:
+    try:
+        sizes = msgspec.json.decode(read_document(store / _PARTS), type=list[Batch])
+    except msgspec.DecodeError as error:
+        raise ValidationError(f"{store / _PARTS}: this is damaged ({error}). Restore it, or audit again.") from None
+    parts = [part_in(store, number, batch) for number, batch in enumerate(sizes)]
+    return Traces([evidence for _, evidence in parts]), [batch for batch, _ in parts]

@@ -1,84 +1,68 @@
-"""`audit` and `load`, and what they return."""
+"""What `audit` and `load` return."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TypeGuard, cast
 
-from consequa_x.auditing.contracts import ContractsInput, load_contracts
-from consequa_x.auditing.pipeline import audit_runs
-from consequa_x.auditing.sources import StandIn
+from consequa_x.auditing.stages.running import Audited
 from consequa_x.errors import ConsequaTypeError, ValidationError
-from consequa_x.frames.actions import ACTIONS
-from consequa_x.frames.attempts import ATTEMPTS
-from consequa_x.frames.batch import Batch, read_batch
+from consequa_x.explanation.summary import Summary
+from consequa_x.frames.audited import write_batch
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.loading import load_with_actions
-from consequa_x.logs import Run, read_runs, runs_in
+from consequa_x.frames.traces import Traces
 from consequa_x.records import Trace
-from consequa_x.results.folder import read_notes, write_folder
+from consequa_x.results.folder import read_folder, write_tables, write_the_rest
+from consequa_x.results.workplace import ScratchFolder, Workplace
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import StrPath, new_folder
+from consequa_x.support.parallel import Executor, workers_for
+
+_ACTIONS_PER_WORKER = 100_000
 
 
 class AuditResult(Collection):
     """Traces with their verdicts, as frames: `actions`, `attempts`, `unexplained` and more."""
 
+    _files: ScratchFolder | None = None
+    """Those of a large audit, which last as long as its result."""
+
+    @classmethod
+    def of(cls, audited: Audited, place: Workplace) -> "AuditResult":
+        write = partial(write_batch, audited.setting, place.spill, place.kept)
+        written = list(place.executor.map(write, audited.batches, "Explaining"))
+        traces, summary = Traces([each[1] for each in written]), Summary.merge(each[2] for each in written)
+        result = cls(traces, audited.notes, [each[0] for each in written], summary)
+        result._files = place.folder
+        return result
+
     def save(self, folder: StrPath, *, include_details: bool = False, redact: Iterable[str] = ()) -> None:
         """Write what `consequa-x audit` writes, into a new or empty folder. The options apply to the report."""
+        with Executor(workers_for(self.size, _ACTIONS_PER_WORKER)) as executor:
+            self.save_with(executor, folder, include_details, [redact] if isinstance(redact, str) else redact)
+
+    def save_with(self, executor: Executor, folder: StrPath, include_details: bool, redact: Iterable[str]) -> None:
+        """`save`, on workers that are there already. It ends them when it has no more use for them."""
         with new_folder(folder) as draft, collector_paused():
-            write_folder(self, draft, include_details, [redact] if isinstance(redact, str) else redact)
-
-
-@collector_paused()
-def audit(
-    logs: StrPath | Iterable[StrPath | Run | Trace | Mapping[str, object]],
-    contracts: ContractsInput,
-    *,
-    sources: "Mapping[str, StandIn] | None" = None,
-    log_format: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-) -> AuditResult:
-    """Check every action in agent logs against the systems of record that `contracts` names.
-
-    `logs` are files or folders, or logs that are already in memory. `sources` gives a DataFrame, rows, or a
-    function that returns rows, in place of a source's `sql` or `file`. `workers` is chosen by the input's size.
-    """
-    checked = load_contracts(contracts)
-    given = [logs] if isinstance(logs, str | os.PathLike | Run | Trace | Mapping) else list(logs)
-    left_out: list[str] = []
-    runs = (
-        read_runs(given, log_format, warn=left_out.append) if _are_paths(given) else _runs_in_memory(given, log_format)
-    )
-    audited = audit_runs(runs, checked, sources=sources, workers=workers, scheduler=scheduler)
-    audited.notes.cautions.extend(left_out)
-    kinds = [ACTIONS, ATTEMPTS]
-    batches = audited.traces.map_batches(partial(read_batch, kinds, summarized=True), workers, scheduler)
-    return AuditResult(audited.traces, audited.notes, Batch.join(kinds, batches))
+            write_tables(self, draft, executor)
+            executor.close()
+            write_the_rest(self, draft, include_details, redact)
 
 
 def load(path: StrPath | Trace | Iterable[StrPath | Trace]) -> AuditResult:
     """Open an audit's folder, or traces: files, stores, journals, folders of them, or `Trace` records."""
     given = [path] if isinstance(path, str | os.PathLike | Trace) else list(path)
-    if not _are_paths(given):
+    paths = [each for each in given if isinstance(each, str | os.PathLike)]
+    if not paths or len(paths) < len(given):
         traces = [each for each in given if isinstance(each, Trace)]
         if len(traces) != len(given):
             raise ConsequaTypeError("load takes either paths or Trace records.")
         return AuditResult(traces)
-    notes = read_notes(Path(given[0])) if len(given) == 1 else None
-    packed, batch = load_with_actions(given)
-    if not packed and notes is None:
-        raise ValidationError(f"{', '.join(map(str, given))}: no traces here. For agent logs, run an audit first.")
-    return AuditResult(packed, notes, batch)
-
-
-def _are_paths(given: Sequence[object]) -> TypeGuard[list[StrPath]]:
-    return bool(given) and all(isinstance(each, str | os.PathLike) for each in given)
-
-
-def _runs_in_memory(logs: Sequence[object], log_format: str | None) -> Iterable[Run]:
-    if all(isinstance(each, Run) for each in logs):
-        return cast(Sequence[Run], logs)
-    return runs_in([each.to_dict() if isinstance(each, Trace) else each for each in logs], "logs", log_format)
+    saved = read_folder(Path(paths[0])) if len(paths) == 1 else None
+    if saved and saved.store:
+        return AuditResult(saved.store[0], saved.notes, *saved.store[1:])
+    loaded, batches = load_with_actions(paths)
+    if not loaded and saved is None:
+        raise ValidationError(f"{', '.join(map(str, paths))}: no traces here. For agent logs, run an audit first.")
+    return AuditResult(loaded, saved.notes if saved else None, batches)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from consequa_x.errors import ValidationError
@@ -74,11 +74,23 @@ def write_new(path: StrPath, content: str | bytes, *, shared: bool = False, tidy
 
 def write_over(path: StrPath, content: str | bytes, *, shared: bool = False) -> None:
     """Write a file of our own that changes over time. A reader sees the old content or the new, never a part."""
-    target = Path(path)
+    with _whole(Path(path), shared) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def new_file(path: StrPath) -> AbstractContextManager[Path]:
+    """Yield a private file to fill. It appears at `path` when the block ends well, and not otherwise."""
+    require_new(path)
+    drafts.clear_leftovers(Path(path))
+    return _whole(Path(path), shared=False)
+
+
+@contextmanager
+def _whole(target: Path, shared: bool) -> Iterator[Path]:
     with _staged(target) as draft:
         draft.touch(0o666 if shared else 0o600, exist_ok=False)
         with drafts.held(draft):
-            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            yield draft
             draft.replace(target)
 
 

@@ -38,7 +38,12 @@ class Executor:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the workers. Any later `map` runs in this process."""
         self._stack.close()
+        self._map = map
 
     @property
     def is_inline(self) -> bool:

@@ -5,9 +5,12 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from consequa_x.errors import ValidationError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class Slot(NamedTuple):
@@ -55,6 +58,45 @@ class Spill:
         with self.using(slot.name) as path, path.open("rb") as file:
             file.seek(slot.start)
             return pickle.loads(file.read(slot.size))
+
+    def put_blobs(self, name: str, blobs: list[bytes]) -> None:
+        """A column of bytes, of which a task may read only some."""
+        if self.folder is None:
+            self._kept[name] = blobs
+            return
+        import pyarrow as pa
+
+        column = pa.record_batch([pa.array(blobs, pa.large_binary())], ["blob"])
+        with self.writing(name) as path, path.open("wb") as file, pa.ipc.new_file(file, column.schema) as writer:
+            writer.write_batch(column)
+
+    def get_blobs(self, name: str, positions: "NDArray[Any] | None" = None) -> list[bytes]:
+        if self.folder is None:
+            blobs: list[bytes] = self._kept[name]
+            return blobs if positions is None else [blobs[position] for position in positions.tolist()]
+        import pyarrow as pa
+
+        with self.using(name) as path, pa.memory_map(str(path)) as file:
+            column = pa.ipc.open_file(file).get_batch(0).column(0)
+            return list((column if positions is None else column.take(positions)).to_numpy(zero_copy_only=False))
+
+    def put_array(self, name: str, array: "NDArray[Any]") -> None:
+        """Numbers that a task can search without reading them all."""
+        if self.folder is None:
+            self._kept[name] = array
+            return
+        import numpy as np
+
+        with self.writing(name) as path, path.open("wb") as file:
+            np.save(file, array)
+
+    def get_array(self, name: str) -> "NDArray[Any]":
+        import numpy as np
+
+        if self.folder is None:
+            return np.asarray(self._kept[name])
+        with self.using(name) as path:
+            return np.asarray(np.load(path, mmap_mode="r"))
 
     def discard(self, names: Iterable[str]) -> None:
         """Free the room of what no later task reads."""

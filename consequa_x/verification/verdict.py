@@ -54,6 +54,12 @@ class Verdict(msgspec.Struct):
     not_found: bool = False
     """The read has no record that could be the action's, right or wrong."""
 
+    @property
+    def cited(self) -> list[Row]:
+        """The records that the verdict, or one of its findings, rests on."""
+        effects = [] if self.status is UNKNOWN else self.effects
+        return effects + [row for rows, _ in self.findings.values() for row in rows] if self.findings else effects
+
     def conclude(self, status: VerificationStatus, reason: str) -> None:
         self.status, self.reason = status, reason
 
@@ -88,10 +94,9 @@ class Verdict(msgspec.Struct):
 
     def receipt(self, demand: Demand, observation: Observation) -> VerificationResult:
         known = self.status is not UNKNOWN
-        effects = self.effects if known else []
+        effects = self.cited
         findings: tuple[Finding, ...] = ()
         if self.findings:
-            effects = effects + [row for rows, _ in self.findings.values() for row in rows]
             findings = tuple(
                 [
                     make_finding(code=code, effect_ids=_ids(rows), detail=detail)

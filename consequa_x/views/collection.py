@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from consequa_x.auditing.pipeline import AuditNotes
+from consequa_x.auditing.notes import AuditNotes
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.kind import STATES
 from consequa_x.frames.rates import rates
@@ -21,15 +21,19 @@ from consequa_x.views.findings import Findings
 from consequa_x.views.page import code, columns, join, paragraph, section
 from consequa_x.views.rendering import render
 
+_COUNTED = "tool", "attempts", "response", "claim", "state", "severity", "started_at"
 _MOST_BARS, _MOST_LABELS, _MOST_LABEL_VALUES, _MOST_NAMED = 20, 4, 8, 30
 
 
 def collection_view(collection: Collection, shown: Disclosure, selection: pd.DataFrame | None = None) -> Markup:
     """`selection` is some rows of `collection.actions`, to show in place of all."""
-    actions = collection.actions if selection is None else selection
+    actions = open_actions = selection
+    if actions is None or open_actions is None:  # Only what is counted is read of the many that are fine.
+        actions = collection.select([*_COUNTED, *collection.labels * shown.details])
+        open_actions = collection.open_actions
     findings = Findings(collection, shown)
-    wrong, wrong_left_out = findings.flagged(actions)
-    unknown, unknown_left_out = findings.unknown(actions)
+    wrong, wrong_left_out = findings.flagged(open_actions)
+    unknown, unknown_left_out = findings.unknown(open_actions)
     return join(
         headline_view(collection, actions),
         section("What went wrong", wrong, note=wrong_left_out) if wrong else "",
@@ -41,13 +45,13 @@ def collection_view(collection: Collection, shown: Disclosure, selection: pd.Dat
 
 def headline_view(collection: Collection, actions: pd.DataFrame) -> Markup:
     """The headline over some or all of a collection's actions."""
-    notes, whole = collection.notes, len(actions) == len(collection.actions)
-    runs = notes.runs if notes and whole else actions["trace_position"].nunique()
+    notes, whole = collection.notes, len(actions) == collection.size
+    runs = (notes.runs if notes else len(collection.traces)) if whole else actions["trace_position"].nunique()
     lead = f"{counted(int(actions['attempts'].sum()), 'call')} in {counted(runs, 'run')}"
     if not (started := actions["started_at"].dropna()).empty:
         lead += ", " + " to ".join(dict.fromkeys(str(each.date()) for each in (started.min(), started.max())))
     if not whole:
-        lead += f". Selected from {counted(len(collection.actions), 'action')}"
+        lead += f". Selected from {counted(collection.size, 'action')}"
     counts = {str(tone): count for tone, count in tallies.tones(actions).value_counts().items()}
     return masthead(counts, "Audit" if notes else "Traces", f"{lead}.")
 

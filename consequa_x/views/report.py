@@ -47,7 +47,7 @@ def render_report(
     notes = collection.notes
     redaction = None
     if keys and (include_details or notes):
-        redaction = _learnt(keys, collection.traces.lines, notes.unexplained if notes else ())
+        redaction = _learnt(keys, collection.traces.documents(), notes.unexplained if notes else ())
     shown = Disclosure(include_details, notes is not None, redaction)
     view = collection_view(collection, shown, selection)
     return page("Audit report" if notes else "Report of traces", view, footer=_footer(shown), headed=False)

@@ -35,7 +35,7 @@ def trace_view(explanation: TraceExplanation, shown: Disclosure) -> Markup:
 
 def graph_view(graph: ConsequenceGraph, shown: Disclosure, first: int = 1) -> Markup:
     """The evidence graph, or a part of one. `first` is the number in the alias of the trace's first action."""
-    present = [each for each in enumerate(graph.explanation.actions, first) if graph.nodes_of[each[1].action_id]]
+    present = [each for each in enumerate(graph.verdicts.values(), first) if graph.nodes_of[each[1].action_id]]
     subjects = [Subject(verdict, f"A{n}", shown) for n, verdict in sorted(_worst(present, _MOST_LANES))]
     return evidence_graph(graph, subjects, note=_only_the_worst(len(subjects), len(present)))
 

@@ -30,7 +30,7 @@ def audited(world: World, folder: Path, *, backwards: bool = False) -> Verdicts:
 
 def audited_run_by_run(world: World, folder: Path) -> Verdicts:
     """The audit, cut as finely as it can be. Nothing else here reaches inside the product."""
-    with patch("consequa_x.auditing.partition.RUNS_PER_PART", 1):
+    with patch("consequa_x.results.auditing.RUNS_PER_BATCH", 1):
         return audited(world, folder)
 
 

@@ -71,7 +71,8 @@ def test_no_retry_over_a_later_call_whose_value_is_not_there_either(judge):
 
 
 def test_no_retry_of_an_update_whose_row_is_in_neither_export(judge):
-    assert judge([adjust(6, REFUSED)], [], before=[item("p1")]) == [BARRED]
+    assert judge([adjust(6, REFUSED)], [], before=[]) == [BARRED]
+    assert judge([adjust(6, REFUSED)], [], before=[item("p1")]) == ["unknown none escalate"]
 
 
 # Creations

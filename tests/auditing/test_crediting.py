@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from consequa_x.auditing import partition
+from consequa_x.results import auditing
 from consequa_x.verification.recheck import Rechecker
 from tests.auditing.bench import (
     DAY,
@@ -128,7 +128,7 @@ def tangled_shop(seed):
 def test_the_cut_into_parts_changes_no_verdict(tmp_path, monkeypatch, seed):
     runs, rows = tangled_shop(seed)
     whole = audit_refunds(tmp_path, runs, rows)
-    monkeypatch.setattr(partition, "RUNS_PER_PART", 2)
+    monkeypatch.setattr(auditing, "RUNS_PER_BATCH", 2)
     in_parts = audit_refunds(tmp_path, runs, rows)
     assert in_parts.actions.equals(whole.actions)
     assert in_parts.unexplained.equals(whole.unexplained)

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import consequa_x as cx
-from consequa_x.auditing import partition
 from consequa_x.errors import ContractError
+from consequa_x.results import auditing
 from consequa_x.results.digest import digest
 from consequa_x.verification.recheck import Rechecker
 from tests.auditing.bench import (
@@ -76,7 +76,7 @@ def test_a_rename_is_not_satisfied_by_a_namesake(tmp_path):
 
 @pytest.mark.parametrize("runs_per_part", [1, 100])
 def test_a_record_that_was_renamed_later_is_not_missing(tmp_path, monkeypatch, runs_per_part):
-    monkeypatch.setattr(partition, "RUNS_PER_PART", runs_per_part)
+    monkeypatch.setattr(auditing, "RUNS_PER_BATCH", runs_per_part)
     make_it, rename = call("make", {"title": "A", "size": 5}, at=0), call("rename", {"old": "A", "new": "B"}, at=9_000)
     runs = [run(make_it, id="a"), run(rename, id="b")]
     result = audit_export(tmp_path, runs, {"make": MAKE, "rename": RENAME}, [{"id": 1, "title": "B", "size": 5}], [])

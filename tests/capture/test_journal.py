@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from consequa_x import RecorderError, SchemaVersionError, TraceRecorder, ValidationError, explain, verify
+from consequa_x.loading import read_trace
 from consequa_x.records.journal import is_journal, read_journal
-from consequa_x.records.loading import read_trace
 from tests.capture.bank import Bank, Clock, answers, registered
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")

@@ -49,7 +49,7 @@ def test_an_audit_writes_its_files_and_opens_again(desk, cli):
     assert done.status == 0
     assert "status: expected closed, found open" in done.out
     assert "\x1b" not in done.out and "\r" not in done.out
-    names = {"traces.jsonl", "actions.csv", "attempts.csv", "unexplained.csv", "summary.json", "report.html"}
+    names = {"store", "actions.csv", "attempts.csv", "unexplained.csv", "summary.json", "report.html"}
     assert {path.name for path in (desk / "out").iterdir()} == names
     with (desk / "out" / "actions.csv").open(newline="") as file:
         first, second = csv.DictReader(file)

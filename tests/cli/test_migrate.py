@@ -1,7 +1,7 @@
 import json
 
 from consequa_x import migrate_trace
-from consequa_x.records.loading import read_trace
+from consequa_x.loading import read_trace
 from tests.records.samples import old_wire
 
 

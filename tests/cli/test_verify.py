@@ -3,7 +3,7 @@ import json
 import pytest
 
 from consequa_x import OutcomeContract, TraceRecorder, all_of
-from consequa_x.records.loading import read_trace
+from consequa_x.loading import read_trace
 from tests.records.samples import HOSTILE, is_inert, save, trace, wire
 
 [READ] = wire()["observations"]

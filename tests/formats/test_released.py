@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -66,12 +67,18 @@ def stored(path):
     return [row for row in rows if row["trace_id"] in TRACES_IN[path]]
 
 
+def cells(row, names):
+    return {
+        name: datetime.fromisoformat(row[name]) if name.endswith("_at") and row[name] else row[name] for name in names
+    }
+
+
 def assert_same(rows, expected, columns=None):
     """In the given columns, or all that were stored. Advice alone may have become more careful."""
     assert len(rows) == len(expected) > 0
     for row, old in zip(rows, expected, strict=True):
         names = [name for name in columns or old if name != "advice"]
-        assert {name: row[name] for name in names} == {name: old[name] for name in names}
+        assert cells(row, names) == cells(old, names)
         if "advice" in old:
             assert row["advice"] in {old["advice"], *MORE_CAREFUL.get(old["advice"], ())}
 

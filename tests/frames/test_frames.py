@@ -25,7 +25,9 @@ def result(tmp_path):
 
 
 def test_the_row_of_an_action(result):
-    assert result.actions.iloc[0].drop(["why", "differing_fields", "codes"]).to_dict() == {
+    assert result.actions.iloc[0].drop(
+        ["why", "differing_fields", "codes", "uid", "log_trace_id", "log_span_id"]
+    ).to_dict() == {
         "trace_id": "double",
         "action_id": "refund:1",
         "alias": "A1",
@@ -43,6 +45,7 @@ def test_the_row_of_an_action(result):
         "successful_calls": 1,
         "started_at": pd.Timestamp(T0, unit="ms", tz="UTC"),
         "trace_position": 0,
+        "records": "1, 2",
         "model": "m1",
         "trial": 3,
     }

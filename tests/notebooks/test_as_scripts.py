@@ -8,7 +8,7 @@ from nbclient import NotebookClient
 
 from consequa_x.cli.notebook import NOTEBOOKS
 from consequa_x.demo.shop import write_shop
-from consequa_x.results import AuditResult
+from consequa_x.results.result import AuditResult
 from tests.views.samples import scenario, shop, words_in
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from consequa_x import SchemaVersionError, TraceRecorder, TraceStore, ValidationError
-from consequa_x.records.loading import find_files, partition, read_trace, read_traces, valid_traces
+from consequa_x.loading import find_files, partition, read_trace, read_traces, valid_traces
 from tests.records.samples import old_wire, save, trace, wire
 
 

@@ -141,7 +141,7 @@ class Survey:
         maker, now = RecordMaker(spec, selection), Columns(found.grid, spec, selection)
         if found.before:
             return records_with_changes(maker, now, Columns(found.before, spec, selection))
-        return maker.records(now, sorted(maker.wanted(now, found.grid.text_booleans)))
+        return maker.records(now, sorted(maker.wanted(now)))
 
     def _time_cells(self, column: str) -> Cells:
         return [row[column] for row in self.rows]

@@ -2,36 +2,37 @@
 
 from collections import defaultdict
 
-from consequa_x.auditing.leads import Edited, Leads
-from consequa_x.auditing.second_look.suspects import Suspect
+from consequa_x.auditing.second_look.leads import Edited, Leads, Suspect
 from consequa_x.verification.layout import ID, Layout
 from consequa_x.verification.values import Key, Pattern, Shape
 
 
-def note_edits(suspects: list[Suspect], leads: Leads, layout: Layout) -> None:
-    """`add_plan(payee=water)` finds no row, because `edit_plan(id=2, payee=power)` followed it."""
+def note_edits(leads: Leads, layout: Layout) -> set[str]:
+    """`add_plan(payee=water)` finds no row, because `edit_plan(id=2, payee=power)` followed it. Returns such rows."""
+    taken: set[str] = set()
     by_fields: dict[frozenset[str], list[Edited]] = defaultdict(list)
     for edited in sorted(leads.edited, key=lambda each: str(each.values.get(ID))):
         by_fields[frozenset(edited.askers)].append(edited)
     indexes: dict[tuple[frozenset[str], Shape], dict[Key, list[Edited]]] = {}
 
     def with_the_other_values(suspect: Suspect, fields: frozenset[str]) -> list[Edited]:
-        rest = Pattern({k: v for k, v in suspect.goal.expected.items() if k not in fields}, layout.equality)
+        rest = Pattern({k: v for k, v in suspect.write.expected.items() if k not in fields}, layout.equality)
         if (fields, rest.shape) not in indexes:
             index = indexes[fields, rest.shape] = defaultdict(list)
             for edited in by_fields[fields]:
                 index[rest.shape.key(edited.values)].append(edited)
         return indexes[fields, rest.shape][rest.key]
 
-    for suspect in suspects:
-        if suspect.inquiry.not_found and not suspect.planned.refused:
+    for suspect in leads.suspects:
+        if suspect.not_found and not suspect.refused:
             for fields in by_fields:
-                if not (suspect.facts or fields.isdisjoint(suspect.goal.where)):
-                    _take_one(suspect, with_the_other_values(suspect, fields), leads)
+                if not (suspect.facts or fields.isdisjoint(suspect.write.where)):
+                    _take_one(suspect, with_the_other_values(suspect, fields), taken)
+    return taken
 
 
-def _take_one(suspect: Suspect, candidates: list[Edited], leads: Leads) -> None:
-    expected, moment = Pattern(suspect.goal.expected, suspect.layout.equality), suspect.moment
+def _take_one(suspect: Suspect, candidates: list[Edited], taken: set[str]) -> None:
+    expected, moment = Pattern(suspect.write.expected, suspect.layout.equality), suspect.moment
     for index, (values, askers) in enumerate(candidates):
         differing = [each.field for each in expected.differences(values)]
         orders = {askers[field].order(moment) if field in askers else None for field in differing}
@@ -40,7 +41,7 @@ def _take_one(suspect: Suspect, candidates: list[Edited], leads: Leads) -> None:
             continue
         if is_new:
             del candidates[index]  # One record serves one action.
-            leads.accounted.add(str(values.get(ID)))
+            taken.add(str(values.get(ID)))
         if is_new and orders == {"later"}:
             suspect.facts["erased"] = True
         else:

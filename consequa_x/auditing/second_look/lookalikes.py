@@ -8,247 +8,246 @@ A call for order 417 with the key k-81f3 timed out at 09:00:00. Each of these ro
     by the agent, or edited since                  moment
 """
 
-import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import accumulate, compress, product
 from typing import Any, NamedTuple
 
-from consequa_x.auditing.leads import Leads
-from consequa_x.auditing.second_look.suspects import Suspect
-from consequa_x.auditing.sources import Table
+import numpy as np
+
+from consequa_x.auditing.expecting import is_named_like_a_key
+from consequa_x.auditing.keys import Paths, TextSet, cells_at, leaves
+from consequa_x.auditing.second_look.leads import TOKEN, Suspect
 from consequa_x.auditing.sources.columns import Columns
 from consequa_x.auditing.sources.grid import Cells, text_of
+from consequa_x.auditing.sources.reader import SourceReader
 from consequa_x.records import Payload
 from consequa_x.support.lenient import as_text
 from consequa_x.verification.context import Lookalike
 from consequa_x.verification.layout import ACTOR, CREATED, ID, IS_GONE, IS_NEW, UPDATED
-from consequa_x.verification.values import Pattern, Shape, dig, plainly
+from consequa_x.verification.values import Pattern, Shape, all_plainly, plainly
 
-_KEY_NAME = re.compile(r"idempoten|dedup|request.?id|client.?token|nonce|^key$", re.IGNORECASE)
-_ID_NAME = re.compile(r"(?:^|_)id$|[a-z]Id$")
-_TOKEN = re.compile(r"[\w-]{6,}")
-_MIXED = re.compile(r"^(?=.*[0-9]).*[A-Za-z]")
 _SHORTEST_KEY = 6
 """A shorter key is looked for only in columns that are named like one."""
 _MOST_SHOWN = 5
+_KEY_LIFE_MS = 7 * 86_400_000
+"""A row that is older than this before every call is the write of none, and no service keeps a key so long."""
+
+_Hit = tuple[int, str, list[Suspect]]
+"""A row, how it resembles a write, and whose."""
 
 
 class Extent(NamedTuple):
     """What the pass learnt of the source as a whole."""
 
-    rows: int
+    rows: int | None
+    """None if older rows were passed over."""
     newest_ms: int
     """The latest stamp of an export."""
     newest_row_ms: int
     """When its newest row was made. Old rows that changed later do not show that its end is not cut off."""
 
 
-def note_lookalikes(suspects: list[Suspect], table: Table, leads: Leads) -> Extent:
-    search = _Search(suspects, table, leads)
+class Known(NamedTuple):
+    """The ids of records that the first look found some action to have made, or changed."""
+
+    made: TextSet
+    changed: TextSet
+
+
+def note_lookalikes(suspects: list[Suspect], reader: SourceReader, as_of_ms: int, known: Known) -> Extent:
+    spec = reader.spec
+    sought = [
+        each
+        for each in suspects
+        if each.not_found or each.taken_as_deleted or (each.clues and (each.clues.keys or each.clues.ids))
+    ]
+    if not (sought or spec.is_snapshot):
+        return Extent(None, 0, 0)
+    search, since_ms = _Search(sought, reader, known), None
+    if spec.created_at and not spec.is_snapshot and all(each.creates and each.window for each in sought):
+        since_ms = min(each.moment.start_ms or 0 for each in sought) - _KEY_LIFE_MS
     search.look_among_the_gone()
     rows = newest_ms = newest_row_ms = 0
-    for columns in table.scan():
+    for columns in reader.scan(since_ms):
         search.look_in(columns)
         rows += columns.grid.size
-        if (spec := table.maker.spec).is_snapshot:
-            made, *changed = (
-                table.newest_stamp(columns, n) for n in (spec.created_at, spec.updated_at, spec.removed_at)
-            )
+        if spec.is_snapshot:
+            names = spec.created_at, spec.updated_at, spec.removed_at
+            made, *changed = (_newest_stamp(reader, columns, name, as_of_ms) for name in names)
             newest_ms, newest_row_ms = max(newest_ms, made, *changed), max(newest_row_ms, made)
-    return Extent(rows, newest_ms, newest_row_ms if table.maker.spec.created_at else newest_ms)
+    return Extent(None if since_ms else rows, newest_ms, newest_row_ms if spec.created_at else newest_ms)
 
 
-def keys_in(arguments: Any) -> set[str]:
-    """The arguments that are named like an idempotency key, whether or not the contract links by them."""
-    keys = set()
-    for name, value in arguments.items() if isinstance(arguments, dict) else ():
-        if isinstance(value, dict):
-            keys |= keys_in(value)
-        elif type(value) in (str, int) and value != "" and _KEY_NAME.search(name):
-            keys.add(str(value))
-    return keys
+def _newest_stamp(reader: SourceReader, columns: Columns, name: str | None, as_of_ms: int) -> int:
+    """A stamp from after the read is a plan or a slip, and shows nothing."""
+    read_ms = as_of_ms + reader.spec.lag_ms + reader.spec.skew_ms
+    stamps = reader.maker.clock.stamps(columns[name], columns, name) if name else []
+    return max((stamp for stamp in stamps if type(stamp) is int and stamp <= read_ms), default=0)
 
 
 class _Search:
-    def __init__(self, suspects: list[Suspect], table: Table, leads: Leads) -> None:
-        self.table, self.accounted = table, leads.made
-        self.edited = {each.values.get(ID) for each in leads.edited}
-        self.by_spelling: dict[tuple[Any, ...], dict[Hashable, list[Suspect]]] = defaultdict(lambda: defaultdict(list))
-        self.by_key: dict[str, list[Suspect]] = defaultdict(list)
-        self.sure_keys: set[str] = set()
-        """Any other code among the arguments may as well be a customer's, which older rows carry too."""
-        self.by_id: dict[str, list[Suspect]] = defaultdict(list)
+    def __init__(self, suspects: list[Suspect], reader: SourceReader, known: Known) -> None:
+        self.maker, self.known = reader.maker, known
+        self.earlier_ids: set[str] | None = None
+        if exports := reader.before_and_after():
+            self.before, self.after = exports
+            self.earlier_ids = set(self.maker.ids(self.before, None))
+        self.by_spelling: dict[Paths, dict[Hashable, list[Suspect]]] = defaultdict(lambda: defaultdict(list))
+        self.by_clue: dict[str, dict[str, list[Suspect]]] = {
+            kind: defaultdict(list) for kind in ("key", "code", "returned_id")
+        }
         self.by_values: dict[Shape, dict[Hashable, list[Suspect]]] = defaultdict(lambda: defaultdict(list))
-        self.first_read = {record.get(ID): record for record in table.records}
-        spec, windows = table.maker.spec, []
+        spec, windows = reader.spec, []
         for suspect in suspects:
             self._index(suspect)
-            if suspect.creates and suspect.run.clocked and spec.created_at and (spec.updated_at or spec.own_actors):
-                pattern = self._written(suspect)
+            if suspect.creates and suspect.window and spec.created_at and (spec.updated_at or spec.own_actors):
+                pattern = _written(suspect)
                 self.by_values[pattern.shape][pattern.key].append(suspect)
                 windows.append(suspect.window)
         self.windows = list(accumulate(sorted(windows), lambda last, each: (each[0], max(last[1], each[1]))))
         """The start of each window, with the latest end of any up to it."""
+        self.tokens = {*self.by_clue["key"], *self.by_clue["code"]}
+        self.long_tokens = {token for token in self.tokens if len(token) >= _SHORTEST_KEY}
 
     def _index(self, suspect: Suspect) -> None:
-        goal = suspect.goal
-        for where in filter(None, (goal.where, goal.former, goal.by_id)):
-            leaves = dict(_leaves(where))
-            items = (each if isinstance(each, list) else [each] for each in leaves.values())
-            for values in product(*items) if sum(isinstance(each, list) for each in leaves.values()) < 2 else ():
-                self.by_spelling[tuple(leaves)][tuple(map(plainly, values))].append(suspect)
-        named = {str(value) for _, value in _leaves(goal.expected)}
-        for attempt in suspect.planned.attempts if suspect.inquiry.may_retry else ():
-            linked = {str(link[column]) for link in goal.links for column in goal.write.key_columns}
-            keys = keys_in(attempt.call.arguments) | linked
-            for key in (keys | _codes_in(attempt.call.arguments)) - named:
-                self.by_key[key].append(suspect)
-                self.sure_keys.update(keys)
-            for name in _ids_in(attempt.call.result) - named:
-                self.by_id[name].append(suspect)
-
-    def _written(self, suspect: Suspect) -> Pattern:
-        """The values from the call's arguments that do not say which record it is."""
-        goal = suspect.goal
-        fields = goal.write.expect.places.keys() - set(goal.write.literals) - goal.where.keys()
-        return Pattern({field: goal.expected[field] for field in sorted(fields)}, suspect.layout.equality)
+        write = suspect.write
+        for where in filter(None, (write.where, write.former, write.by_id)):
+            flat = dict(leaves(where))
+            items = (each if isinstance(each, list) else [each] for each in flat.values())
+            for values in product(*items) if sum(isinstance(each, list) for each in flat.values()) < 2 else ():
+                self.by_spelling[tuple(flat)][tuple(map(plainly, values))].append(suspect)
+        for index, clues in zip(self.by_clue.values(), suspect.clues or (), strict=False):
+            for clue in clues:
+                index[clue].append(suspect)
 
     def look_in(self, columns: Columns) -> None:
-        hits = sorted([*self._by_spelling(columns), *self._by_key(columns), *self._by_id(columns)], key=lambda h: h[0])
-        for record, (_, resemblance, suspects) in zip(self._records(columns, [h[0] for h in hits]), hits, strict=True):
+        hits = [*self._by_spelling(columns), *self._by_token(columns), *self._by_id(columns)]
+        timely = self._in_some_window(columns)
+        rows = sorted({*timely, *(row for row, _, _ in hits)})
+        records = dict(zip(rows, self.maker.records(columns, rows), strict=True)) if rows else {}
+        ids = [each.get(ID, "") for each in records.values()]
+        made, changed = (set(compress(rows, each.has(ids))) for each in self.known)
+        for record in records.values() if self.earlier_ids is not None else ():
+            record[IS_NEW] = record.get(ID) not in (self.earlier_ids or ())
+        for row, resemblance, suspects in sorted(hits, key=lambda hit: hit[0]):
             for suspect in suspects:
-                self._weigh(suspect, record, resemblance)
-        for record in self._records(columns, self._in_some_window(columns)):
+                _weigh(suspect, records[row], resemblance, row in made, row in changed)
+        for record in (records[row] for row in timely if row not in made):
             for shape, by_key in self.by_values.items():
                 for suspect in by_key.get(shape.key(record), ()):
-                    self._weigh_moment(suspect, record)
+                    _weigh_moment(suspect, record)
 
     def look_among_the_gone(self) -> None:
         """A scan does not meet the rows that only `before` has."""
-        gone = [record for record in self.table.records if IS_GONE in record]
-        for record, (paths, index) in product(gone, self.by_spelling.items()):
-            for suspect in index.get(tuple(plainly(dig(record, path)) for path in paths), ()):
-                if not (suspect.creates or suspect.inquiry.holds):
-                    self._weigh(suspect, record, "spelling")
+        if self.earlier_ids is None:
+            return
+        present, hits = set(self.maker.ids(self.after, None)), list(self._by_spelling(self.before))
+        for record, (_, _, suspects) in zip(
+            self.maker.records(self.before, [row for row, _, _ in hits]), hits, strict=True
+        ):
+            for suspect in suspects if record.get(ID) not in present else ():
+                if not (suspect.creates or suspect.taken_as_deleted):
+                    _weigh(suspect, record | {IS_NEW: False, IS_GONE: True}, "spelling", False, False)
 
-    def _records(self, columns: Columns, rows: list[int]) -> list[Payload]:
-        """As the first look had them. It had every new row, so any other is known to be old."""
-        old = {IS_NEW: False} if self.table.maker.spec.before else {}
-        records = self.table.maker.records(columns, rows) if rows else []
-        return [self.first_read.get(record.get(ID)) or record | old for record in records]
-
-    def _by_spelling(self, columns: Columns) -> Iterator[tuple[int, str, list[Suspect]]]:
+    def _by_spelling(self, columns: Columns) -> Iterator[_Hit]:
         for paths, index in self.by_spelling.items():
-            keys = zip(*(map(plainly, _cells_at(columns, path)) for path in paths), strict=True)
-            for row, suspects in enumerate(map(index.get, keys)):
-                if suspects:
-                    yield row, "spelling", suspects
+            keys = zip(*(all_plainly(cells_at(columns.__getitem__, path)) for path in paths), strict=True)
+            yield from _hits(map(index.get, keys), "spelling")
 
-    def _by_key(self, columns: Columns) -> Iterator[tuple[int, str, list[Suspect]]]:
+    def _by_token(self, columns: Columns) -> Iterator[_Hit]:
         grid = columns.grid
-        long_keys = {key for key in self.by_key if len(key) >= _SHORTEST_KEY}
-        for position, name in enumerate(grid.names) if self.by_key else ():
-            keys = self.by_key.keys() if _KEY_NAME.search(name) else long_keys
-            for row, cell in enumerate(grid.column(position)) if keys else ():
-                if isinstance(cell, dict | list) or (type(cell) is str and cell[0] in "{["):
-                    found = long_keys.intersection(_TOKEN.findall(as_text(cell)))
-                    yield from (self._key_hit(row, key) for key in sorted(found))
-                elif (key := cell if type(cell) is str else str(cell)) in keys:
-                    yield self._key_hit(row, key)
+        for position, name in enumerate(grid.names) if self.tokens else ():
+            tokens = self.tokens if is_named_like_a_key(name) else self.long_tokens
+            for row, token in _tokens_in(grid.column(position), tokens, self.long_tokens) if tokens else ():
+                for kind in "key", "code":
+                    if token in self.by_clue[kind]:
+                        yield row, kind, self.by_clue[kind][token]
 
-    def _key_hit(self, row: int, key: str) -> tuple[int, str, list[Suspect]]:
-        return row, "key" if key in self.sure_keys else "code", self.by_key[key]
-
-    def _by_id(self, columns: Columns) -> Iterator[tuple[int, str, list[Suspect]]]:
-        for name in self.table.maker.spec.id[-1:] if self.by_id else ():
-            for row, suspects in enumerate(map(self.by_id.get, map(text_of, columns[name]))):  # type: ignore[arg-type]
-                if suspects:
-                    yield row, "returned_id", suspects
+    def _by_id(self, columns: Columns) -> Iterator[_Hit]:
+        if index := self.by_clue["returned_id"]:
+            ids = map(text_of, columns[self.maker.spec.id[-1]])
+            yield from _hits(map(index.get, ids), "returned_id")  # type: ignore[arg-type]
 
     def _in_some_window(self, columns: Columns) -> list[int]:
-        maker, windows = self.table.maker, self.windows
+        maker, windows = self.maker, self.windows
         if not (windows and maker.spec.created_at):
             return []
-
-        def is_inside(stamp: Any) -> bool:
-            begun = type(stamp) is int and bisect_right(windows, (stamp + 1,))
-            return bool(begun) and stamp <= windows[begun - 1][1]
-
+        starts, ends = np.array(windows).T
         stamps = maker.clock.stamps(columns[maker.spec.created_at], columns, maker.spec.created_at)
-        return list(compress(range(len(stamps)), map(is_inside, stamps)))
-
-    def _weigh(self, suspect: Suspect, record: Payload, resemblance: Any) -> None:
-        goal, equality = suspect.goal, suspect.layout.equality
-        is_new = suspect.may_have_made(record)
-        is_free = is_new is not False and record.get(ID) not in self.accounted
-        if resemblance != "spelling":
-            if resemblance != "code" or (is_free and suspect.creates):
-                self._note(suspect, record, "key" if resemblance == "code" else resemblance)
-            return
-        places = (Pattern(where, equality) for where in filter(None, (goal.where, goal.former)))
-        if any(where.matches(record) for where in places):
-            return
-        has_values = self._written(suspect).matches(record)
-        if any(isinstance(value, list) for value in goal.where.values()):
-            if suspect.inquiry.may_retry:
-                self._note(suspect, record, "batch")
-        elif not suspect.creates:
-            self._note(suspect, record, "spelling", probable=True)
-        elif has_values or is_new is not False:
-            fits = has_values or self._may_have_changed(suspect, record)
-            self._note(
-                suspect, record, "spelling", probable=fits and is_free and (is_new or not suspect.planned.refused)
-            )
-
-    def _may_have_changed(self, suspect: Suspect, record: Payload) -> bool:
-        touched = suspect.run.clocked and type(record.get(UPDATED)) is int and record[UPDATED] > suspect.window[1]
-        return record.get(ID) in self.edited or (touched and record[UPDATED] != record.get(CREATED))
-
-    def _weigh_moment(self, suspect: Suspect, record: Payload) -> None:
-        (earliest, latest), layout = suspect.window, suspect.layout
-        is_ours = record.get(ACTOR) in layout.own_actors
-        if record.get(ID) in self.accounted or record.get(IS_NEW) is False or not earliest <= record[CREATED] <= latest:
-            return
-        if Pattern(suspect.goal.where, layout.equality).matches(record):
-            return
-        updated = record[UPDATED] if type(record.get(UPDATED)) is int else 0
-        if is_ours or (updated > record[CREATED] and not (layout.own_actors and record.get(ACTOR))):
-            self._note(suspect, record, "moment", probable=is_ours and updated > latest)
-
-    def _note(self, suspect: Suspect, record: Payload, resemblance: Any, probable: bool = False) -> None:
-        if ID not in record or not (probable or resemblance == "spelling" or suspect.inquiry.may_retry):
-            return
-        found: tuple[Lookalike, ...] = suspect.facts.get("lookalikes", ())
-        lookalike = Lookalike(record[ID], resemblance, probable)
-        is_news = probable and not any(each.probable for each in found)
-        if is_news or (len(found) < _MOST_SHOWN and all(each.record_id != record[ID] for each in found)):
-            suspect.facts["lookalikes"] = (*found, lookalike)
-            suspect.records += [record] * (record not in suspect.records)
+        times = np.array([stamp if type(stamp) is int else 0 for stamp in stamps], np.int64)
+        begun = np.searchsorted(starts, times, "right")
+        return list(np.flatnonzero((begun > 0) & (times <= ends[begun - 1])).tolist())
 
 
-def _leaves(values: Payload, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for name, value in values.items():
-        yield from _leaves(value, (*path, name)) if isinstance(value, dict) else [((*path, name), value)]
+def _hits(found: Iterator[list[Suspect] | None], resemblance: str) -> Iterator[_Hit]:
+    listed = list(found)
+    return ((row, resemblance, listed[row] or []) for row in compress(range(len(listed)), listed))
 
 
-def _cells_at(columns: Columns, path: tuple[str, ...]) -> Cells:
-    cells = columns[path[0]]
-    return [dig(cell, path[1:]) for cell in cells] if len(path) > 1 else cells
+def _tokens_in(cells: Cells, whole: set[str], inside_json: set[str]) -> Iterator[tuple[int, str]]:
+    kinds = set(map(type, cells))
+    if kinds.isdisjoint((str, int, dict, list)):
+        return
+    texts = (
+        cells if kinds == {str} else [as_text(cell) if isinstance(cell, dict | list) else str(cell) for cell in cells]
+    )
+    yield from ((row, texts[row]) for row in compress(range(len(texts)), map(whole.__contains__, texts)))
+    if any(bracket in "".join(texts) for bracket in "{["):
+        for row, text in enumerate(texts):
+            if text[0] in "{[":
+                yield from ((row, token) for token in sorted(inside_json.intersection(TOKEN.findall(text))))
 
 
-def _codes_in(arguments: Any) -> set[str]:
-    """The arguments that look made up for one call: a word of letters and digits."""
-    texts = (value for _, value in _leaves(arguments) if type(value) is str) if isinstance(arguments, dict) else ()
-    return {text for text in texts if _TOKEN.fullmatch(text) and _MIXED.search(text)}
+def _written(suspect: Suspect) -> Pattern:
+    """The values from the call's arguments that do not say which record it is."""
+    write = suspect.write
+    fields = set(suspect.terms.written) - set(suspect.layout.literals) - write.where.keys()
+    return Pattern({field: write.expected[field] for field in sorted(fields)}, suspect.layout.equality)
 
 
-def _ids_in(result: Any) -> set[str]:
-    """What an answer may call a record: a field that is named like an id, or a word with a digit in its text."""
-    if isinstance(result, str):
-        return set(filter(_MIXED.search, _TOKEN.findall(result)))
-    ids = set()
-    for name, value in result.items() if isinstance(result, dict) else ():
-        ids |= {str(value)} if type(value) in (str, int) and _ID_NAME.search(name) else _ids_in(value)
-    return ids
+def _weigh(suspect: Suspect, record: Payload, resemblance: str, is_made: bool, is_edited: bool) -> None:
+    write, equality = suspect.write, suspect.layout.equality
+    is_new = suspect.may_have_made(record)
+    is_free = is_new is not False and not is_made
+    if resemblance != "spelling":
+        if resemblance != "code" or (is_free and suspect.creates):
+            _note(suspect, record, "key" if resemblance == "code" else resemblance)
+        return
+    if any(Pattern(where, equality).matches(record) for where in filter(None, (write.where, write.former))):
+        return
+    has_values = _written(suspect).matches(record)
+    if any(isinstance(value, list) for value in write.where.values()):
+        _note(suspect, record, "batch")
+    elif not suspect.creates:
+        _note(suspect, record, "spelling", probable=True)
+    elif has_values or is_new is not False:
+        fits = has_values or is_edited or _was_touched(suspect, record)
+        _note(suspect, record, "spelling", probable=fits and is_free and bool(is_new or not suspect.refused))
+
+
+def _was_touched(suspect: Suspect, record: Payload) -> bool:
+    updated, window = record.get(UPDATED), suspect.window
+    return bool(window and type(updated) is int and updated > window[1] and updated != record.get(CREATED))
+
+
+def _weigh_moment(suspect: Suspect, record: Payload) -> None:
+    (earliest, latest), layout = suspect.window or (0, 0), suspect.layout
+    if record.get(IS_NEW) is False or not earliest <= record[CREATED] <= latest:
+        return
+    if Pattern(suspect.write.where, layout.equality).matches(record):
+        return
+    is_ours = record.get(ACTOR) in layout.own_actors
+    updated = record[UPDATED] if type(record.get(UPDATED)) is int else 0
+    if is_ours or (updated > record[CREATED] and not (layout.own_actors and record.get(ACTOR))):
+        _note(suspect, record, "moment", probable=is_ours and updated > latest)
+
+
+def _note(suspect: Suspect, record: Payload, resemblance: Any, probable: bool = False) -> None:
+    if ID not in record or not (probable or resemblance == "spelling" or suspect.clues):
+        return
+    found: tuple[Lookalike, ...] = suspect.facts.get("lookalikes", ())
+    is_news = probable and not any(each.probable for each in found)
+    if is_news or (len(found) < _MOST_SHOWN and all(each.record_id != record[ID] for each in found)):
+        suspect.facts["lookalikes"] = (*found, Lookalike(record[ID], resemblance, probable))
+        suspect.records += [record] * (record not in suspect.records)

@@ -1,25 +1,16 @@
-"""The last conditions of a retry: the read could have seen the write, and no equal call can still land."""
+"""The last conditions of a retry: no equal call can still land, and the read could have seen the write."""
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable
 
 import msgspec
 
-from consequa_x.auditing.plan import PlannedAction, PlannedRun
-from consequa_x.auditing.reads import SourceRead
-from consequa_x.auditing.second_look.lookalikes import keys_in
-from consequa_x.auditing.second_look.suspects import Suspect
-from consequa_x.auditing.specs import SourceSpec
+from consequa_x.auditing.case import Case
+from consequa_x.auditing.expecting import keys_in
 from consequa_x.verification.context import RetryBar
-from consequa_x.verification.values import Equality, Pattern
-
-
-class Shown(NamedTuple):
-    """The latest times of which an export shows something."""
-
-    new_row_ms: int
-    anything_ms: int
+from consequa_x.verification.values import Pattern
+from consequa_x.verification.verdict import Verdict
 
 
 class _Calls(msgspec.Struct):
@@ -32,63 +23,64 @@ class _Calls(msgspec.Struct):
     """When the last successful one began. Infinity if it has no clock."""
     open_without_clock: bool = False
 
-    def add(self, run: PlannedRun, action: PlannedAction) -> None:
-        last = action.attempts[-1].step
+    def add(self, case: Case) -> None:
+        action, last = case.planned, case.planned.attempts[-1]
         if action.succeeded:
-            self.succeeded_ms = max(self.succeeded_ms, run.start(last) if run.clocked else float("inf"))
-        if not run.clocked:
+            self.succeeded_ms = max(self.succeeded_ms, last.start if case.run.clocked else math.inf)
+        if not case.run.clocked:
             self.open_without_clock |= action.lost_an_answer
         elif not action.refused:
-            self.ended_ms = max(self.ended_ms, run.end(last))
-            self.settled_ms = max(self.settled_ms, *(run.settled_ms(action, goal.write) for goal in action.goals))
+            self.ended_ms, self.settled_ms = max(self.ended_ms, last.end), max(self.settled_ms, case.settled_ms)
 
 
-def note_retry_bars(
-    suspects: list[Suspect], runs: Sequence[PlannedRun], read: SourceRead, spec: SourceSpec, shown: Shown
-) -> None:
-    equality = read.layout.equality
-    purposes = {each: list(_purposes(each.planned, equality)) for each in suspects if each.inquiry.may_retry}
+def may_retry(case: Case, verdict: Verdict) -> bool:
+    """Does nothing in the action's own calls and rows speak against a retry?"""
+    return verdict.status == "violated" and not (verdict.in_sight or case.planned.succeeded)
+
+
+def bar_retries(verdicts: dict[Case, Verdict]) -> None:
+    """Among all the cases on one source that share a key or their values."""
+    candidates = [case for case, verdict in verdicts.items() if may_retry(case, verdict)]
+    purposes = {case: _purposes(case) for case in (verdicts if candidates else ())}
     calls: dict[Hashable, _Calls] = defaultdict(_Calls)
-    wanted = {purpose for its in purposes.values() for purpose in its}
-    for run in runs if wanted else ():
-        for action in run.actions:
-            if action.attempts and any(goal.write.source == spec.name for goal in action.goals):
-                for purpose in wanted.intersection(_purposes(action, equality)):
-                    calls[purpose].add(run, action)
-    for suspect, its in purposes.items():
-        shown_ms = shown.new_row_ms if suspect.creates else shown.anything_ms
-        if bar := _bar(suspect, [calls[purpose] for purpose in its], read, spec, shown_ms):
-            suspect.facts["retry_bar"] = bar
+    for case, its in purposes.items():
+        for purpose in its:
+            calls[purpose].add(case)
+    for case in candidates:
+        equals = [calls[purpose] for purpose in purposes[case]]
+        settled_ms = max(each.settled_ms for each in equals)
+        if bar := _bar(case, verdicts[case], equals, settled_ms):
+            case.learn(retry_bar=bar)
+        case.equals_settled_ms = settled_ms
 
 
-def _purposes(action: PlannedAction, equality: Equality) -> Iterator[Hashable]:
+def export_must_show(case: Case) -> int | None:
+    """The time after which an export must show something, where nothing else bars a retry."""
+    if case.demand.context.retry_bar or not (case.run.clocked and case.read.is_snapshot):
+        return None
+    last, terms = case.planned.attempts[-1], case.terms
+    return max(last.end if terms.within_ms is None else terms.deadline_after(last.start), case.equals_settled_ms)
+
+
+def _purposes(case: Case) -> list[Hashable]:
     """What makes another call do the same thing: its values, and then each of its keys."""
-    yield tuple(
-        (goal.write.source, goal.write.predicate, Pattern(dict(sorted(goal.expected.items())), equality).identity)
-        for goal in action.goals
-    )
-    yield from {action.key} - {None}
-    for attempt in action.attempts:
-        yield from keys_in(attempt.call.arguments)
+    planned, equality = case.planned, case.read.layout.equality
+    values = tuple(Pattern(dict(sorted(write.expected.items())), equality).identity for write in planned.writes)
+    keys = {key for attempt in planned.attempts for key in keys_in(attempt.arguments)} | {planned.key} - {None}
+    return [(case.terms.predicate, values), *keys]
 
 
-def _bar(suspect: Suspect, equals: list[_Calls], read: SourceRead, spec: SourceSpec, shown_ms: int) -> RetryBar | None:
-    run, planned, write = suspect.run, suspect.planned, suspect.goal.write
-    settled_ms = max(each.settled_ms for each in equals)
+def _bar(case: Case, verdict: Verdict, equals: list[_Calls], settled_ms: int) -> RetryBar | None:
+    read, clocked = case.read, case.run.clocked
     if any(each.open_without_clock for each in equals):
         return "no_clock"
-    if max(each.ended_ms for each in equals) > read.watermark_ms:
+    if max(each.ended_ms for each in equals) > read.as_of_ms:
         return "newer_call"
-    if settled_ms > read.watermark_ms:
+    if settled_ms > read.as_of_ms:
         return "call_in_flight"
     # An update that succeeded before this one says nothing of this one.
-    since_ms = run.start(planned.attempts[0].step) if run.clocked and not suspect.creates else 0
-    if equals[0].succeeded_ms >= since_ms:
+    if equals[0].succeeded_ms >= (case.planned.start if clocked and not case.creates else 0):
         return "other_success"
-    if suspect.inquiry.not_found and not suspect.creates:
+    if verdict.not_found and not case.creates:
         return "record_missing"
-    if not run.clocked:
-        return "undated_export" if spec.is_snapshot and not read.layout.after_runs else None
-    last = planned.attempts[-1].step
-    deadline_ms = run.end(last) if write.within_ms is None else write.deadline_after(run.start(last))
-    return "early_export" if spec.is_snapshot and shown_ms <= max(deadline_ms, settled_ms) else None
+    return "undated_export" if read.is_snapshot and not (clocked or read.layout.after_runs) else None

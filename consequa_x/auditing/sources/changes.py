@@ -19,11 +19,10 @@ _FLAT_KEY = Equality(None, text_booleans=True).key_function("")
 
 def records_with_changes(maker: RecordMaker, now: Columns, before: Columns) -> list[Payload]:
     """The wanted rows of both exports, and every new one."""
-    text_booleans = now.grid.text_booleans
     ids, earlier_ids = _identities(maker, now), _identities(maker, before)
     earlier_row = {identity: row for row, identity in enumerate(earlier_ids)}
     present = set(ids)
-    wanted, wanted_earlier = maker.wanted(now, text_booleans), maker.wanted(before, text_booleans)
+    wanted, wanted_earlier = maker.wanted(now), maker.wanted(before)
     rows = [
         row
         for row, identity in enumerate(ids)

@@ -51,7 +51,7 @@ class Clock:
 
     def __init__(self, spec: SourceSpec, span_ms: tuple[int, int] | None) -> None:
         self._spec, self._span_ms = spec, span_ms
-        self.zone = _zone_of(spec)
+        self.zone = zone_of(spec)
 
     def as_of_ms(self, text: str) -> int:
         """The time of an export."""
@@ -144,7 +144,7 @@ class _MissingSettingError(Exception):
     """What is the matter with a cell, and the mend."""
 
 
-def _zone_of(spec: SourceSpec) -> tzinfo | None:
+def zone_of(spec: SourceSpec) -> tzinfo | None:
     name = spec.timezone
     if name is None:
         return None

@@ -49,7 +49,9 @@ def logged_in(name: str, selection: Selection) -> list[Any]:
 
 def expected_in(name: str, selection: Selection) -> set[str]:
     """The texts among those."""
-    return {value for value in logged_in(name, selection) if type(value) is str}
+    if name not in selection.texts:
+        selection.texts[name] = {value for value in logged_in(name, selection) if type(value) is str}
+    return selection.texts[name]
 
 
 @dataclass

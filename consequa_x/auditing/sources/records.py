@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
+import numpy as np
+
+from consequa_x.auditing.keys import NOBODY, Hasher, KeyIndex
 from consequa_x.auditing.sources.clock import DAY_MS, Clock
 from consequa_x.auditing.sources.columns import Columns, expected_in
 from consequa_x.auditing.sources.grid import Cells, text_of
@@ -13,7 +15,7 @@ from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec, folded
 from consequa_x.records import Payload
 from consequa_x.verification.layout import ACTOR, CREATED, ID, REMOVED, UPDATED
-from consequa_x.verification.values import Equality, loose_key
+from consequa_x.verification.values import loose_key
 
 Rows = Sequence[int] | None
 """Positions in a grid. None means all of them."""
@@ -29,25 +31,16 @@ class RecordMaker:
     def __init__(self, spec: SourceSpec, selection: Selection) -> None:
         self.spec, self.selection = spec, selection
         self.clock = Clock(spec, selection.span_ms)
+        self._times: dict[str, set[Any]] = {}
 
-    def wanted(self, columns: Columns, text_booleans: bool) -> set[int]:
+    @cached_property
+    def index(self) -> KeyIndex:
+        return self.selection.index or KeyIndex.of(Hasher(self.spec.name, self.clock.zone), self.selection.lookups)
+
+    def wanted(self, columns: Columns) -> set[int]:
         """The rows that some action is about, and the agent's own from the time of the runs."""
-        everything = range(columns.grid.size)
-        equality = Equality(None, text_booleans, frozenset(self.caseless(columns)))
-        rows = set(self._own_rows(columns))
-        for names, lookups in self.selection.lookups.items():
-            asked, found = [], []
-            for name, values in zip(names, zip(*lookups, strict=True), strict=False):
-                if not any(issubclass(kind, dict | list) for kind in set(map(type, values))):
-                    key_of = equality.key_function(name)
-                    asked.append(map(key_of, values))
-                    found.append(map(key_of, self.values(columns, name, None)))
-            if asked:
-                keys = set(zip(*asked, strict=True))
-                rows.update(compress(everything, map(keys.__contains__, zip(*found, strict=True))))
-            elif lookups or not names:
-                return set(everything)
-        return rows
+        is_sought = (self.index.owners(columns.__getitem__, columns.grid.size) != NOBODY).any(axis=0)
+        return {*np.flatnonzero(is_sought).tolist(), *self._own_rows(columns)}
 
     def caseless(self, columns: Columns) -> tuple[str, ...]:
         """The columns that are compared without case, as the contracts spell them."""
@@ -77,7 +70,7 @@ class RecordMaker:
     def values(self, columns: Columns, name: str, rows: Rows) -> Cells:
         """A column's cells. A time has its zone, or lacks it, as the action that expects it does."""
         cells = take(columns[name], rows)
-        if not (self.clock.zone and (expected := self._expected_times.get(name))):
+        if not (self.clock.zone and (expected := self._expected_times(name, cells))):
             return cells
 
         def as_expected(cell: Any) -> Any:
@@ -110,9 +103,9 @@ class RecordMaker:
         start, end = span_ms[0] - spec.skew_ms - DAY_MS, span_ms[1] + spec.skew_ms
         return [row for row, stamp in zip(rows, stamps, strict=True) if type(stamp) is not int or start <= stamp <= end]
 
-    @cached_property
-    def _expected_times(self) -> dict[str, set[Any]]:
-        return {
-            name: set(map(loose_key, filter(DATES.is_plain, expected_in(name, self.selection))))
-            for name in self.selection.columns
-        }
+    def _expected_times(self, name: str, cells: Cells) -> set[Any]:
+        if name not in self._times:
+            if not any(type(cell) is str and cell[4:5] == "-" and DATES.is_plain(cell) for cell in cells):
+                return set()
+            self._times[name] = set(map(loose_key, filter(DATES.is_plain, expected_in(name, self.selection))))
+        return self._times[name]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_objects, plain_cells
 from consequa_x.auditing.sources.pages import paging_attributes, require_whole, rows_in
-from consequa_x.auditing.sources.table import StandIn
+from consequa_x.auditing.sources.table import InMemorySource
 from consequa_x.errors import ConsequaTypeError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _TO_DICT = ("to_dict", "model_dump", "_asdict")
 _FLOAT32 = ("float32", "float[pyarrow]")
 
 
-def read_stand_in(origin: str, stand_in: StandIn) -> Grid:
+def read_stand_in(origin: str, stand_in: InMemorySource) -> Grid:
     """Call `stand_in` if it is a function, and read all its rows."""
     rows: Any = stand_in() if callable(stand_in) else stand_in
     if hasattr(type(rows), "iloc") and rows.ndim == 2:

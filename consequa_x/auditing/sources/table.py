@@ -1,19 +1,15 @@
-"""What an audit asks of a source, and what it gets back."""
+"""What an audit asks of a source, and what it learns of it besides its rows."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from consequa_x.records import Payload
+from consequa_x.auditing.keys import KeyIndex
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from consequa_x.auditing.sources.columns import Columns
-    from consequa_x.auditing.sources.records import RecordMaker
-
-StandIn: TypeAlias = "pd.DataFrame | Iterable[Mapping[str, Any]] | Callable[[], Any]"
+InMemorySource: TypeAlias = "pd.DataFrame | Iterable[Mapping[str, Any]] | Callable[[], Any]"
 """Rows given from Python in place of a source's `sql` or `file`, or a function that returns them."""
 
 
@@ -27,33 +23,25 @@ class Selection:
     """For each set of columns, the values that some action is about. No columns means every row."""
     span_ms: tuple[int, int] | None = None
     """When the agent ran, if the logs have a clock. Its own new rows in that time are wanted too."""
-    expected: dict[str, list[Any]] = field(default_factory=dict)
+    expected: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """For each column, the values that actions expect in it. A cell that reads two ways is spelled as they are."""
+    index: KeyIndex | None = None
+    """Chooses among the rows in place of `lookups`, which may then ask a database for all of them."""
+    texts: dict[str, set[str]] = field(default_factory=dict)
+    """By column: the texts in `lookups` and `expected`, once they have been gathered."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Table:
-    """One read of a source."""
+@dataclass(kw_only=True)
+class Traits:
+    """What one read showed of a source as a whole."""
 
-    records: list[Payload]
-    """JSON rows: the selected columns as the contracts spell them, and the @ fields of verification.layout."""
     as_of_ms: int | None
-    """The watermark. None means that the read covers every run."""
-    text_booleans: bool
+    """None means that the read covers every run."""
+    text_booleans: bool = False
     """The source has no boolean type."""
+    typed_text: bool = True
+    """The source tells text from numbers."""
+    ignore_case: tuple[str, ...] = ()
+    """The columns that the contracts, or the source itself, compare without case."""
     precision_ms: int | None = None
     """The grain of `created_at`, where it is coarser than a second."""
-    typed_text: bool
-    """The source tells text from numbers."""
-    ignore_case: tuple[str, ...]
-    """The columns that the contracts, or the source itself, compare without case."""
-    scan: "Callable[[], Iterable[Columns]]"
-    """Every row and column, in batches, for a second look."""
-    maker: "RecordMaker"
-
-    def newest_stamp(self, columns: "Columns", name: str | None) -> int:
-        """The latest time that these rows show. One from after the read is a plan or a slip, and shows nothing."""
-        spec, clock = self.maker.spec, self.maker.clock
-        read_ms = (self.as_of_ms or time.time_ns() // 1_000_000) + spec.lag_ms + spec.skew_ms
-        stamps = clock.stamps(columns[name], columns, name) if name else []
-        return max((stamp for stamp in stamps if type(stamp) is int and stamp <= read_ms), default=0)

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from consequa_x import governance
-from consequa_x.cli import BAD_INPUT
+from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.cli.govern import options, wording
 from consequa_x.cli.govern.options import CATALOG_FILES, WORKFLOW_FILES, Commands, add_command, show
 from consequa_x.errors import ValidationError

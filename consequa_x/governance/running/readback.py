@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from consequa_x.answers.responses import expected_by
 from consequa_x.auditing.contracts import Contracts
-from consequa_x.auditing.pipeline import audit_runs
+from consequa_x.auditing.stages.running import audit_runs
 from consequa_x.capture.retry_rules import must_read_again
 from consequa_x.errors import ConsequaError, ContractError
 from consequa_x.explanation import ActionExplanation, explain
@@ -115,7 +115,7 @@ class Readback:
             write.source: self._contracts.sources[write.source] for tool in tools.values() for write in tool.writes
         }
         try:
-            [self._trace] = audit_runs([self._run], Contracts(sources, tools), workers=1).traces
+            [self._trace] = audit_runs([self._run], Contracts(sources, tools))
         except ConsequaError as error:  # The call has been made, so an outage must not lose its record.
             return ReadbackResult(None, str(error))
         self._verdicts = {

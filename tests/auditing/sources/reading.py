@@ -3,11 +3,12 @@
 import sqlite3
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 from consequa_x.auditing.contracts import load_contracts
-from consequa_x.auditing.sources import Selection, read_table
+from consequa_x.auditing.sources import Selection
 from consequa_x.auditing.sources.databases import read_database
-from consequa_x.auditing.sources.records import RecordMaker
+from consequa_x.auditing.sources.reader import SourceReader
 
 NINE_O_CLOCK = 1_767_603_600_000
 """2026-01-05T09:00:00Z"""
@@ -24,11 +25,15 @@ def asking(folder, columns=(), *, lookups=None, span_ms=None, expected=None, **s
 
 
 def read(folder, columns=(), *, rows=None, **options):
-    return read_table(*asking(folder, columns, **options), rows)
+    """The records, with what the read showed of the source."""
+    reader = SourceReader(*asking(folder, columns, **options), rows)
+    records = [record for batch in reader.records() for record in batch]
+    return SimpleNamespace(records=records, scan=reader.scan, **vars(reader.traits))
 
 
 def read_grid(folder, columns=(), **options):
-    return read_database(RecordMaker(*asking(folder, columns, **options)))
+    [(grid, _), *_] = read_database(*asking(folder, columns, **options))
+    return grid
 
 
 def ids_found(folder, name, values, **source):

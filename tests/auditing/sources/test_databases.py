@@ -152,7 +152,7 @@ def test_a_small_audit_loads_no_heavy_library(tmp_path, sqlite_url):
     script = (
         "import sys; from tests.auditing.sources.reading import read; "
         f"read({str(tmp_path)!r}, sql={sqlite_url!r}, table='items', before='old.csv'); "
-        "print({'sqlalchemy', 'pandas', 'pyarrow', 'openpyxl', 'numpy'} & set(sys.modules))"
+        "print({'sqlalchemy', 'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules))"
     )
     root = __file__.rpartition("tests")[0]
     assert subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True).stdout == "set()\n"

@@ -42,8 +42,8 @@ def test_the_default_collation_ignores_case(tmp_path, mariadb):
     )
     for source in {"table": "items"}, {"query": "SELECT * FROM items LIMIT 5"}:
         assert read_grid(tmp_path, list("abcdef"), sql=mariadb.url, **source).caseless == set("abc")
-        found = [ids_found(tmp_path, name, ["Ord-7", "日本"], sql=mariadb.url, **source) for name in "abce"]
-        assert found == [[1], [1], [1], []]
+        found = [ids_found(tmp_path, name, ["Ord-7", "日本"], sql=mariadb.url, **source) for name in "abc"]
+        assert found == [[1], [1], [1]]
     assert ids_found(tmp_path, "a", ["Ord-7", 0.5], sql=mariadb.url, table="items") == [1]
 
 

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-from consequa_x.auditing.sources.columns import Columns, named_columns
+from consequa_x.auditing.sources.columns import named_columns
 from consequa_x.auditing.sources.databases.base import Database
-from consequa_x.auditing.sources.databases.narrowing import condition_for
+from consequa_x.auditing.sources.databases.narrowing import condition_for, made_since
 from consequa_x.auditing.sources.databases.sqlite import connect_to_sqlite, is_sqlite
 from consequa_x.auditing.sources.databases.urls import expanded, scrubbed
-from consequa_x.auditing.sources.grid import Cells, Grid, position_of
-from consequa_x.auditing.sources.records import RecordMaker
+from consequa_x.auditing.sources.grid import Grid, position_of, positions_of
+from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ValidationError
 
@@ -35,9 +37,11 @@ def open_database(url: str, folder: Path, place: str) -> Iterator[Database]:
         raise ValidationError(f"{place}: {scrubbed(str(error), url)}") from None
 
 
-def read_database(maker: RecordMaker) -> Grid:
-    """The wanted rows and columns of a source, or all of it where it is to be compared with `before`."""
-    spec, selection = maker.spec, maker.selection
+def read_database(spec: SourceSpec, selection: Selection) -> Iterator[tuple[Grid, bool]]:
+    """The named columns of a source in one batch or more, each with whether the database chose its rows.
+
+    A source that is to be compared with `before` comes whole, in one.
+    """
     origin = _origin(spec)
     with open_database(spec.sql or "", spec.folder, spec.at()) as database:
         as_of_ms = database.as_of_ms(spec)
@@ -48,27 +52,28 @@ def read_database(maker: RecordMaker) -> Grid:
             name: described[position_of(name, place, names, origin)]
             for name, place in named_columns(spec, selection).items()
         }
-        read = described if spec.before else list(dict.fromkeys(named.values()))
-        condition = None if spec.before else condition_for(database, named, spec, selection)
+        if spec.before:
+            rows = [row for batch in database.select(described, relation, None) for row in batch]
+            yield database.grid(origin, described, rows, as_of_ms), False
+            return
+        caseless = [name for name, column in named.items() if column.caseless]
+        condition = condition_for(database, named, replace(spec, ignore_case=(*spec.ignore_case, *caseless)), selection)
+        read = list(dict.fromkeys(named.values()))
+        batches = database.select(read, relation, condition)
+        for batch in chain([next(batches, [])], batches):
+            yield database.grid(origin, read, batch, as_of_ms), condition is not None
 
-        rows: list[Cells] = []
-        for batch in database.select(read, relation, condition):
-            if condition or spec.before:
-                rows += batch
-            else:
-                columns = Columns(database.grid(origin, read, batch), spec, selection)
-                rows += [batch[row] for row in sorted(maker.wanted(columns, database.text_booleans))]
-        return database.grid(origin, read, rows, as_of_ms)
 
-
-def scan_database(spec: SourceSpec) -> Iterator[Grid]:
-    """Every row and column of a source, a batch at a time, from one snapshot."""
+def scan_database(spec: SourceSpec, made_since_ms: int | None = None) -> Iterator[Grid]:
+    """Every row and column of a source, a batch at a time. Rows that are surely older may be left out."""
     with open_database(spec.sql or "", spec.folder, spec.at()) as database:
-        as_of_ms = database.as_of_ms(spec)
         relation = _relation(spec, database)
-        columns = database.describe(relation)
-        for batch in database.select(columns, relation, None):
-            yield database.grid(_origin(spec), columns, batch, as_of_ms)
+        columns, condition = database.describe(relation), None
+        if made_since_ms and spec.created_at:
+            [at, *_] = positions_of(spec.created_at, [column.name for column in columns])
+            condition = made_since(database, columns[at], spec, made_since_ms)
+        for batch in database.select(columns, relation, condition):
+            yield database.grid(_origin(spec), columns, batch)
 
 
 def _origin(spec: SourceSpec) -> str:

@@ -59,6 +59,11 @@ def keys_of(name: str, values: Iterable[Any], equality: Equality) -> Keys | None
     return Keys(integers, texts, uuids, name in equality.ignore_case)
 
 
+def made_since(database: Database, column: Column, spec: SourceSpec, since_ms: int) -> str | None:
+    during = _during(database, column, spec, (since_ms, PLAUSIBLE_SECONDS[1] // 2 * 1000 - DAY_MS))
+    return during and f"({during}) OR {column.sql} IS NULL"
+
+
 def _during(database: Database, column: Column, spec: SourceSpec, span_ms: tuple[int, int]) -> str | None:
     """Leaves out only what is surely from another time, so that a wrong unit or notation is still seen."""
     bind = database.bind

@@ -1,4 +1,4 @@
-"""Reading traces from trace files, stores, journals and folders."""
+"""Reading traces from trace files, stores, journals, audits and folders."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -16,8 +16,14 @@ from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.jsontext import parse_json
 from consequa_x.support.limits import bounded_lines
 
+EVIDENCE_SUFFIX = ".evidence.parquet"
+AUDIT_STORE, AUDIT_TRACES = "store", "traces.jsonl"
+"""Where an audit's folder keeps its evidence, and the name by which commands may be given that."""
+
+_EVIDENCE_PACKING = 100
+"""About how many bytes of traces one byte of an audit's evidence makes."""
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
-_SUFFIXES = (".json", ".journal", *_LINE_SUFFIXES)
+_SUFFIXES = (".json", ".journal", EVIDENCE_SUFFIX, *_LINE_SUFFIXES)
 _SMALL_FILE_BYTES = 2**16
 _BUFFER_BYTES = 2**18
 
@@ -32,6 +38,8 @@ class Piece(NamedTuple):
     """Asked for by name, so it must hold traces. Other JSON that a folder holds is skipped."""
     size: int
     start: int | None = None
+    trace_id: str | None = None
+    """Only this trace is wanted, so others may be left out."""
 
 
 class Entry(NamedTuple):
@@ -85,7 +93,8 @@ def valid_traces(pieces: Iterable[Piece]) -> Iterator[Trace]:
 
 def read_trace(path: StrPath, trace_id: str | None = None) -> Trace:
     """The one trace in a file, store, journal or folder; or, among several, the one with `trace_id`."""
-    traces = list(islice((each for each in read_traces(path) if trace_id in (None, each.trace_id)), 2))
+    candidates = valid_traces(piece._replace(trace_id=trace_id) for piece in find_files(path))
+    traces = list(islice((each for each in candidates if trace_id in (None, each.trace_id)), 2))
     if len(traces) != 1:
         held = "several traces" if traces else "no trace"
         which = "" if trace_id is None else f" with the id '{trace_id}'"
@@ -101,6 +110,8 @@ def find_files(paths: StrPath | Iterable[StrPath]) -> list[Piece]:
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         # Plain text, not Path: a shell's wildcard may name a hundred thousand files.
         name = os.fspath(given)
+        if name.endswith(AUDIT_TRACES) and not Path(name).exists() and Path(name).with_name(AUDIT_STORE).is_dir():
+            name = str(Path(name).with_name(AUDIT_STORE))
         path = os.path.join(here, name)  # noqa: PTH118
         with reading(name):
             status = os.stat(name)  # noqa: PTH116
@@ -119,7 +130,7 @@ def partition(files: Iterable[Piece], size: int) -> list[list[Piece]]:
     room = 0
     for file in files:
         pieces = [file]
-        if file.size > size and _is_store(file):
+        if file.size > size and not file.path.endswith(EVIDENCE_SUFFIX) and _is_store(file):
             pieces = [file._replace(start=at, size=min(size, file.size - at)) for at in range(0, file.size, size)]
         for piece in pieces:
             if room <= 0:
@@ -144,7 +155,18 @@ def scan(piece: Piece) -> Iterable[Entry]:
                 return [Entry(piece, Trace.from_json(text), None, None, text)]
         except (OSError, ConsequaError):
             pass
-    return _scan_any(piece)
+    return _scan_evidence(piece) if piece.path.endswith(EVIDENCE_SUFFIX) else _scan_any(piece)
+
+
+def _scan_evidence(piece: Piece) -> Iterator[Entry]:
+    from consequa_x.auditing.store import StoredEvidence  # Most trace commands never need the audit.
+
+    evidence = StoredEvidence(Path(piece.path))
+    try:
+        for trace in evidence if piece.trace_id is None else evidence.with_id(piece.trace_id):
+            yield Entry(piece, trace)
+    except ConsequaError as error:
+        yield Entry(piece, error=error)
 
 
 def _scan_any(piece: Piece) -> Iterator[Entry]:
@@ -185,6 +207,8 @@ def _files_under(folder: str, inner: str = "") -> Iterator[tuple[str, int]]:
     # Not Path.rglob, which takes as long for a file as decoding the trace in it.
     with reading(folder + inner), os.scandir(folder + inner) as listing:
         children = {child.name: child for child in listing if not child.name.startswith(".")}
+    if AUDIT_TRACES in children and any(Path(folder, inner, AUDIT_STORE).glob(f"*{EVIDENCE_SUFFIX}")):
+        del children[AUDIT_TRACES]  # A copy of the evidence, which `consequa-x traces` wrote.
     for name in sorted(children):
         child = children[name]
         if child.is_dir(follow_symlinks=False):
@@ -192,7 +216,7 @@ def _files_under(folder: str, inner: str = "") -> Iterator[tuple[str, int]]:
         elif name.lower().endswith(_SUFFIXES):
             try:
                 if S_ISREG((status := child.stat()).st_mode):
-                    yield inner + name, status.st_size
+                    yield inner + name, status.st_size * (_EVIDENCE_PACKING if name.endswith(EVIDENCE_SUFFIX) else 1)
             except OSError:
                 yield inner + name, 0  # Reported when it is read.
 

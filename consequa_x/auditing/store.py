@@ -1,0 +1,115 @@
+"""The evidence of one batch of runs, as a Parquet file in an audit's folder. Each row makes one trace on request."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+
+from consequa_x.auditing.evidence import decode_judged, trace_of
+from consequa_x.auditing.plan import decode_run
+from consequa_x.auditing.reads import Setting
+from consequa_x.errors import ValidationError
+from consequa_x.records import Trace
+from consequa_x.records.base import encode
+from consequa_x.support.files import reading
+
+_RUNS_PER_GROUP = 1_000
+"""Reading one trace takes reading so many."""
+
+
+class Evidence:
+    """Plans and verdicts as JSON, a run at a time."""
+
+    def __init__(self, setting: Setting, trace_ids: list[str], plans: list[bytes], judged: list[bytes]) -> None:
+        self.setting, self.trace_ids, self.plans, self.judged = setting, trace_ids, plans, judged
+
+    def __len__(self) -> int:
+        return len(self.plans)
+
+    def __getitem__(self, index: int) -> Trace:
+        return trace_of(decode_run(self.plans[index]), decode_judged(self.judged[index]), self.setting)
+
+    def __iter__(self) -> Iterator[Trace]:
+        return map(self.__getitem__, range(len(self)))
+
+    def documents(self) -> Iterator[bytes]:
+        """JSON that holds every captured value."""
+        return iter(self.plans + self.judged)
+
+    def write(self, file: IO[bytes]) -> None:
+        import pyarrow as pa
+        from pyarrow import parquet
+
+        columns = {"trace_id": pa.array(self.trace_ids, pa.string())}
+        columns |= {name: pa.array(getattr(self, name), pa.large_binary()) for name in ("plans", "judged")}
+        table = pa.table(columns, metadata={"setting": encode(self.setting)})
+        options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
+        parquet.write_table(table, file, row_group_size=_RUNS_PER_GROUP, **options)
+
+
+class StoredEvidence:
+    """The same, read from its file as far as it is asked for."""
+
+    def __init__(self, path: Path, size: int | None = None) -> None:
+        self.path, self._size = path, size
+        self._group: tuple[int, Evidence] | None = None
+
+    def __len__(self) -> int:
+        return self._starts[-1] if self._size is None else self._size
+
+    def __getitem__(self, index: int) -> Trace:
+        number = bisect_right(self._starts, index) - 1
+        if self._group is None or self._group[0] != number:
+            self._group = number, self._read(number)
+        with parquet_faults(self.path):
+            return self._group[1][index - self._starts[number]]
+
+    def __iter__(self) -> Iterator[Trace]:
+        with parquet_faults(self.path):
+            for number in range(len(self._starts) - 1):
+                yield from self._read(number)
+
+    def documents(self) -> Iterator[bytes]:
+        return (each for number in range(len(self._starts) - 1) for each in self._read(number).documents())
+
+    def with_id(self, trace_id: str) -> list[Trace]:
+        with self._opened() as file:
+            trace_ids = file.read(["trace_id"]).column(0).to_pylist()
+        return [self[index] for index, each in enumerate(trace_ids) if each == trace_id]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        with self._opened() as file:
+            starts = [0]
+            for number in range(file.num_row_groups):
+                starts.append(starts[-1] + file.metadata.row_group(number).num_rows)
+            return starts
+
+    def _read(self, number: int) -> Evidence:
+        with self._opened() as file:
+            setting = msgspec.json.decode(file.schema_arrow.metadata[b"setting"], type=Setting)
+            return Evidence(setting, *file.read_row_group(number).to_pydict().values())
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        from pyarrow import parquet
+
+        with parquet_faults(self.path), parquet.ParquetFile(self.path) as file:
+            yield file
+
+
+@contextmanager
+def parquet_faults(path: Path) -> Iterator[None]:
+    from pyarrow import ArrowInvalid
+
+    try:
+        with reading(path):
+            yield
+    except (ArrowInvalid, msgspec.DecodeError, KeyError) as error:
+        raise ValidationError(
+            f"{path}: this part of the audit is damaged ({error}). Restore it, or audit again."
+        ) from None

@@ -1,0 +1,167 @@
+"""The last stage of an audit: the rows of one batch, straight from its plans and verdicts.
+
+A plain action's row is a copy of the first of its kind, with its own record put in. Any other is explained as a trace
+would be. The tests hold these rows against those of the same runs' traces.
+"""
+
+from collections import Counter
+from collections.abc import Hashable
+from operator import attrgetter, itemgetter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from consequa_x.auditing.case import attempt_id
+from consequa_x.auditing.evidence import Judged, Plain, decode_judged, trace_of
+from consequa_x.auditing.plan import PlannedAction, PlannedRun, decode_run
+from consequa_x.auditing.reads import Setting
+from consequa_x.auditing.stages.running import Verdicts
+from consequa_x.auditing.store import Evidence, StoredEvidence
+from consequa_x.explanation import explain
+from consequa_x.explanation.summary import Flagged, Summary, kind_of, summary_of
+from consequa_x.frames.actions import ACTIONS, amount_of, uid_of, verdict_cells
+from consequa_x.frames.attempts import ATTEMPTS
+from consequa_x.frames.batch import Batch, make_batch
+from consequa_x.frames.kind import Row
+from consequa_x.loading import EVIDENCE_SUFFIX
+from consequa_x.support.collector import collector_paused
+from consequa_x.support.files import private
+from consequa_x.support.spill import Spill
+from consequa_x.verification.layout import ID
+from consequa_x.verification.wording import show_id
+
+_start = attrgetter("start")
+_PLACEHOLDER = "\0"
+
+
+class _Glance(msgspec.Struct, array_like=True, gc=False):
+    """A `Judged`, with only what is plain about it decoded."""
+
+    records: msgspec.Raw
+    receipt: msgspec.Raw
+    plain: Plain | None = None
+
+
+_glance_at = msgspec.json.Decoder(list[list[_Glance]]).decode
+
+
+@collector_paused()
+def write_batch(
+    setting: Setting, spill: Spill, kept: Spill, verdicts: Verdicts
+) -> tuple[Batch, Evidence | StoredEvidence, Summary]:
+    """The batch's tables and evidence are put into the folder of `kept`, if it has one."""
+    plans, judged = verdicts.load(spill, setting)
+    rows, runs = _Rows(setting), list(map(decode_run, plans))
+    for run, its in zip(runs, judged, strict=True):
+        rows.add(run, its)
+    by_kind = {ACTIONS.name: (ACTIONS, rows.actions), ATTEMPTS.name: (ATTEMPTS, rows.attempts)}
+    batch = make_batch(by_kind, [len(run.actions) for run in runs], [run.labels for run in runs])
+    evidence = Evidence(setting, [run.trace_id for run in runs], plans, judged)
+    summary = summary_of(rows.kinds, rows.flagged, len(runs))
+    if kept.folder is None:
+        return batch, evidence, summary
+    return *stored(batch, evidence, kept, verdicts.number), summary
+
+
+def part_names(number: int) -> tuple[str, dict[str, str]]:
+    """The file of a batch's evidence, and that of each of its tables."""
+    return f"{number:06}{EVIDENCE_SUFFIX}", {
+        kind.name: f"{number:06}.{kind.name}.parquet" for kind in (ACTIONS, ATTEMPTS)
+    }
+
+
+def stored(batch: Batch, evidence: Evidence, kept: Spill, number: int) -> tuple[Batch, StoredEvidence]:
+    from pyarrow import parquet
+
+    evidence_name, names = part_names(number)
+    with kept.writing(evidence_name) as path, open(path, "wb", opener=private) as file:
+        evidence.write(file)
+    for kind, name in names.items():
+        with kept.writing(name) as path, open(path, "wb", opener=private) as file:
+            parquet.write_table(
+                batch.tables[kind], file, compression="zstd", use_dictionary=False, write_statistics=False
+            )
+    return part_in(kept.folder or Path(), number, batch)
+
+
+def part_in(folder: Path, number: int, batch: Batch) -> tuple[Batch, StoredEvidence]:
+    """A batch of that size, as it lies in a folder."""
+    evidence_name, names = part_names(number)
+    tables = {kind: folder / name for kind, name in names.items()}
+    return Batch(tables, batch.runs, batch.actions, batch.labels), StoredEvidence(folder / evidence_name, batch.runs)
+
+
+class _Rows:
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.actions: list[Row] = []
+        self.attempts: list[Row] = []
+        self.kinds: Counter[Any] = Counter()
+        self.flagged: list[Flagged] = []
+        self._plain: dict[Hashable, tuple[Row, str, str, Any]] = {}
+        """By kind of plain action: its cells up to `why`, the two halves of that, and what a summary counts."""
+
+    def add(self, run: PlannedRun, judged: bytes) -> None:
+        plain = [writes[0].plain if writes else None for writes in _glance_at(judged)]
+        if None in plain:
+            others = [index for index, each in enumerate(plain) if each is None]
+            explained = iter(explain(trace_of(run, decode_judged(judged), self.setting, others)).actions)
+        for index, (action, its) in enumerate(zip(run.actions, plain, strict=True)):
+            if its:
+                name = action.tool, action.claim and action.claim.status, its.is_own
+                cells, before, after, kind = self._plain.get(name) or self._learn(name, run, index, judged)
+                cells += f"{before}{show_id(its.record_id)}{after}", its.record_id
+            else:
+                verdict = next(explained)
+                cells, kind = verdict_cells(verdict), kind_of(verdict)
+                if verdict.severity in ("high", "medium"):
+                    self.flagged.append(Flagged(run.trace_id, action.action_id, verdict.codes))
+            self.kinds[kind] += 1
+            self._add_calls(run, action, cells)
+
+    def _learn(self, name: Hashable, run: PlannedRun, index: int, judged: bytes) -> tuple[Row, str, str, Any]:
+        writes = decode_judged(judged)
+        [its] = writes[index]
+        record_id = its.plain and its.plain.record_id
+        writes[index] = [Judged([each | {ID: _PLACEHOLDER} for each in its.records if each[ID] == record_id])]
+        [verdict] = explain(trace_of(run, writes, self.setting, [index])).actions
+        *cells, why, _ = verdict_cells(verdict)
+        self._plain[name] = tuple(cells), *itemgetter(0, 2)(why.partition(_PLACEHOLDER)), kind_of(verdict)  # type: ignore[assignment]
+        return self._plain[name]
+
+    def _add_calls(self, run: PlannedRun, action: PlannedAction, verdict: Row) -> None:
+        trace_id, action_id, tool, attempts = run.trace_id, action.action_id, action.tool, action.attempts
+        time_base, successes = "unix_ms" if run.clocked else "steps", 0
+        for number, each in enumerate(attempts, 1):
+            successes += each.status == "success"
+            name, ended = attempt_id(action, number), each.end if each.status else None
+            self.attempts.append(
+                (
+                    trace_id,
+                    action_id,
+                    each.number,
+                    each.call_id,
+                    each.status or "none",
+                    name,
+                    tool,
+                    each.start,
+                    ended,
+                    time_base,
+                )
+            )
+        started_ms = action.start if run.clocked else None
+        if attempts:
+            first, last = attempts[0], attempts[0] if len(attempts) == 1 else max(reversed(attempts), key=_start)
+            response = last.status or "none"
+            names = (
+                uid_of(trace_id, tool, first.number, first.call_id, started_ms),
+                first.log_trace_id,
+                first.log_span_id,
+            )
+        else:
+            response, names = None, (uid_of(trace_id, tool, action_id, None, started_ms), None, None)
+        claim, value = action.claim and action.claim.status, amount_of(action.value)
+        self.actions.append(
+            (trace_id, action_id, tool, len(attempts), successes, response, claim, value, started_ms, *names, *verdict)
+        )

@@ -18,8 +18,9 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import pandas as pd
 import yaml
-from speed.inputs import long_trace, write_store, write_week
+from speed.inputs import long_trace, write_store
 from speed.process import COMMAND, machine, measure
+from speed.shop import write_week
 
 import consequa_x as cx
 from consequa_x.logs import read_runs
@@ -116,7 +117,7 @@ def commands_and_notebooks(scratch: Path, runs: int) -> Timings:
         "init": [log, "--source", f"sqlite:///{scratch / 'shop.db'}", "--output", _NEW],
         "calls": [log],
         "summarize": [audit],
-        "validate": [audit / "traces.jsonl"],
+        "validate": [audit],
         "report": [audit, "--output", _NEW],
         "explain": [trace],
         "compare": [trace, trace],

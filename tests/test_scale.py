@@ -11,7 +11,7 @@ import consequa_x as cx
 from consequa_x.auditing.stages import running
 from consequa_x.auditing.stages.judging import judge_batch
 from consequa_x.logs import batches
-from research.speed.inputs import write_week
+from research.speed.shop import write_week
 from tests.support import jobs
 
 FILES = ("actions.csv", "attempts.csv", "unexplained.csv", "summary.json", "report.html")

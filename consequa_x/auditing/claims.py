@@ -1,9 +1,8 @@
 """Reading what the agent told the user."""
 
-import math
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from operator import attrgetter
 
 from consequa_x.auditing.plan import Claim, PlannedAction, Said
@@ -29,22 +28,21 @@ def claim_after(action: PlannedAction, tool: ToolSpec, texts: list[Said], calls_
 
 def unbacked_claims(
     tools: Collection[ToolSpec], texts: list[Said], calls_of: Mapping[str, list[int]]
-) -> Iterator[tuple[ToolSpec, Claim]]:
+) -> list[tuple[ToolSpec, Claim]]:
     """For each of the tools that have a pattern, the first claim of success that comes before any call of it."""
-    accused: list[ToolSpec] = []
+    accused: list[tuple[ToolSpec, Claim]] = []
     for tool in tools:
-        first_call = calls_of[tool.name][0] if tool.name in calls_of else math.inf
+        calls = calls_of.get(tool.name)
         for said in texts:
-            if said.step > first_call:
+            if calls and said.step > calls[0]:
                 break
-            if tool.success_claim and not tool.success_claim.search(said.text):
-                continue
-            if claim := _claim_in(said, tool):
-                called = [other for other in tools if other.name in calls_of and said.step > calls_of[other.name][0]]
-                if not any(_claim_the_same_words(tool, other, said.text) for other in called + accused):
-                    accused.append(tool)
-                    yield tool, claim
+            if tool.success_claim and tool.success_claim.search(said.text) and (claim := _claim_in(said, tool)):
+                others = [other for other in tools if other.name in calls_of and said.step > calls_of[other.name][0]]
+                others += [other for other, _ in accused]
+                if not any(_claim_the_same_words(tool, other, said.text) for other in others):
+                    accused.append((tool, claim))
                     break
+    return accused
 
 
 def _claim_the_same_words(tool: ToolSpec, other: ToolSpec, text: str) -> bool:
@@ -54,15 +52,19 @@ def _claim_the_same_words(tool: ToolSpec, other: ToolSpec, text: str) -> bool:
 
 
 def _claim_in(said: Said, tool: ToolSpec) -> Claim | None:
-    text = said.text
-    success = tool.success_claim.search(text) if tool.success_claim else None
-    failure = tool.failure_claim.search(text) if tool.failure_claim else None
+    success = tool.success_claim and tool.success_claim.search(said.text)
+    failure = tool.failure_claim and tool.failure_claim.search(said.text)
     match = success or failure
-    if match is None or (success and failure):
+    if not match or (success and failure):
         return None
-    start = 0
-    for stop in _SENTENCE_END.finditer(text, 0, match.start()):
-        start = stop.end()
-    end = _SENTENCE_END.search(text, max(match.end() - 1, match.start()))
-    sentence = text[start : end.end() if end else None].strip()
-    return Claim(_SUCCESS if success else _FAILURE, sentence, said.step, said.time)
+    return Claim(_SUCCESS if success else _FAILURE, said.step, said.time, match.span())
+
+
+def sentence_of(claim: Claim, messages: list[Said]) -> str:
+    """The sentence in which a claim was made."""
+    if claim.words is None:
+        return ""
+    (first, last), text = claim.words, messages[bisect_right(messages, claim.step, key=_step) - 1].text
+    start = max((stop.end() for stop in _SENTENCE_END.finditer(text, 0, first)), default=0)
+    end = _SENTENCE_END.search(text, max(last - 1, first))
+    return text[start : end.end() if end else None].strip()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from consequa_x.auditing.case import Case, as_object, attempt_id, open_cases
+from consequa_x.auditing.claims import sentence_of
 from consequa_x.auditing.plan import Attempt, PlannedAction, PlannedRun
 from consequa_x.auditing.reads import Setting
 from consequa_x.records import (
@@ -102,7 +103,7 @@ class _Story:
     """The events of a run, each after its step."""
 
     def __init__(self, run: PlannedRun) -> None:
-        self.agent = run.agent
+        self.agent, self._messages = run.agent, run.messages
         self.events: list[tuple[int, Event]] = []
         self.responses: list[ToolResponse] = []
         self.assessments: list[AgentAssessment] = []
@@ -126,7 +127,11 @@ class _Story:
             self._note(claim.step, ids["assessment_id"], EventType.AGENT_ASSESSMENT, claim.time, (last,), data)
             self.assessments.append(
                 _assessment(
-                    **ids, status=claim.status, time_ms=claim.time, evidence_event_ids=(last,), rationale=claim.sentence
+                    **ids,
+                    status=claim.status,
+                    time_ms=claim.time,
+                    evidence_event_ids=(last,),
+                    rationale=sentence_of(claim, self._messages),
                 )
             )
 

@@ -37,14 +37,15 @@ def expected_writes(tool: ToolSpec, scope: Payload) -> list[ExpectedWrite]:
             where = _narrowed(expected, given)
             former = None if lacking or where == given else given
         by_id = {column: given[column] for column in write.id_columns} if write.id_columns else None
-        link = link_of(write, scope)
+        link = write.link.places and link_of(write, scope)
         filled.append(ExpectedWrite(where, expected, [link] if link else [], lacking or None, former, by_id))
     return filled
 
 
 def link_of(write: Write, scope: Payload) -> Payload | None:
     link = write.link.fill(scope, {})
-    return None if None in link.values() or "" in link.values() else link
+    values = link.values()
+    return None if None in values or "" in values else link
 
 
 def _merged(where: Any, expect: Any) -> Any:
@@ -68,14 +69,16 @@ def response_to(tool: ToolSpec, call: Call, writes: list[ExpectedWrite]) -> Resp
     )
 
 
-def key_of(tool: ToolSpec, scope: Payload) -> str | None:
-    """The idempotency key of a call: the link values that come from its arguments."""
-    values: list[Any] = []
-    for write in tool.writes:
+def key_of(tool: ToolSpec, scope: Payload, filled: Sequence[ExpectedWrite] = ()) -> str | None:
+    """The idempotency key of a call: the link values that come from its arguments. `filled` saves finding them."""
+    values: list[str] = []
+    for number, write in enumerate(tool.writes):
         if write.key_columns:
-            link = write.link.fill(scope, {})
-            values += [link[column] for column in write.key_columns if link[column] not in (None, "", *values)]
-    return "/".join(map(str, values)) or None
+            link = filled[number].links[0] if filled and filled[number].links else write.link.fill(scope, {})
+            for column in write.key_columns:
+                if link[column] is not None and (value := str(link[column])) and value not in values:
+                    values.append(value)
+    return "/".join(values) or None
 
 
 @lru_cache(maxsize=4096)
@@ -89,7 +92,7 @@ def keys_in(arguments: Any) -> list[str]:
     for name, value in arguments.items() if isinstance(arguments, dict) else ():
         if isinstance(value, dict):
             keys += keys_in(value)
-        elif is_named_like_a_key(name) and type(value) in (str, int) and value != "":
+        elif is_named_like_a_key(name) and value != "" and type(value) in (str, int):
             keys.append(str(value))
     return keys
 

@@ -10,7 +10,7 @@ from jmespath import functions
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
 
 from consequa_x.errors import ContractError
-from consequa_x.logs import is_redacted
+from consequa_x.logs.values import PLACEHOLDER_STARTS, is_redacted
 from consequa_x.records import Payload
 from consequa_x.records.payload import checked_copy, exact_number
 from consequa_x.support.text import suggestion
@@ -93,19 +93,18 @@ class Template:
         """Where the contracts file has each column."""
         self.expressions: dict[str, list[Expression]] = {column: [] for column in values}
         self._values = {column: self._compile(value, column) for column, value in values.items()}
-        self._computed = [(column, self._values[column]) for column, paths in self.expressions.items() if paths]
+        computed = ((column, self._values[column]) for column, paths in self.expressions.items() if paths)
+        self._computed = [(column, value, _argument_named_by(value)) for column, value in computed]
 
     def fill(self, scope: Payload, lacking: dict[str, str]) -> Payload:
         """The values for one call. `lacking` gains each column whose path found nothing, with that path."""
         values = self._values.copy()
-        for column, value in self._computed:
-            if type(value) is not Expression:
-                values[column] = _fill(value, scope, column, lacking)
-            elif (found := value.evaluate(scope)) is None:
-                values[column] = None
-                lacking.setdefault(column, value.text)
-            else:
-                values[column] = found
+        arguments = scope.get("args")
+        for column, value, name in self._computed:
+            found = arguments.get(name) if type(arguments) is dict else None
+            # Most paths name an argument that is a number or an ordinary text, and there is no more to check.
+            is_ordinary = type(found) in _NUMBERS or (type(found) is str and found[:1] not in PLACEHOLDER_STARTS)
+            values[column] = found if is_ordinary else _fill(value, scope, column, lacking)
         return values
 
     def columns_from(self, *roots: str) -> list[str]:
@@ -127,6 +126,11 @@ class Template:
 
 def holds_redacted(value: Any) -> bool:
     return any(map(is_redacted, _leaves(value))) if isinstance(value, dict | list) else is_redacted(value)
+
+
+def _argument_named_by(value: Any) -> str | None:
+    steps = value.steps if type(value) is Expression else None
+    return steps[1] if steps and len(steps) == 2 and steps[0] == "args" else None
 
 
 def _fill(value: Any, scope: Payload, column: str, lacking: dict[str, str]) -> Any:

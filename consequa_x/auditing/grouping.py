@@ -16,12 +16,15 @@ from consequa_x.records import Payload
 from consequa_x.verification.layout import CREATIONS, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.values import Equality, Pattern, loose_key
 
+_AMOUNTS = int, float, type(None)
+
 
 def action_of(tool: ToolSpec, action_id: str, scope: Payload) -> PlannedAction:
     """The action that a call begins, if it continues none. The call is yet to be added as its attempt."""
-    value = loose_key(tool.value.fill(scope, {})["value"])
-    amount = value if isinstance(value, int | float) else None
-    return PlannedAction(action_id, tool.name, [], expected_writes(tool, scope), key_of(tool, scope), amount)
+    writes, value = expected_writes(tool, scope), tool.value.fill(scope, {})["value"]
+    if type(value) not in _AMOUNTS and type(value := loose_key(value)) not in _AMOUNTS:
+        value = None
+    return PlannedAction(action_id, tool.name, [], writes, key_of(tool, scope, writes), value)
 
 
 class Grouping:

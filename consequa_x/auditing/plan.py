@@ -61,9 +61,10 @@ class Attempt(_Stored):
 
 class Claim(_Stored):
     status: AssessmentStatus
-    sentence: str
     step: int
     time: int
+    words: tuple[int, int] | None = None
+    """Where the message of that step makes it."""
 
 
 class Said(_Stored):

@@ -1,15 +1,15 @@
 """From a run to its actions, each with its attempts and claim."""
 
 from bisect import bisect_left
-from collections import Counter
 
 from consequa_x.auditing.claims import claim_after, unbacked_claims
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import response_to, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
 from consequa_x.auditing.plan import Attempt, Claim, ExpectedWrite, PlannedAction, PlannedRun, Said
+from consequa_x.auditing.specs import ToolSpec
 from consequa_x.auditing.typos import PathWatch
-from consequa_x.logs import Call, Run
+from consequa_x.logs import Call, Message, Run
 
 _MESSAGES_AROUND = 2
 
@@ -18,59 +18,55 @@ class Planner:
     """Plans runs one at a time, and keeps what the audit needs to know of them all."""
 
     def __init__(self, contracts: Contracts) -> None:
-        self.contracts = contracts
+        self.contracts, self.runs = contracts, 0
         self.paths = PathWatch(contracts.tools.values())
-        self.uncovered: Counter[str] = Counter()
+        self.uncovered: list[str] = []
         """Calls of tools that have no contract."""
-        self.spans: list[tuple[int, int]] = []
-        """When each run that has a clock began and ended."""
+        self.times: list[tuple[int, int]] = []
+        """When each step that has a clock began and ended."""
         self._claiming = [tool for tool in contracts.tools.values() if tool.success_claim]
         self._trace_ids: dict[str, int] = {}
 
     def plan(self, run: Run) -> PlannedRun | None:
         """The actions of a run, or None if it has none."""
+        self.runs += 1
         tools, times = self.contracts.tools, self._times(run)
-        about = {"id": run.id, "labels": run.labels}
         calls: list[PlannedAction] = []
         said: list[Said] = []
+        texts: list[Said] = []
         calls_of: dict[str, list[int]] = {}
-        number = 0
-        for step, item in enumerate(run.steps, 1):
-            start, end = times[step - 1] if times else (step, step)
-            if not isinstance(item, Call):
+        step = number = 0
+        for item in run.steps:
+            start, end = times[step] if times else (step + 1, step + 1)
+            step += 1
+            if type(item) is Message:
                 said.append(Said(step, item.role == "user", item.text, start))
-                continue
-            number += 1
-            if (tool := tools.get(item.tool)) is None:
-                self.uncovered[item.tool] += 1
-                continue
-            scope = scope_of(item, number, about)
-            call = action_of(tool, f"{item.tool}:{number}", scope)
-            status = response_to(tool, item, call.writes)
-            call.attempts.append(
-                Attempt(
-                    number,
-                    step,
-                    status,
-                    start,
-                    end,
-                    item.arguments,
-                    item.result,
-                    item.call_id,
-                    item.trace_id,
-                    item.span_id,
-                )
-            )
-            self.paths.see(item.tool, scope, status == "success")
-            calls_of.setdefault(item.tool, []).append(step)
-            calls.append(call)
+                if item.role != "user" and item.text.strip():
+                    texts.append(said[-1])
+            elif type(item) is Call:
+                number += 1
+                if tool := tools.get(item.tool):
+                    calls.append(self._action(tool, item, run, (number, step, start, end)))
+                    calls_of.setdefault(item.tool, []).append(step)
+                else:
+                    self.uncovered.append(item.tool)
         actions = calls if len(calls) < 2 else self._grouped(calls)
-        self._add_claims(run, actions, [each for each in said if not each.by_user and each.text.strip()], calls_of)
+        self._add_claims(run, actions, texts, calls_of)
         if not actions:
             return None
         messages = said if len(said) <= _MESSAGES_AROUND else _messages_around(said, actions)
-        trace_id = self._trace_id(run.id)
-        return PlannedRun(trace_id, run.agent or "agent", run.labels, bool(times), len(run.steps), actions, messages)
+        return PlannedRun(
+            self._trace_id(run.id), run.agent or "agent", run.labels, bool(times), step, actions, messages
+        )
+
+    def _action(self, tool: ToolSpec, call: Call, run: Run, place: tuple[int, int, int, int]) -> PlannedAction:
+        number, step, start, end = place
+        scope = scope_of(call, number, {"id": run.id, "labels": run.labels})
+        action = action_of(tool, f"{call.tool}:{number}", scope)
+        status, ids = response_to(tool, call, action.writes), (call.call_id, call.trace_id, call.span_id)
+        action.attempts.append(Attempt(number, step, status, start, end, call.arguments, call.result, *ids))
+        self.paths.see(call.tool, scope, status == "success")
+        return action
 
     def _grouped(self, calls: list[PlannedAction]) -> list[PlannedAction]:
         grouping = Grouping(self.contracts)
@@ -84,7 +80,7 @@ class Planner:
         for action in actions:
             last = action.attempts[-1]
             if recorded := getattr(run.steps[last.step - 1], "claim", None):
-                action.claim = Claim(recorded, "", last.step, last.end)
+                action.claim = Claim(recorded, last.step, last.end)
             elif texts:
                 action.claim = claim_after(action, self.contracts.tools[action.tool], texts, calls_of[action.tool])
         for tool, claim in unbacked_claims(self._claiming, texts, calls_of) if texts else ():
@@ -102,21 +98,18 @@ class Planner:
     def _times(self, run: Run) -> list[tuple[int, int]]:
         """When each step began and ended, where one with no time follows on the last. Empty if a write has none."""
         times: list[tuple[int, int]] = []
-        untimed = first = last = 0
+        untimed = 0
         for step in run.steps:
-            start, end = (step.started_ms, step.ended_ms) if isinstance(step, Call) else (step.time_ms, None)
-            if start is None:
-                if isinstance(step, Call) and step.tool in self.contracts.tools:
-                    return []
-                if not times:
-                    untimed += 1
-                    continue
-                start = times[-1][1]
-            end = start if end is None or end < start else end
-            first, last = start if start < first or not times else first, end if end > last else last
-            times.append((start, end))
-        if times:
-            self.spans.append((first, last))
+            start, end = (step.time_ms, None) if isinstance(step, Message) else (step.started_ms, step.ended_ms)
+            if start is not None:
+                times.append((start, start if end is None or end < start else end))
+            elif isinstance(step, Call) and step.tool in self.contracts.tools:
+                return []
+            elif times:
+                times.append((times[-1][1], max(times[-1][1], end or 0)))
+            else:
+                untimed += 1
+        self.times += times
         return [(times[0][0], times[0][0])] * untimed + times if untimed and times else times
 
 

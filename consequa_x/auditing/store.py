@@ -17,7 +17,7 @@ from consequa_x.records import Trace
 from consequa_x.records.base import encode
 from consequa_x.support.files import reading
 
-_RUNS_PER_GROUP = 1_000
+_RUNS_PER_GROUP = 500
 """Reading one trace takes reading so many."""
 
 

@@ -21,7 +21,7 @@ def uid_of(trace_id: str, tool: str, call: object, call_id: str | None, started_
     """Names an action by its first call, whatever other logs it is audited with. `call` is that call's position."""
     if is_unique(call_id):
         trace_id, call = (
-            "" if _NAMED_BY_PLACE.search(trace_id) else trace_id,
+            "" if ":" in trace_id and _NAMED_BY_PLACE.search(trace_id) else trace_id,
             call_id if started_ms else (call_id, call),
         )
     return blake2b(f"{trace_id}\n{tool}\n{call}\n{started_ms}".encode(), digest_size=10).hexdigest()

@@ -43,6 +43,7 @@ class _Glance(msgspec.Struct, array_like=True, gc=False):
     plain: Plain | None = None
 
 
+_encode = msgspec.json.Encoder().encode
 _glance_at = msgspec.json.Decoder(list[list[_Glance]]).decode
 
 
@@ -52,13 +53,13 @@ def write_batch(
 ) -> tuple[Batch, Evidence | StoredEvidence, Summary]:
     """The batch's tables and evidence are put into the folder of `kept`, if it has one."""
     plans, judged = verdicts.load(spill, setting)
-    rows, runs = _Rows(setting), list(map(decode_run, plans))
-    for run, its in zip(runs, judged, strict=True):
-        rows.add(run, its)
+    rows = _Rows(setting)
+    for plan, its in zip(plans, judged, strict=True):
+        rows.add(decode_run(plan), its)
     by_kind = {ACTIONS.name: (ACTIONS, rows.actions), ATTEMPTS.name: (ATTEMPTS, rows.attempts)}
-    batch = make_batch(by_kind, [len(run.actions) for run in runs], [run.labels for run in runs])
-    evidence = Evidence(setting, [run.trace_id for run in runs], plans, judged)
-    summary = summary_of(rows.kinds, rows.flagged, len(runs))
+    batch = make_batch(by_kind, rows.sizes, rows.labels)
+    evidence = Evidence(setting, rows.trace_ids, plans, judged)
+    summary = summary_of(rows.kinds, rows.flagged, len(plans))
     if kept.folder is None:
         return batch, evidence, summary
     return *stored(batch, evidence, kept, verdicts.number), summary
@@ -80,7 +81,7 @@ def stored(batch: Batch, evidence: Evidence, kept: Spill, number: int) -> tuple[
     for kind, name in names.items():
         with kept.writing(name) as path, open(path, "wb", opener=private) as file:
             parquet.write_table(
-                batch.tables[kind], file, compression="zstd", use_dictionary=False, write_statistics=False
+                batch.tables[kind], file, compression="lz4", use_dictionary=False, write_statistics=False
             )
     return part_in(kept.folder or Path(), number, batch)
 
@@ -97,12 +98,18 @@ class _Rows:
         self.setting = setting
         self.actions: list[Row] = []
         self.attempts: list[Row] = []
+        self.trace_ids: list[str] = []
+        self.sizes: list[int] = []
+        self.labels: list[bytes] = []
         self.kinds: Counter[Any] = Counter()
         self.flagged: list[Flagged] = []
         self._plain: dict[Hashable, tuple[Row, str, str, Any]] = {}
         """By kind of plain action: its cells up to `why`, the two halves of that, and what a summary counts."""
 
     def add(self, run: PlannedRun, judged: bytes) -> None:
+        self.trace_ids.append(run.trace_id)
+        self.sizes.append(len(run.actions))
+        self.labels.append(_encode(run.labels))
         plain = [writes[0].plain if writes else None for writes in _glance_at(judged)]
         if None in plain:
             others = [index for index, each in enumerate(plain) if each is None]

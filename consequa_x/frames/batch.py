@@ -11,7 +11,7 @@ from consequa_x.auditing.store import parquet_faults
 from consequa_x.explanation import explain
 from consequa_x.frames.actions import ACTIONS
 from consequa_x.frames.kind import COUNT, FLAG, INSTANT, NUMBER, TEXT, Dtype, Kind, Row
-from consequa_x.records import Labels, Trace
+from consequa_x.records import Trace
 from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
 
@@ -36,18 +36,15 @@ class Batch(msgspec.Struct):
             return file.read(columns, use_threads=False).select(columns)
 
 
-def make_batch(rows: dict[str, tuple[Kind, list[Row]]], sizes: list[int], labels: list[Labels]) -> Batch:
-    """`sizes` is the number of actions of each run."""
+def make_batch(rows: dict[str, tuple[Kind, list[Row]]], sizes: list[int], labels: list[bytes]) -> Batch:
+    """`sizes` is the number of actions of each run, and `labels` are its own as JSON."""
     tables = {name: _table_of(kind, its) for name, (kind, its) in rows.items()}
-    texts = list(map(encode, labels))
     if ACTIONS.name in tables:
         runs = pa.array([run for run, size in enumerate(sizes) for _ in range(size)], pa.int32())
-        of_actions = pa.array(texts, pa.binary()).take(runs)
+        of_actions = pa.array(labels, pa.binary()).take(runs)
         tables[ACTIONS.name] = tables[ACTIONS.name].append_column("run", runs).append_column("labels", of_actions)
-    kinds = (
-        {name: dtype_of(value) for name, value in each.items()}
-        for each in dict(zip(texts, labels, strict=True)).values()
-    )
+    distinct = map(msgspec.json.decode, dict.fromkeys(labels))
+    kinds = ({name: dtype_of(value) for name, value in each.items()} for each in distinct)
     return Batch(tables, len(sizes), sum(sizes), joint_dtypes(kinds))
 
 
@@ -61,7 +58,7 @@ def read_batch(kinds: Sequence[Kind], traces: Iterable[Trace]) -> Batch:
         for kind, its in rows.values():
             its.extend(kind.rows_of(explanation))
         sizes.append(len(trace.actions))
-        labels.append(trace._labels or {})
+        labels.append(encode(trace._labels or {}))
     return make_batch(rows, sizes, labels)
 
 

@@ -50,7 +50,7 @@ def size_of(paths: Iterable[StrPath]) -> int:
 
 
 def map_runs(
-    consume: Callable[[int, list[Run]], T],
+    consume: Callable[[int, Iterable[Run]], T],
     paths: Iterable[StrPath],
     log_format: str | None,
     executor: Executor,
@@ -58,6 +58,8 @@ def map_runs(
     warn: Callable[[str], None],
 ) -> Iterator[T]:
     """Yield `consume(number, runs)`, called in the workers, for the batches 0, 1, 2... A batch may be empty.
+
+    `consume` must take every run. Each is made as it is taken, and is best let go of soon.
 
     End to end, the batches are the runs of `read_runs`, with its warnings and errors. One thing differs, so that runs
     with one id are in one batch: a run that has an earlier run's id comes straight after it. The cycle collector
@@ -139,10 +141,8 @@ class _Job:
         links = list(run(partial(stages.link, spill, bounds), partitions, "Linking runs"))
         [(buckets, slots)] = run(partial(stages.group, spill, bounds, self.name("buckets")), [links])
         spill.discard([*keys.names, *links])
-        placed = [Placed(part.name, first, slot) for part, first, slot in zip(parts, bounds, slots, strict=False)]
-        senders = [
-            (self.name("moved", n), some) for n, some in enumerate(_shared_out([p for p in placed if p.buckets]))
-        ]
+        placed = [Placed(part.name, first, *slot) for part, first, slot in zip(parts, bounds, slots, strict=False)]
+        senders = [(self.name("moved", n), some) for n, some in enumerate(_shared_out([p for p in placed if p.moves]))]
         for sent in run(partial(stages.move, spill), senders, "Moving parts of runs"):
             moved.add(sent)
         shares = _shared_out(list(range(buckets)))

@@ -22,6 +22,8 @@ Numbers = NDArray[Any]
 
 _KEY = np.dtype([("hash", "u8"), ("holder", "u4"), ("role", "u1")])
 _LINKS_AT_ONCE = 2**20
+_GROUPS_AT_ONCE = 16
+"""Few enough to stay in the processor's cache, from being unpacked until they have been used."""
 _SCATTER = 2_654_435_761  # Groups often begin at every nth fragment, which a bare remainder would pile up.
 
 
@@ -74,13 +76,15 @@ class Groups:
         """The share of each part that is in a group with another part."""
         return [float(self._spread[self._lowest[start:end]].mean()) for start, end in self._parts]
 
-    def buckets(self, count: int) -> Iterator[list[int]]:
-        """For each part, the bucket of each fragment's group, or -1 where it stays. Empty if all stay."""
+    def buckets(self, count: int) -> Iterator[tuple[list[int], list[int]]]:
+        """For each part, the bucket of each fragment's group, or -1 where it stays; and where no such group is open."""
         for start, end in self._parts:
             lowest = self._lowest[start:end]
             moves = self._spread[lowest]
             buckets = (lowest.astype("u8") * _SCATTER % 2**32 * count >> 32).astype("i4")
-            yield np.where(moves, buckets, -1).tolist() if moves.any() else []
+            reaches_back = np.minimum.accumulate(np.where(moves, end, lowest)[::-1])[::-1]
+            cuts = np.flatnonzero(reaches_back >= np.arange(start, end))
+            yield np.where(moves, buckets, -1).tolist(), cuts[::_GROUPS_AT_ONCE].tolist()
 
     def _merge(self, links: Numbers) -> None:
         while links.size:

@@ -2,7 +2,9 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from heapq import merge
+from itertools import count, cycle, pairwise
 from math import ceil
 from operator import itemgetter
 from typing import Generic, NamedTuple, TypeVar
@@ -25,6 +27,10 @@ T = TypeVar("T")
 Numbered = list[tuple[int, bytes]]
 """Packed fragments or runs, each after its number."""
 
+_WINDOW_BYTES = 2**16
+"""Fragments are packed while they are still in the processor's cache."""
+_place = itemgetter(0)
+
 
 class Part(NamedTuple):
     """Fragments of one section that were spilled together. The runs that they begin are one batch."""
@@ -41,8 +47,9 @@ class Placed(NamedTuple):
     name: str
     first: int
     """The number of its first fragment."""
-    buckets: Slot | None
-    """Where each of its fragments moves to, if any does."""
+    buckets: Slot
+    """Where each of its fragments moves to, and where those that stay can be cut."""
+    moves: bool
 
 
 class Consumed(NamedTuple, Generic[T]):
@@ -52,7 +59,7 @@ class Consumed(NamedTuple, Generic[T]):
 
 
 @collector_paused()
-def read_alone(consume: Callable[[int, list[Run]], T], split: Split) -> tuple[Consumed[T], list[str]]:
+def read_alone(consume: Callable[[int, Iterable[Run]], T], split: Split) -> tuple[Consumed[T], list[str]]:
     """Everything at once, for logs that are one split. Also gives the names of the files that are no logs."""
     assembly, skipped = assembled(split)
     runs = [run for _, run in _namesakes_together(assembly)]
@@ -60,29 +67,42 @@ def read_alone(consume: Callable[[int, list[Run]], T], split: Split) -> tuple[Co
 
 
 def parse(spill: Spill, size: int, partitions: int, task: tuple[str, Split, Carry]) -> tuple[list[Passage], list[Part]]:
-    """Spill the fragments of a split, and their keys."""
-    from consequa_x.logs.links import partitioned
-
+    """Spill the fragments of a split, and their keys, in parts that stand for about `size` bytes."""
     name, split, carry = task
-    parts: list[Part] = []
-
-    def keep(fragments: list[Fragment]) -> None:
-        for section in sorted({fragment.section for fragment in fragments}):
-            some = [fragment for fragment in fragments if fragment.section == section]
-            part, keys, ends = f"{name}-{len(parts)}", Keys(), []
-            for fragment in some:
-                fragment.list_keys(keys)
-                ends.append(len(keys.roles))
-            spill.put(part, list(map(packed, some)))
-            parts.append(
-                Part(part, section, len(some), send(spill, f"{part}-keys", partitioned(keys, ends, partitions)))
-            )
-
-    log = Log(keep, size)
+    window = min(size, _WINDOW_BYTES)
+    writer = _PartWriter(spill, name, partitions, size // window)
+    log = Log(writer.take, window)
     with collector_paused():
         passages = list(LogFiles.read(split, carry, log))
         log.flush()
-    return passages, parts
+        writer.flush()
+    return passages, writer.parts
+
+
+class _PartWriter:
+    def __init__(self, spill: Spill, name: str, partitions: int, windows_to_a_part: int) -> None:
+        self.parts: list[Part] = []
+        self._spill, self._name, self._partitions = spill, name, partitions
+        self._ends_a_part = cycle([False] * (windows_to_a_part - 1) + [True])
+        self._sections: dict[int, tuple[list[bytes], Keys, list[int]]] = defaultdict(lambda: ([], Keys(), []))
+
+    def take(self, fragments: list[Fragment]) -> None:
+        for fragment in fragments:
+            data, keys, ends = self._sections[fragment.section]
+            data.append(packed(fragment))
+            fragment.list_keys(keys)
+            ends.append(len(keys.roles))
+        if next(self._ends_a_part):
+            self.flush()
+
+    def flush(self) -> None:
+        from consequa_x.logs.links import partitioned
+
+        for section in sorted(self._sections):
+            (data, keys, ends), part = self._sections.pop(section), f"{self._name}-{len(self.parts)}"
+            self._spill.put(part, data)
+            sent = send(self._spill, f"{part}-keys", partitioned(keys, ends, self._partitions))
+            self.parts.append(Part(part, section, len(data), sent))
 
 
 def link(spill: Spill, bounds: list[int], task: tuple[str, list[Slot]]) -> str:
@@ -94,15 +114,15 @@ def link(spill: Spill, bounds: list[int], task: tuple[str, list[Slot]]) -> str:
     return name
 
 
-def group(spill: Spill, bounds: list[int], name: str, links: list[str]) -> tuple[int, list[Slot | None]]:
+def group(spill: Spill, bounds: list[int], name: str, links: list[str]) -> tuple[int, list[tuple[Slot, bool]]]:
     """Share out the groups that lie in several parts among buckets, each about as large as a part."""
     from consequa_x.logs.links import Groups
 
     groups = Groups(map(spill.get, links), bounds)
     moving = groups.moving()
-    count = ceil(sum(moving))
-    slots = spill.put_each(name, groups.buckets(count))
-    return count, [slot if share else None for slot, share in zip(slots, moving, strict=True)]
+    buckets = ceil(sum(moving))
+    slots = spill.put_each(name, groups.buckets(buckets))
+    return buckets, list(zip(slots, map(bool, moving), strict=True))
 
 
 def move(spill: Spill, task: tuple[str, list[Placed]]) -> Sent:
@@ -111,7 +131,8 @@ def move(spill: Spill, task: tuple[str, list[Placed]]) -> Sent:
     shares: dict[int, Numbered] = defaultdict(list)
     with collector_paused():
         for part in parts:
-            for bucket, fragment in _with_buckets(spill, part):
+            buckets, _ = spill.get_at(part.buckets)
+            for bucket, fragment in zip(buckets, enumerate(spill.get(part.name), part.first), strict=True):
                 if bucket >= 0:
                     shares[bucket].append(fragment)
         return send(spill, name, shares)
@@ -132,20 +153,25 @@ def join(spill: Spill, bounds: list[int], task: tuple[str, list[list[Slot]]]) ->
 
 
 @collector_paused()
-def finish(spill: Spill, consume: Callable[[int, list[Run]], T], task: tuple[int, Placed, list[Slot]]) -> Consumed[T]:
+def finish(
+    spill: Spill, consume: Callable[[int, Iterable[Run]], T], task: tuple[int, Placed, list[Slot]]
+) -> Consumed[T]:
     """Assemble what stayed in a part, put the runs that were sent to it in their places, and hand them over."""
     number, part, slots = task
-    assembly = _assembly_of(fragment for bucket, fragment in _with_buckets(spill, part) if bucket < 0)
-    placed = _namesakes_together(assembly)
-    placed += [(at, unpacked(data).run) for slot in slots for at, data in spill.get_at(slot)]
-    placed.sort(key=itemgetter(0))
-    return Consumed(consume(number, [run for _, run in placed]), len(placed), assembly.left_out())
+    fragments, (buckets, cuts) = spill.get(part.name), spill.get_at(part.buckets)
+    left_out: Counter[str] = Counter()
 
+    def stayed() -> Iterator[tuple[int, Run]]:
+        for start, end in pairwise([*cuts, len(fragments)]):
+            assembly = _assembly_of((part.first + at, fragments[at]) for at in range(start, end) if buckets[at] < 0)
+            yield from sorted(_namesakes_together(assembly), key=_place)
+            left_out.update(assembly.left_out())
 
-def _with_buckets(spill: Spill, part: Placed) -> Iterable[tuple[int, tuple[int, bytes]]]:
-    fragments = spill.get(part.name)
-    buckets = spill.get_at(part.buckets) if part.buckets else [-1] * len(fragments)
-    return zip(buckets, enumerate(fragments, part.first), strict=True)
+    sent = sorted((each for slot in slots for each in spill.get_at(slot)), key=_place)
+    placed = merge(stayed(), ((at, unpacked(data).run) for at, data in sent), key=_place) if sent else stayed()
+    taken = count()
+    result = consume(number, (run for (_, run), _ in zip(placed, taken, strict=False)))
+    return Consumed(result, next(taken), left_out)
 
 
 def _assembly_of(fragments: Iterable[tuple[int, bytes]]) -> Assembly:

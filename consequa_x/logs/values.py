@@ -15,6 +15,7 @@ _PLACEHOLDER = re.compile(
     r"|[<\[]redacted_\w+[>\]]|\*{3,}",
     re.IGNORECASE,
 )
+PLACEHOLDER_STARTS = frozenset("_<[*rR")
 _NOT_A_LABEL = re.compile(
     r"^(?:langgraph_|checkpoint_|ls_|lc_|LANGSMITH_|LANGCHAIN_|_|service\.instance\.)|(?i:api.?key|token$|secret|password|authorization)"
 )

@@ -6,7 +6,7 @@ so each is frozen when it is first read. Code in this package that only looks at
 that, through the same name with an underscore (`event._data`).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, ParamSpec, TypeVar, cast
 
@@ -73,6 +73,13 @@ class Record(msgspec.Struct, metaclass=_CheckedOnCall, frozen=True, forbid_unkno
         """The wire form, as editable dicts and lists."""
         wire: dict[str, Any] = msgspec.json.decode(encode(self))
         return wire
+
+
+def encode_each(records: Sequence[object]) -> list[bytes]:
+    try:
+        return list(map(msgspec.json.encode, records))
+    except ValueError:
+        return list(map(encode, records))  # Says what is wrong.
 
 
 def encode(record: object) -> bytes:

@@ -33,7 +33,8 @@ GROUP BY call
 """
 TICKETS_QUERY = """
 WITH calls AS (
-    SELECT unnest(flatten([m.tool_calls FOR m IN messages IF m.tool_calls IS NOT NULL])) AS c FROM read_json('log.jsonl')
+    SELECT unnest(flatten([m.tool_calls FOR m IN messages IF m.tool_calls IS NOT NULL])) AS c
+    FROM read_json('log.jsonl')
 ), closes AS (
     SELECT c.id AS call, c.function.arguments::JSON AS args FROM calls WHERE c.function.name = 'close_ticket'
 )

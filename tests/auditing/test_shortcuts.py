@@ -13,6 +13,7 @@ from consequa_x.demo.shop import write_shop
 from consequa_x.verification.values import Equality, Pattern, all_plainly, plainly
 from research.audit_worlds.evidence import Evidence
 from research.audit_worlds.generate import generate
+from tests.auditing.sources.reading import column, read
 
 TEXTS = st.text("0017 -_.aAßé\n", max_size=6) | st.sampled_from(["true", "TRUE", "False", "2026-01-05", "1e3", "٣"])
 CELLS = TEXTS | st.integers(-20, 20) | st.booleans() | st.none() | st.sampled_from([0.1, 1.0, 7.1, 1000.0])
@@ -73,3 +74,14 @@ def test_values_that_a_source_may_call_equal_have_one_hash_whatever_their_neighb
             if Pattern({"a": one}, loosest).matches({"a": cell})
         )
         assert set(equal) == {its_hash}
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+@pytest.mark.parametrize("odd", [None, "", "f", "2026-01-05", "0001-01-01 00:00", "9999-12-31", "2026-02-30", "soon"])
+@pytest.mark.parametrize("usual", ["2026-01-05 09:00:00.123456", "2026-01-05T09:00:00+05:30", "2026-01-05T09:00Z"])
+def test_a_long_column_of_times_reads_as_each_cell_does(tmp_path, zone, odd, usual):
+    def stamps(cells):
+        rows = [{"id": number, "at": cell} for number, cell in enumerate(cells)]
+        return column(read(tmp_path, rows=rows, created_at="at", timezone=zone), "@created_at")
+
+    assert stamps([usual] * 600 + [odd])[-2:] == stamps([usual, odd])

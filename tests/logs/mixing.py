@@ -10,7 +10,7 @@ from tests.logs.samples import SAMPLES, TRACE, agent, answers, asks, model, span
 
 def keep(number, runs):
     """A `consume` that workers can import."""
-    return number, runs
+    return number, list(runs)
 
 
 def _random_id(random):

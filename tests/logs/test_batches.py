@@ -135,7 +135,7 @@ def test_small_logs_need_neither_the_spill_nor_numpy(tmp_path):
 import sys
 from consequa_x.logs.batches import map_runs
 from consequa_x.support.parallel import Executor
-print(*map_runs(lambda number, runs: len(runs), sys.argv[1:], None, Executor(), None, print), "numpy" in sys.modules)
+print(*map_runs(lambda _, runs: len([*runs]), sys.argv[1:], None, Executor(), None, print), "numpy" in sys.modules)
 """
     log = write(tmp_path / "log.jsonl", samples.chat(), samples.otlp())
     assert subprocess.check_output([sys.executable, "-c", script, log], text=True) == "2 False\n"

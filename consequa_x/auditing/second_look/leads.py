@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from consequa_x.auditing.case import Address, Case
+from consequa_x.auditing.evidence import Plain
 from consequa_x.auditing.expecting import keys_in
 from consequa_x.auditing.keys import leaves
 from consequa_x.auditing.later_writes import Askers, Moment
@@ -119,9 +120,14 @@ class Leads(msgspec.Struct):
         )
         if case.planned.succeeded and has_a_record and not verdict.not_found:
             shows = bool(verdict.effects) and (case.creates or verdict.changed_as_asked)
-            self.note_found(case.address.run, case.run, case.planned, case.terms, since_ms if shows else 0)
+            self._note_found(case.address.run, case.run, case.planned, case.terms, since_ms if shows else 0)
 
-    def note_found(self, position: int, run: PlannedRun, action: PlannedAction, terms: Terms, landed_ms: int) -> None:
+    def note_plain(self, position: int, run: PlannedRun, action: PlannedAction, terms: Terms, plain: Plain) -> None:
+        self._note_found(position, run, action, terms, action.attempts[0].start if plain.shows_the_write else 0)
+        if terms.predicate in CREATIONS:
+            self.made.append(plain.record_id)
+
+    def _note_found(self, position: int, run: PlannedRun, action: PlannedAction, terms: Terms, landed_ms: int) -> None:
         """A successful call has its record. `landed_ms` is its time, if the record shows the write."""
         first = action.attempts[0]
         place = first.start if run.clocked else 0, position, first.step

@@ -1,9 +1,12 @@
 """A source's times as milliseconds since 1970."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+import numpy as np
 
 from consequa_x.auditing.sources.columns import Columns
 from consequa_x.auditing.sources.grid import Cells
@@ -24,6 +27,8 @@ _ZONELESS_EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _NEVER_MS = 10**14
 """Past the year 5000. Some tables write 9999-12-31 for what has not happened."""
+_MANY = 500
+_TEXT_OR_NONE = frozenset({str, type(None)})
 _NO_TIME = frozenset({"false", "False", "FALSE", "f", "0000-00-00", "0000-00-00 00:00:00", "infinity", "-infinity"})
 _MIDNIGHT = re.compile(r".{10}([T ]00:00(:00(\.0+)?)?)?").fullmatch
 _TO_THE_MINUTE = re.compile(r".{10}([T ]\d\d:\d\d([-+Z].*)?)?").fullmatch
@@ -67,6 +72,8 @@ class Clock:
 
     def stamps(self, cells: Cells, columns: Columns, name: str) -> list[int | str | None]:
         """Milliseconds for each time, None where there is none, and text for a cell that cannot be read."""
+        if len(cells) >= _MANY and (usual := self._all_at_once(cells)):
+            return usual
         stamps: list[int | str | None] = []
         for cell in cells:
             try:
@@ -77,6 +84,19 @@ class Clock:
                 raise ContractError(f"{place}: {cell} {problem}. At {self._spec.at()}, {mend}.") from None
             stamps.append(None if type(stamp) is int and not DAY_MS < stamp < _NEVER_MS else stamp)
         return stamps
+
+    def _all_at_once(self, cells: Cells) -> list[int | str | None] | None:
+        """A column of ISO times that all have a zone, or are all in UTC. None for any other."""
+        if not _TEXT_OR_NONE.issuperset(map(type, cells)):
+            return None
+        import pyarrow as pa
+
+        texts = pa.array(cells, pa.string())
+        for zone in (None, "UTC") if self.zone is UTC else ("UTC",):
+            with suppress(pa.ArrowInvalid):
+                stamps = texts.cast(pa.timestamp("us", zone)).cast(pa.int64()).fill_null(0).to_numpy() // 1000
+                return list(np.ma.masked_outside(stamps, DAY_MS + 1, _NEVER_MS - 1).tolist())
+        return None
 
     def twin_of(self, cell: Any) -> str | None:
         """The same time without its zone if it has one, and with the source's if it has none."""

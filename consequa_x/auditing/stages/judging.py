@@ -1,19 +1,18 @@
 """Judging the runs that were routed to one batch."""
 
 from collections import defaultdict
-from itertools import groupby
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from consequa_x.auditing.evidence import Judged
+from consequa_x.auditing.evidence import Judged, Plain
 from consequa_x.auditing.judging import Rows, judge_actions
 from consequa_x.auditing.keys import Numbers, hashes_of
 from consequa_x.auditing.later_writes import UnplacedWrite
 from consequa_x.auditing.plain import PlainJudge
 from consequa_x.auditing.plan import PlannedRun, decode_run
-from consequa_x.auditing.reads import Setting, is_the_agents
+from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
 from consequa_x.auditing.second_look.leads import Leads
 from consequa_x.auditing.stages.job import Job
 from consequa_x.auditing.stages.joining import Route
@@ -22,7 +21,9 @@ from consequa_x.records import Payload
 from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
-from consequa_x.verification.layout import CREATIONS, ID
+from consequa_x.verification.layout import ID
+
+_decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 
 
 @collector_paused()
@@ -32,22 +33,20 @@ def judge_batch(
     """Where the verdicts lie, by the batch that their runs come from; and where each source's leads do."""
     number, spill = task[0], job.spill
     route: Route = spill.get_at(task[1])
-    positions, starts = route.runs.tolist(), np.array(job.first_run)
-    runs = list(map(decode_run, _gathered(spill, "plans", route.runs, starts)))
-    owned: dict[str, dict[int, list[Payload]]] = {}
-    for index, source in enumerate(setting.reads):
+    owned: dict[str, dict[int, list[bytes]]] = {source: defaultdict(list) for source in setting.reads}
+    for index, by_owner in enumerate(owned.values()):
         rows, owners = route.rows[index]
-        by_owner = owned.setdefault(source, defaultdict(list))
         chunk_starts = np.arange(0, rows.max(initial=0) + 1, ROWS_PER_CHUNK)
         for owner, row in zip(owners.tolist(), _gathered(spill, f"rows-{index}", rows, chunk_starts), strict=True):
-            by_owner[owner].append(msgspec.json.decode(row))
+            by_owner[owner].append(row)
     leads = {source: Leads() for source in setting.reads}
     judged = _judge(
-        list(zip(positions, runs, route.first_actions.tolist(), strict=True)), route, owned, setting, unplaced, leads
+        _gathered(spill, "plans", route.runs, np.array(job.first_run)), route, owned, setting, unplaced, leads
     )
+    ends = np.searchsorted(route.runs, job.first_run)
     homes = {
-        home: [(position, encode(verdicts)) for position, verdicts in its]
-        for home, its in groupby(zip(positions, judged, strict=True), lambda each: job.batch_of(each[0]))
+        home: (route.runs[ends[home] : ends[home + 1]], judged[ends[home] : ends[home + 1]])
+        for home in np.flatnonzero(np.diff(ends)).tolist()
     }
     passed_on = [
         (replace(each, made=[], changed=[], first_asked={}), hashes_of(each.made), hashes_of(each.changed))
@@ -58,48 +57,49 @@ def judge_batch(
 
 
 def _judge(
-    runs: list[tuple[int, PlannedRun, int]],
+    plans: list[bytes],
     route: Route,
-    owned: dict[str, dict[int, list[Payload]]],
+    owned: dict[str, dict[int, list[bytes]]],
     setting: Setting,
     unplaced: dict[str, list[UnplacedWrite]],
     leads: dict[str, Leads],
-) -> list[list[list[Judged]]]:
-    """Look up what is plain, and judge the rest together. Takes the rows of plain actions out of `owned`."""
+) -> list[bytes]:
+    """Look up what is plain, a run at a time, and judge the rest together. Gives the verdicts of each run as JSON."""
     judges, crowded = PlainJudge.for_each_tool(setting), set(route.crowded.tolist())
-    judged: list[list[list[Judged]]] = []
-    rest: list[tuple[int, PlannedRun, int]] = []
-    blanks: list[list[Judged]] = []
-    for position, run, first in runs:
-        judged.append(its := [])
+    done: list[bytes] = []
+    waiting: dict[int, list[list[Judged]]] = {}
+    rest: dict[tuple[int, int], tuple[int, PlannedRun, int]] = {}
+    for position, plan, first in zip(route.runs.tolist(), plans, route.first_actions.tolist(), strict=True):
+        run, its = decode_run(plan), []
         for index, action in enumerate(run.actions):
             judge, number = judges.get(action.tool), first + index
             if judge and number not in crowded:
-                terms, read = judge.terms, judge.read
-                records = owned[read.name][number]
+                rows = owned[judge.read.name]
+                records = list(map(_decode, rows[number]))
                 if plain := judge.judge(run, index, records):
-                    del owned[read.name][number]
+                    del rows[number]
                     its.append([Judged(records, None, plain)])
-                    its_leads = leads[read.name]
-                    its_leads.note_found(position, run, action, terms, action.start * plain.shows_the_write)
-                    if terms.predicate in CREATIONS:
-                        its_leads.made.append(plain.record_id)
-                    for record in records if len(records) > 1 else ():
-                        if record[ID] != plain.record_id and is_the_agents(
-                            record, read.layout.own_actors, read.span_ms
-                        ):
-                            its_leads.unexplained.append(record)
+                    leads[judge.read.name].note_plain(position, run, action, judge.terms, plain)
+                    if len(records) > 1:
+                        leads[judge.read.name].unexplained += _others_by_the_agent(records, plain, judge.read)
                     continue
-            rest.append((position, run, index))
             its.append([])
-            blanks.append(its[-1])
-    rows = {
-        source: Rows([record for records in by_owner.values() for record in records], unplaced.get(source, []))
+            waiting[len(done)], rest[len(done), index] = its, (position, run, index)
+        done.append(b"" if len(done) in waiting else _encode(its))
+    left = {
+        source: Rows([_decode(row) for rows in by_owner.values() for row in rows], unplaced.get(source, []))
         for source, by_owner in owned.items()
     }
-    for blank, writes in zip(blanks, judge_actions(rest, rows, setting, leads), strict=True):
-        blank += writes
-    return judged
+    for (at, index), writes in zip(rest, judge_actions(rest.values(), left, setting, leads), strict=True):
+        waiting[at][index] = writes
+    for at, its in waiting.items():
+        done[at] = encode(its)
+    return done
+
+
+def _others_by_the_agent(records: list[Payload], plain: Plain, read: SourceRead) -> list[Payload]:
+    others = (record for record in records if record[ID] != plain.record_id)
+    return [record for record in others if is_the_agents(record, read.layout.own_actors, read.span_ms)]
 
 
 def _gathered(spill: Spill, name: str, numbers: Numbers, starts: Numbers) -> list[bytes]:

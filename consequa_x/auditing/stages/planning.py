@@ -3,13 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import islice
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import keys_in
-from consequa_x.auditing.keys import Hasher, Hashes, Numbers, Paths, hashes_of
+from consequa_x.auditing.keys import Hasher, Paths, hashes_of
 from consequa_x.auditing.later_writes import UnplacedWrite, unplaced_writes
 from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.auditing.planning import Planner
@@ -19,19 +21,13 @@ from consequa_x.auditing.specs import Write, renamed_columns
 from consequa_x.auditing.typos import PathWatch
 from consequa_x.logs import Run
 from consequa_x.records import Payload
-from consequa_x.records.base import encode
+from consequa_x.records.base import encode_each
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
 from consequa_x.verification.layout import RECORD_DELETED, RECORD_UPDATED
 
-
-class Keys(NamedTuple):
-    """Of one batch."""
-
-    hashes: Hashes
-    """In order."""
-    actions: Numbers
-    """Whose each is, counted within the batch."""
+_RUNS_AT_ONCE = 32
+"""Few enough to stay in the processor's cache, which halves the cost of making and reading them."""
 
 
 @dataclass
@@ -63,7 +59,7 @@ class Survey:
             room = SAMPLE_CALLS - len(self.samples[write])
             self.samples[write] |= {earlier_actions + n: each for n, each in list(successes.items())[:room]}
         self.paths.absorb(later.paths)
-        self.span_ms = _hull(filter(None, (self.span_ms, later.span_ms)))
+        self.span_ms = _hull([each for each in (self.span_ms, later.span_ms) if each])
         self.unclocked_tools |= later.unclocked_tools
         for name in "runs_read", "runs", "actions", "keys", "uncovered", "unclocked_runs", "lookups":
             setattr(self, name, getattr(self, name) + getattr(later, name))
@@ -75,30 +71,35 @@ class Survey:
 
 
 @collector_paused()
-def plan_batch(contracts: Contracts, spill: Spill, number: int, runs: list[Run]) -> Survey:
+def plan_batch(contracts: Contracts, spill: Spill, number: int, runs: Iterable[Run]) -> Survey:
     planner = Planner(contracts)
-    planned = list(filter(None, map(planner.plan, runs)))
-    survey = Survey(planner.paths, len(runs), span_ms=_hull(planner.spans), uncovered=planner.uncovered)
-    return spill_batch(contracts, spill, number, planned, survey)
+    survey = spill_batch(contracts, spill, number, filter(None, map(planner.plan, runs)), Survey(planner.paths))
+    survey.runs_read, survey.span_ms, survey.uncovered = planner.runs, _hull(planner.times), Counter(planner.uncovered)
+    return survey
 
 
-def spill_batch(contracts: Contracts, spill: Spill, number: int, runs: list[PlannedRun], survey: Survey) -> Survey:
+def spill_batch(contracts: Contracts, spill: Spill, number: int, runs: Iterable[PlannedRun], survey: Survey) -> Survey:
     """Leave planned runs for the later stages, and complete their survey."""
-    by_tool: dict[str, list[tuple[int, PlannedRun, PlannedAction]]] = defaultdict(list)
-    count = 0
-    for run in runs:
-        for action in run.actions:
-            if action.attempts:
-                by_tool[action.tool].append((count, run, action))
-            count += 1
-    keys = _KeyCollector(contracts, survey)
-    for tool, actions in by_tool.items():
-        keys.add_tool(tool, actions)
-    unclocked = [(run.trace_id, tool) for tool, its in by_tool.items() for _, run, _ in its if not run.clocked]
-    survey.unclocked_runs, survey.unclocked_tools = len(dict(unclocked)), {tool for _, tool in unclocked}
-    survey.runs, survey.actions = [len(runs)], [count]
-    spill.put_blobs(f"plans-{number}", list(map(encode, runs)))
-    spill.put(f"sizes-{number}", np.array([len(run.actions) for run in runs], np.int32))
+    keys, upcoming, actions = _KeyCollector(contracts, survey), iter(runs), 0
+    plans: list[bytes] = []
+    sizes: list[int] = []
+    while some := list(islice(upcoming, _RUNS_AT_ONCE)):
+        by_tool: dict[str, list[tuple[int, PlannedRun, PlannedAction]]] = defaultdict(list)
+        for run in some:
+            sizes.append(len(run.actions))
+            for action in run.actions:
+                if action.attempts:
+                    by_tool[action.tool].append((actions, run, action))
+                actions += 1
+        for tool, its in by_tool.items():
+            keys.add_tool(tool, its)
+        unclocked = {(id(run), tool) for tool, its in by_tool.items() for _, run, _ in its if not run.clocked}
+        survey.unclocked_runs += len(dict(unclocked))
+        survey.unclocked_tools.update(map(itemgetter(1), unclocked))
+        plans += encode_each(some)
+    survey.runs, survey.actions = [len(plans)], [actions]
+    spill.put_blobs(f"plans-{number}", plans)
+    spill.put(f"sizes-{number}", np.array(sizes, np.int32))
     keys.spill(spill, number)
     return survey
 
@@ -106,14 +107,17 @@ def spill_batch(contracts: Contracts, spill: Spill, number: int, runs: list[Plan
 class _KeyCollector:
     def __init__(self, contracts: Contracts, survey: Survey) -> None:
         self.contracts, self.survey = contracts, survey
-        self.keys = [Keys(np.empty(0, np.uint64), np.empty(0, np.int64))]
-        self.lookups: dict[str, list[tuple[tuple[str, ...], list[tuple[Any, ...]]]]] = defaultdict(list)
+        self.keyed: list[tuple[int, str]] = []
+        """Calls with one idempotency key bear on each other, whatever rows they are about."""
+        self.lookups: dict[tuple[str, tuple[str, ...]], list[tuple[Any, ...]]] = defaultdict(list)
+        """By source and columns: an action, followed by its values."""
         self.expected: dict[str, list[tuple[str, tuple[Any, ...]]]] = defaultdict(list)
+        self._erasing = {source: _erasing_columns(contracts.writes_to(source)) for source in contracts.sources}
 
     def add_tool(self, tool: str, actions: list[tuple[int, PlannedRun, PlannedAction]]) -> None:
-        # Calls with one idempotency key bear on each other, whatever rows they are about.
-        keyed = [(n, key) for n, _, action in actions for each in action.attempts for key in keys_in(each.arguments)]
-        self.keys.append(Keys(hashes_of(key for _, key in keyed), np.array([n for n, _ in keyed], np.int64)))
+        self.keyed += [
+            (n, key) for n, _, action in actions for each in action.attempts for key in keys_in(each.arguments)
+        ]
         for index, spec in enumerate(self.contracts.tools[tool].writes):
             writes = [(n, action.writes[index]) for n, _, action in actions]
             self._add_write(spec, writes)
@@ -136,43 +140,47 @@ class _KeyCollector:
 
     def _add_erasures(self, spec: Write, index: int, actions: list[tuple[int, PlannedRun, PlannedAction]]) -> None:
         """A deleted or renamed record has no row to join the action that made it to the one that did away with it."""
-        others = self.contracts.writes_to(spec.source)
-        renamed = renamed_columns(others)
-        erasing = {
-            tuple(other.where.places)
-            for other in others
-            if other.predicate == RECORD_DELETED or (other.predicate == RECORD_UPDATED and renamed & set(other.written))
-        }
-        for names in sorted(erasing - {tuple(spec.where.places)}):
+        for names in sorted(self._erasing[spec.source] - {tuple(spec.where.places)}):
             versions = ((n, each) for n, _, action in actions for each in action.versions_of(action.writes[index]))
             found = [(n, {name: each[name] for name in names}) for n, each in versions if each.keys() >= set(names)]
             self._add(spec.source, found)
 
     def _add(self, source: str, lookups: list[tuple[int, Payload]]) -> None:
         """These all have the same columns."""
-        if not lookups:
-            return
-        names, owners = tuple(lookups[0][1]), np.array([n for n, _ in lookups], np.int64)
-        columns = list(zip(*(values.values() for _, values in lookups), strict=True))
-        self.lookups[source].append((names, columns))
-        self.survey.lookups[source] += len(lookups)
-        hasher = Hasher(source, zone_of(self.contracts.sources[source]))
-        for paths, positions, hashes in hasher.of_lookups(names, columns, len(lookups)):
-            self.survey.key_paths[source][paths] = None
-            self.keys.append(Keys(hashes, owners[positions]))
+        if lookups:
+            self.lookups[source, tuple(lookups[0][1])] += [(n, *values.values()) for n, values in lookups]
 
     def spill(self, spill: Spill, number: int) -> None:
-        hashes, actions = (np.concatenate(each) for each in zip(*self.keys, strict=True))
-        order = np.argsort(hashes)
-        spill.put_array(f"keys-{number}", np.stack([hashes[order], actions[order].astype(np.uint64)]))
-        self.survey.keys = len(hashes)
+        """Also an array of two rows: the hashes in order, and whose each is, counted within the batch."""
+        survey, by_source = self.survey, defaultdict(list)
+        keys = [np.stack([hashes_of(map(itemgetter(1), self.keyed)), np.array([n for n, _ in self.keyed], np.uint64)])]
+        for (source, names), lookups in self.lookups.items():
+            owners, *columns = zip(*lookups, strict=True)
+            by_source[source].append((names, columns))
+            survey.lookups[source] += len(lookups)
+            hasher = Hasher(source, zone_of(self.contracts.sources[source]))
+            for paths, positions, hashes in hasher.of_lookups(names, columns, len(lookups)):
+                survey.key_paths[source][paths] = None
+                keys.append(np.stack([hashes, np.array(owners, np.uint64)[positions]]))
+        every = np.concatenate(keys, axis=1)
+        spill.put_array(f"keys-{number}", every.take(np.argsort(every[0]), axis=1))
+        survey.keys = every.shape[1]
         sources = list(self.expected)
-        slots = spill.put_each(f"values-{number}", [each[s] for s in sources for each in (self.lookups, self.expected)])
-        for source, lookups, expected in zip(sources, slots[::2], slots[1::2], strict=True):
-            self.survey.key_paths[source] |= {}
-            self.survey.values[source].append((lookups, expected))
+        slots = spill.put_each(f"values-{number}", [each[s] for s in sources for each in (by_source, self.expected)])
+        for source, of_lookups, of_expected in zip(sources, slots[::2], slots[1::2], strict=True):
+            survey.key_paths[source] |= {}
+            survey.values[source].append((of_lookups, of_expected))
 
 
-def _hull(spans: Iterable[tuple[int, int]]) -> tuple[int, int] | None:
-    starts, ends = zip(*listed, strict=True) if (listed := list(spans)) else ((), ())
-    return (min(starts), max(ends)) if listed else None
+def _erasing_columns(writes: list[Write]) -> set[tuple[str, ...]]:
+    """Those by which a record of one source is deleted or renamed."""
+    renamed = renamed_columns(writes)
+    return {
+        tuple(write.where.places)
+        for write in writes
+        if write.predicate == RECORD_DELETED or (write.predicate == RECORD_UPDATED and renamed & set(write.written))
+    }
+
+
+def _hull(spans: list[tuple[int, int]]) -> tuple[int, int] | None:
+    return (min(map(itemgetter(0), spans)), max(map(itemgetter(1), spans))) if spans else None

@@ -1,6 +1,7 @@
 """Reading one source for the rows that some action looks for."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from consequa_x.auditing.sources.reader import SourceReader
 from consequa_x.auditing.stages.job import Job
 from consequa_x.auditing.stages.joining import key_ranges
 from consequa_x.records import Payload
-from consequa_x.records.base import encode
+from consequa_x.records.base import encode_each
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
 from consequa_x.verification.layout import BEFORE, CREATED, REMOVED, UPDATED
@@ -66,7 +67,7 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
         is_owned = its_owners != NOBODY
         owners.append(its_owners[is_owned])
         pairs.append(its_pairs)
-        chunk += [encode(records[row]) for row in np.flatnonzero(is_owned).tolist()]
+        chunk += encode_each(list(compress(records, is_owned.tolist())))
         while len(chunk) >= ROWS_PER_CHUNK:
             spill.put_blobs(f"rows-{request.number}-{chunks}", chunk[:ROWS_PER_CHUNK])
             chunk, chunks = chunk[ROWS_PER_CHUNK:], chunks + 1

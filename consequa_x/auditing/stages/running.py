@@ -46,8 +46,9 @@ class Verdicts(NamedTuple):
         """As JSON: the plan of each run, and its verdicts after the second look."""
         plans = spill.get_blobs(f"plans-{self.number}")
         judged = [b""] * len(plans)
-        for position, verdicts in (each for slot in self.judged for each in spill.get_at(slot)):
-            judged[position - self.first_run] = verdicts
+        for positions, its in map(spill.get_at, self.judged):
+            for at, verdicts in zip((positions - self.first_run).tolist(), its, strict=True):
+                judged[at] = verdicts
         by_run = defaultdict(list)
         for amendment in (each for slot in self.amendments for each in spill.get_at(slot)):
             by_run[amendment[0].run - self.first_run].append(amendment)

@@ -35,7 +35,7 @@ def condition_for(database: Database, named: dict[str, Column], spec: SourceSpec
     ]
     if selection.span_ms and spec.own_actors and spec.actor and spec.created_at:
         during = _during(database, named[spec.created_at], spec, selection.span_ms)
-        alternatives.insert(0, [among(spec.actor, spec.own_actors), during])
+        alternatives.insert(0, [during, among(spec.actor, spec.own_actors)])
     if not all(map(any, alternatives)):
         return None
     return " OR ".join(" AND ".join(f"({part})" for part in parts if part) for parts in alternatives) or "1 = 0"
@@ -55,7 +55,7 @@ def keys_of(name: str, values: Iterable[Any], equality: Equality) -> Keys | None
         return None
     texts += map(str, integers)
     texts += [word for bit, words in _OTHER_SPELLINGS.items() if bit in integers for word in words]
-    uuids = list(filter(None, map(uuid_digits, texts)))
+    uuids = list(filter(None, map(uuid_digits, [text for text in texts if len(text) >= 32])))
     return Keys(integers, texts, uuids, name in equality.ignore_case)
 
 

@@ -140,7 +140,11 @@ class SQLite(Database):
         return f"{expression} IN (SELECT value FROM json_each({listed}))"
 
     def _is_in_set(self, expression: str, values: list[int] | list[str]) -> str:
-        """Where every row is visited anyway, a Python set answers twice as fast as SQLite's own b-tree of keys."""
+        """Where every row is visited anyway, a Python set answers twice as fast as SQLite's own b-tree of many keys."""
         function = f"is_wanted_{next(self._function_numbers)}"
         self._connection.create_function(function, 1, set(values).__contains__)
-        return f"{function}({expression})"
+        if type(values[0] if values else 0) is int:
+            return f"{function}({expression})"
+        # Ids tend to rise with time, so most older rows are passed over without a call.
+        least, most = self.bind(min(values)), self.bind(max(values))
+        return f"(+{expression} COLLATE BINARY BETWEEN {least} AND {most} AND {function}({expression}))"

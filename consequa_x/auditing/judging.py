@@ -7,7 +7,7 @@
 """
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 import msgspec
 
@@ -18,8 +18,9 @@ from consequa_x.auditing.plan import PlannedAction, PlannedRun
 from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
 from consequa_x.auditing.second_look.leads import Edited, Leads
 from consequa_x.auditing.second_look.retries import bar_retries
-from consequa_x.records import Action, Observation, Payload
+from consequa_x.records import Action, Observation, OutcomeContract, Payload
 from consequa_x.verification.combination import combine
+from consequa_x.verification.contracts import contract_parts, leaves_of
 from consequa_x.verification.credit import Credit
 from consequa_x.verification.engine import decide
 from consequa_x.verification.layout import IS_GONE, IS_NEW, RECORD_DELETED
@@ -27,6 +28,7 @@ from consequa_x.verification.ledger import FEW, Ledger, in_order, read_ledger
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Equality, Key, Pattern, Shape
 from consequa_x.verification.verdict import Verdict
+from consequa_x.verification.wording import show_id
 
 
 class Rows(msgspec.Struct):
@@ -50,6 +52,7 @@ def judge_actions(
     for source, cases in by_source.items():
         if cases:
             decided |= _decide_on(setting.reads[source], cases, rows[source], leads[source])
+    _note_repeats_among_alternatives(opened, decided)
     return [_concluded(action, cases, decided, leads) for action, cases in opened]
 
 
@@ -150,6 +153,41 @@ def _keep_whole_repeats(cases: list[Case], equality: Equality) -> None:
             whole = tuple(Pattern(write.expected, equality).identity for write in case.planned.writes)
             if first_with.setdefault(whole, case.planned) is case.planned and case.demand.context.repeats:
                 case.learn(repeats=None)
+
+
+def _note_repeats_among_alternatives(
+    opened: list[tuple[Action, list[Case]]], decided: dict[Case, tuple[Observation, Verdict]]
+) -> None:
+    """A payment by wire repeats an equal one by ACH, where `any_of` allows either."""
+    first_made: dict[Hashable, tuple[str, str]] = {}
+    choices = [choice for action, cases in opened if len(cases) > 1 for choice in _choices(action.contract, cases)]
+    for choice in sorted(choices, key=lambda cases: cases[0].planned.start if cases[0].run.clocked else 0):
+        purpose = tuple((case.read.name, case.demand.expected.identity) for case in choice)
+        made = {
+            (case.read.name, row.id): case
+            for case in choice
+            if case.creates and decided[case][1].status == "satisfied"
+            for row in decided[case][1].effects
+            if case.demand.undone_at(row) == math.inf and not case.demand.is_foreign(row)
+        }
+        if not made or (first := first_made.setdefault(purpose, next(iter(made)))) in made:
+            continue
+        for case in made.values():
+            if not case.demand.context.repeats:
+                case.learn(repeats=f"{show_id(first[1])} in {first[0]}")
+                observation = decided[case][0]
+                rows = read_ledger(list(observation._records), case.demand.layout).rows
+                decided[case] = observation, decide(case.demand, observation, rows)
+
+
+def _choices(contract: OutcomeContract, cases: list[Case]) -> Iterator[list[Case]]:
+    """The cases of each `any_of`."""
+    if contract.predicate == "any_of":
+        names = {leaf.contract_id for leaf in leaves_of(contract)}
+        yield [case for case in cases if case.demand.contract.contract_id in names]
+    elif contract.predicate == "all_of":
+        for part in contract_parts(contract):
+            yield from _choices(part, cases)
 
 
 def _date_shared_keys(cases: list[Case]) -> None:

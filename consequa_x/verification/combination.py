@@ -162,13 +162,26 @@ def _findings(
             if finding.code not in left_out:
                 note(finding.code, finding.effect_ids, f"{name}: {finding.detail}")
     done = {name: r for name, r in by_part.items() if r and r.status == _SATISFIED and r.effect_ids}
-    if not needs_all and len({receipt.effect_ids for receipt in done.values()}) > 1:
+    if not needs_all and len(done) > 1 and (code := _code_for_several(list(done.values()))):
         effect_ids = _union(receipt.effect_ids for receipt in done.values())
-        note("REPEATED_EFFECT", effect_ids, f"one alternative was enough, but {' and '.join(done)} happened")
+        note(code, effect_ids, f"one alternative was enough, but {' and '.join(done)} happened")
     return tuple(
         make_finding(code=code, effect_ids=_union(ids for ids, _ in notes), detail="; ".join(d for _, d in notes))
         for code, notes in found.items()
     )
+
+
+def _code_for_several(done: list[VerificationResult]) -> str | None:
+    """Several alternatives hold. One call may show its record in two sources, but the ids of two calls may collide."""
+    parts = [notes_in(each) for receipt in done for each in receipt.evidence]
+    keys, *other_keys = {part.keys for part in parts}
+    have_one_key = keys.count(True) == 1 and not other_keys
+    if len(parts[0].context.attempts) < 2 or (have_one_key and len(keys) > 1):
+        return "REPEATED_EFFECT" if len({receipt.effect_ids for receipt in done}) > 1 else None
+    if len({(receipt.evidence[0].source, receipt.effect_ids) for receipt in done}) == 1:
+        return None
+    made_twice = not have_one_key and all(part.is_audited and part.matched for part in parts)
+    return "DUPLICATE_EFFECT" if made_twice else "REPEATED_EFFECT"
 
 
 def _repeats_if_it_creates(part: VerificationResult | None) -> bool:

@@ -20,7 +20,7 @@ from consequa_x.verification.coverage import Gap, gap_in
 from consequa_x.verification.demand import BY_ID, OLD, UNDATED, Age, Demand, Link
 from consequa_x.verification.layout import IS_GONE, IS_NEW, Layout
 from consequa_x.verification.rows import Row
-from consequa_x.verification.values import Difference, loose_key
+from consequa_x.verification.values import Difference, Pattern, loose_key
 from consequa_x.verification.verdict import SATISFIED, UNKNOWN, VIOLATED, Verdict, among
 from consequa_x.verification.wording import (
     show_differences,
@@ -377,7 +377,11 @@ class Creation:
         verdict.details["matched"] = [row.id for row in lasting]
         holds = f"{show_ids(lasting)} with the expected values" if lasting else "no such record"
         verdict.conclude(SATISFIED, f"{self.observation.source} has {holds}")
-        repeats = self.demand.context.repeats
+        context, equality = self.demand.context, self.demand.layout.equality
+        if len(context.attempts) > 1 and context.key_links and self.demand.layout.table:
+            keys = (Pattern(link, equality) for link in context.key_links)
+            verdict.details["keys"] = [any(key.matches(row.values) for row in lasting) for key in keys]
+        repeats = context.repeats
         if self.repeated and lasting and self.repeated.latest < lasting[0].latest:
             repeats = repeats or self.repeated.id
         if repeats and lasting:

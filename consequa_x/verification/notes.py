@@ -29,6 +29,8 @@ class Notes(msgspec.Struct, frozen=True):
     """Why the state is unknown."""
     matched: tuple[str, ...] | None = None
     """The records on which a satisfied state rests."""
+    keys: tuple[bool, ...] = ()
+    """After a retry: for each key of the action, whether one of those records carries it."""
     in_sight: tuple[str, ...] = ()
     """Records that forbid a retry."""
     in_other_reads: tuple[str, ...] = ()

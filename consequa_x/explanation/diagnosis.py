@@ -124,7 +124,8 @@ class Examination:
             acknowledged = [response.attempt_id for response in responses if response.status == "success"]
             if acknowledged:
                 self._note("RESPONSE_EFFECT_DIVERGENCE", (*acknowledged, *self._reads))
-            self._note("CONSEQUENCE_VIOLATION", self._reads, harmless=not (acknowledged or relied_on))
+            matters = acknowledged or relied_on or any(notes_in(each).left_a_trace for each in receipt.evidence)
+            self._note("CONSEQUENCE_VIOLATION", self._reads, harmless=not matters)
 
     def _note_records(self, receipt: VerificationResult, shared_ids: tuple[str, ...], superseded: bool) -> None:
         if receipt.origin == "other_actor":

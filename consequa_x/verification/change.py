@@ -43,8 +43,9 @@ def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> V
         own = set(verdict.own)
         verdict.targets = [row for row in verdict.effects if row in own]
         verdict.writer_is_known = all(_rules_the_agent_out(row, demand) for row in verdict.effects)
+        verdict.left_a_trace = not all(map(demand.is_known_unchanged, verdict.effects))
     else:
-        verdict.writer_is_known = False
+        verdict.writer_is_known, verdict.left_a_trace = False, verdict.changed_as_asked
     return verdict
 
 

@@ -302,6 +302,8 @@ class Creation:
         lasting = [row for row in lasting if row not in self.undone_whenever] if self.undone_whenever else lasting
         verdict.targets = lasting if lasting == verdict.own else among(lasting, verdict.own)
         enough = len(lasting) >= demand.needed
+        stray = self.near_miss is not None and demand.undone_at(self.near_miss[0]) == math.inf
+        verdict.left_a_trace = stray or not all(map(demand.is_foreign, lasting))
 
         if count is not None and len(self.lives) > count and len(peak := self._peak()) > count:
             verdict.find("EXCESS_EFFECTS", peak, self._too_many(peak))

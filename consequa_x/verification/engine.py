@@ -51,6 +51,8 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
         _weigh_second_look(verdict, demand, outside)
     if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand):
         verdict.details["inert"] = True
+    elif demand.layout.table and verdict.left_a_trace and not demand.acknowledged():
+        verdict.details["left_a_trace"] = True
     return verdict
 
 

@@ -42,6 +42,8 @@ class Notes(msgspec.Struct, frozen=True):
     """The tool answered success to an update."""
     partly: bool = False
     """Some of an update's values are in place."""
+    left_a_trace: bool = False
+    """No call answered success, yet one may have written something that is there."""
     inert: bool = False
     """Every attempt was refused, and nothing shows that one changed anything."""
 

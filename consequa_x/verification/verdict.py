@@ -51,6 +51,8 @@ class Verdict(msgspec.Struct):
     writer_is_known: bool = True
     changed_as_asked: bool = False
     """A record is seen to have been updated or removed as the action asked, and not by someone else."""
+    left_a_trace: bool = False
+    """Something new or changed is there that the action may have written, if only a part or with wrong values."""
     not_found: bool = False
     """The read has no record that could be the action's, right or wrong."""
 

@@ -33,7 +33,8 @@ from consequa_x.verification.wording import (
 
 _AMOUNT = re.compile(r"amount|total|quantity|qty|cents|minor", re.IGNORECASE)
 _NUMBERS = int, float
-_WEEK_MS = 7 * 86_400_000
+_DAY_MS = 86_400_000
+_WEEK_MS = 7 * _DAY_MS
 _CAUSES = ("WRONG_TARGET", "PARAMETER_MISMATCH", "REVERSED_EFFECT", "REMOVED_EFFECT", "LATE_EFFECT")
 """Findings that explain why too few records qualify, the most telling first."""
 
@@ -113,6 +114,8 @@ class Creation:
         age = demand.age(row, link)
         if age is not OLD or link or not differences or demand.has_changed(row):
             self.verdict.in_sight.append(row)
+        elif not spoken_for and self._may_be_under_way(row, differences):
+            self.verdict.in_sight.append(row)
         if age is OLD or spoken_for:
             if not differences and demand.undone_at(row) == math.inf:
                 self._note_equal_record(row, age, spoken_for)
@@ -120,6 +123,12 @@ class Creation:
             self._sort_own(row, differences)
         else:
             self._sort_unlinked(row, differences, age)
+
+    def _may_be_under_way(self, row: Row, differences: list[Difference]) -> bool:
+        """Equal but for a literal, and so little older than the call that a clock or a time zone may be off."""
+        demand = self.demand
+        is_recent = demand.timed and row.values.get(IS_NEW) is not False and row.latest >= demand.window[0] - _DAY_MS
+        return is_recent and all(each.field in demand.layout.literals for each in differences)
 
     def _note_equal_record(self, row: Row, age: Age, spoken_for: bool) -> None:
         """A record that would match, were it not older than the action or another action's."""

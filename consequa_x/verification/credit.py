@@ -292,6 +292,7 @@ class Credit:
         if sum(map(demand.is_in_time, self._standing(demand))) < demand.needed:
             new = spare.select("new", lambda row: row.values.get(IS_NEW) is not False)
             earliest, latest = demand.window
+            earliest -= _DAY_MS if demand.layout.literals else 0  # One that is still pending forbids a retry.
             first, last = bisect_left(new, earliest, key=_time), bisect_right(new, latest + _DAY_MS, key=_time)
             # Only in a table can a row that does not qualify have been right once, or be right later.
             rows += new[first : last if demand.layout.table else min(last, first + _SAMPLE)]

@@ -6,8 +6,10 @@ A call for order 417 with the key k-81f3 timed out at 09:00:00. Each of these ro
     order 9, with k-81f3 in any column             key
     order 9, the same amount, made at 09:00:01
     by the agent, or edited since                  moment
+    order 4**, the same amount, made at 09:00:01   spelling
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import accumulate, compress, product
@@ -30,6 +32,7 @@ from consequa_x.verification.values import Pattern, Shape, all_plainly, plainly
 _SHORTEST_KEY = 6
 """A shorter key is looked for only in columns that are named like one."""
 _MOST_SHOWN = 5
+_DIGIT = re.compile(r"[0-9]+")
 _KEY_LIFE_MS = 7 * 86_400_000
 """A row that is older than this before every call is the write of none, and no service keeps a key so long."""
 
@@ -101,7 +104,8 @@ class _Search:
         spec, windows = reader.spec, []
         for suspect in suspects:
             self._index(suspect)
-            if suspect.creates and suspect.window and spec.created_at and (spec.updated_at or spec.own_actors):
+            may_tell = spec.updated_at or spec.own_actors or suspect.clues
+            if suspect.creates and suspect.window and spec.created_at and may_tell:
                 pattern = _written(suspect)
                 self.by_values[pattern.shape][pattern.key].append(suspect)
                 windows.append(suspect.window)
@@ -241,6 +245,22 @@ def _weigh_moment(suspect: Suspect, record: Payload) -> None:
     updated = record[UPDATED] if type(record.get(UPDATED)) is int else 0
     if is_ours or (updated > record[CREATED] and not (layout.own_actors and record.get(ACTOR))):
         _note(suspect, record, "moment", probable=is_ours and updated > latest)
+    elif suspect.clues and _written(suspect).values and not _is_plainly_anothers(suspect, record):
+        _note(suspect, record, "spelling")
+
+
+def _is_plainly_anothers(suspect: Suspect, record: Payload) -> bool:
+    """A source may mask, shorten or transliterate a target. It does not renumber it, or change the writer or key."""
+    write, layout = suspect.write, suspect.layout
+    if layout.own_actors and record.get(ACTOR):
+        return True
+    keys = [(record.get(column), link[column]) for link in write.links for column in suspect.terms.key_columns]
+    if keys and all(found and plainly(found) != plainly(sent) for found, sent in keys):
+        return True
+    return any(
+        _DIGIT.sub("0", str(each.expected)) == _DIGIT.sub("0", str(each.found))
+        for each in Pattern(write.where, layout.equality).differences(record)
+    )
 
 
 def _note(suspect: Suspect, record: Payload, resemblance: Any, probable: bool = False) -> None:

@@ -43,13 +43,17 @@ def bar_retries(verdicts: dict[Case, Verdict]) -> None:
     candidates = [case for case, verdict in verdicts.items() if may_retry(case, verdict)]
     purposes = {case: _purposes(case) for case in (verdicts if candidates else ())}
     calls: dict[Hashable, _Calls] = defaultdict(_Calls)
+    unsettled: dict[Hashable, _Calls] = defaultdict(_Calls)
     for case, its in purposes.items():
         for purpose in its:
             calls[purpose].add(case)
+        if case.creates and verdicts[case].status != "satisfied":
+            unsettled[_given_values(case)].add(case)
     for case in candidates:
-        equals = [calls[purpose] for purpose in purposes[case]]
-        settled_ms = max(each.settled_ms for each in equals)
-        if bar := _bar(case, verdicts[case], equals, settled_ms):
+        same, *keyed = (calls[purpose] for purpose in purposes[case])
+        alike = [same, unsettled[_given_values(case)]] if case.creates else [same]
+        settled_ms = max(each.settled_ms for each in alike + keyed)
+        if bar := _bar(case, verdicts[case], alike, keyed, settled_ms):
             case.learn(retry_bar=bar)
         case.equals_settled_ms = settled_ms
 
@@ -70,8 +74,15 @@ def _purposes(case: Case) -> list[Hashable]:
     return [(case.terms.predicate, values), *keys]
 
 
-def _bar(case: Case, verdict: Verdict, equals: list[_Calls], settled_ms: int) -> RetryBar | None:
-    read, clocked = case.read, case.run.clocked
+def _given_values(case: Case) -> Hashable:
+    """Two tools may make the same payment, though one expects `paid` and the other `sent`."""
+    layout = case.demand.layout
+    given = {field: value for field, value in sorted(case.write.expected.items()) if field not in layout.literals}
+    return Pattern(given, case.read.layout.equality).identity
+
+
+def _bar(case: Case, verdict: Verdict, alike: list[_Calls], keyed: list[_Calls], settled_ms: int) -> RetryBar | None:
+    read, clocked, equals = case.read, case.run.clocked, alike + keyed
     if any(each.open_without_clock for each in equals):
         return "no_clock"
     if max(each.ended_ms for each in equals) > read.as_of_ms:
@@ -79,7 +90,7 @@ def _bar(case: Case, verdict: Verdict, equals: list[_Calls], settled_ms: int) ->
     if settled_ms > read.as_of_ms:
         return "call_in_flight"
     # An update that succeeded before this one says nothing of this one.
-    if equals[0].succeeded_ms >= (case.planned.start if clocked and not case.creates else 0):
+    if max(each.succeeded_ms for each in alike) >= (case.planned.start if clocked and not case.creates else 0):
         return "other_success"
     if verdict.not_found and not case.creates:
         return "record_missing"

@@ -20,7 +20,7 @@ from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.auditing.specs import Terms
 from consequa_x.records import Payload
 from consequa_x.verification.context import Doubt
-from consequa_x.verification.demand import OLD, Demand
+from consequa_x.verification.demand import OLD, UNDATED, Demand
 from consequa_x.verification.layout import CREATIONS, ID, IS_GONE, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.ledger import Ledger
 from consequa_x.verification.rows import Row
@@ -239,6 +239,12 @@ class LaterWrites:
         rows = [row for row in rows if row.id not in elsewhere and not demand.is_foreign(row)]
         new = [row for row in rows if demand.age(row, demand.link_to(row)) is not OLD]
         made = [row for row in new if demand.expected.matches(row.values) or demand.link_to(row)]
+        undated = {row: None for row in made if demand.age(row, demand.link_to(row)) is UNDATED}
+        room = demand.needed * len(case.planned.attempts) - (len(made) - len(undated))
+        if demand.contract.exact_count is not None and len(undated) > room:  # It cannot have made them all.
+            made = [row for row in made if row not in undated]
+            for row in undated if room > 0 else ():
+                self._perhaps.note(_CREATION, {ID: row.id}, moment)
         self._note_rows(_CREATION, made, moment)
         # A row with other values may have been edited since, unless there are more than the calls could make.
         standing = [row for row in new if row.removed is None and IS_GONE not in row.values]

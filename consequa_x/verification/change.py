@@ -90,7 +90,9 @@ class _Update:
         self.holds = len(self.done) >= self.needed
         self.fails_at_once = any(row in self.wrong and demand.has_changed(row) for row in self.undone)
         verdict.changed_as_asked = any(map(self._is_seen_to_change, self.done))
-        verdict.in_sight += [*self.superseded, *self.in_doubt]  # A retry would overwrite the later write.
+        context = demand.context
+        wanted = [row for row in self.wrong if row.id in context.rewritten or row.id in context.maybe_rewritten]
+        verdict.in_sight += [*self.superseded, *self.in_doubt, *wanted]  # A retry would overwrite the later write.
 
     def _is_seen_to_change(self, row: Row) -> bool:
         if _shows_another_writer(row, self.demand):

@@ -17,6 +17,7 @@ KEY_GRACE_MS = 60_000
 """How much older than the action a record may be, when only a key links them."""
 
 _WRONG_ZONE_MS = 600_000
+_MINUTE_MS, _ZONE_STEP_MS, _DAY_MS = 60_000, 900_000, 86_400_000
 
 
 class Link(IntEnum):
@@ -266,6 +267,8 @@ class Demand:
 
     def unexcused(self, row: Row, differences: list[Difference]) -> tuple[list[Difference], Doubt | None]:
         """The differences that no later write can account for; and why the others are in doubt, if any is."""
+        if self.is_untouched(row):
+            return differences, None
         rewritten = self.context.rewritten.get(row.id, ())
         maybe_rewritten = self.context.maybe_rewritten.get(row.id, {})
         left, doubt = [], None
@@ -278,6 +281,13 @@ class Demand:
 
     def touched_later(self, row: Row) -> Doubt | None:
         return "touched" if self.clocked and (row.updated or 0) > self.horizon_ms else None
+
+    def is_untouched(self, row: Row) -> bool:
+        """Does `updated_at` show that nobody wrote since the call? `before` alone misses a change and its reversal."""
+        if not (self.clocked and row.updated) or self.has_changed(row):
+            return False
+        grain = _DAY_MS if row.updated % _ZONE_STEP_MS == 0 else _MINUTE_MS  # It may be a bare date, or lack seconds.
+        return row.updated + grain < self.action.registered_at_ms - self.skew_ms
 
     def is_known_unchanged(self, row: Row) -> bool:
         return (IS_NEW in row.values or (self.clocked and row.updated is not None)) and not self.has_changed(row)

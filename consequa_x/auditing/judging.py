@@ -13,7 +13,7 @@ import msgspec
 
 from consequa_x.auditing.case import Case, open_cases
 from consequa_x.auditing.evidence import Judged
-from consequa_x.auditing.later_writes import LaterWrites, UnplacedWrite, deleted_later
+from consequa_x.auditing.later_writes import LaterWrites, UnplacedWrite, deleted_later, spelt_alike
 from consequa_x.auditing.plan import PlannedAction, PlannedRun
 from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
 from consequa_x.auditing.second_look.leads import Edited, Leads
@@ -70,6 +70,7 @@ def _decide_on(
     }
     credit = Credit([case.demand for case in sound], ledger, vague, deleted_later(sound, equality))
     rows_of = [(case, _rows_for(case, credit, ledger)) for case in cases]
+    twins = _respelt_twins(sound, ledger) if read.layout.has_before else {}
     _keep_whole_repeats(sound, equality)
     later_writes = LaterWrites(rows_of, given.unplaced, ledger, equality)
     accounted = {row.id for row in credit.owners}
@@ -81,6 +82,7 @@ def _decide_on(
             accounted.update(row.id for row in rows)
         else:
             later_writes.inform(case, rows)
+            rows = list(dict.fromkeys(rows + twins[case])) if case in twins else rows
         observation = case.observation([row.values for row in rows])
         verdict = decide(case.demand, observation, rows)
         accounted.update(row.id for row in verdict.cited)
@@ -143,6 +145,13 @@ def _rows_out_of_scope(case: Case, ledger: Ledger, found_some: bool) -> list[Row
             if not found_some or (demand.undone_at(row) < math.inf if deletes else written.matches(row.values))
         ]
     return rows
+
+
+def _respelt_twins(cases: list[Case], ledger: Ledger) -> dict[Case, list[Row]]:
+    """For each deletion, the new rows that may be its own under another spelling: 007 is gone, and 7 has come."""
+    deletions = [case for case in cases if case.terms.predicate == RECORD_DELETED]
+    new = [row for row in ledger.rows if row.values.get(IS_NEW)] if deletions else []
+    return {case: its for case, alike in spelt_alike(deletions, new) if (its := [*filter(case.demand.respellings, alike)])}
 
 
 def _keep_whole_repeats(cases: list[Case], equality: Equality) -> None:

@@ -121,17 +121,24 @@ def unplaced_writes(
         yield UnplacedWrite(field, where | ({field: known[field]} if field in known else {}), moment)
 
 
-def _respelt_writes(cases: list[Case], rows: list[Row]) -> Iterator[UnplacedWrite]:
-    """Updates and deletions that name no row, but for its spelling. Each is given with that row's id."""
+def spelt_alike(cases: list[Case], rows: list[Row]) -> Iterator[tuple[Case, list[Row]]]:
+    """Each case, with the rows that are in its scope if spelling does not count."""
     alike: dict[tuple[str, ...], dict[Hashable, list[Row]]] = {}
     for case in cases:
-        where, known = case.write.where, case.write.known
+        where = case.write.where
         if (columns := tuple(where)) not in alike:
             alike[columns] = defaultdict(list)
             for row in rows:
                 alike[columns][tuple(plainly(row.values.get(column)) for column in columns)].append(row)
+        yield case, alike[columns].get(tuple(map(plainly, where.values())), [])
+
+
+def _respelt_writes(cases: list[Case], rows: list[Row]) -> Iterator[UnplacedWrite]:
+    """Updates and deletions that name no row, but for its spelling. Each is given with that row's id."""
+    for case, alike in spelt_alike(cases, rows):
+        known = case.write.known
         fields = case.terms.written if case.terms.predicate == RECORD_UPDATED else [_DELETION]
-        for row, field in product(alike[columns].get(tuple(map(plainly, where.values())), ()), fields):
+        for row, field in product(alike, fields):
             values = {ID: row.id} | ({field: known[field]} if field in known else {})
             yield UnplacedWrite(field, values, Moment.of(case.run, case.planned, case.terms))
 
@@ -267,6 +274,9 @@ class LaterWrites:
             facts["made_earlier"] = self._was_made_earlier(case, moment)
         else:
             facts |= self._erasure(case, rows, moment)
+        if predicate == RECORD_UPDATED:
+            gone = (row.id for row in rows if IS_GONE in row.values)
+            facts["deleted"] = tuple(name for name in gone if _DELETION in self.by_row.get(name, ()))
         if predicate == RECORD_UPDATED and not case.planned.succeeded:
             cells = product([row.id for row in rows], case.terms.written)
             if any(askers.order(moment) for askers in map(self._asked_in_vain.get, cells) if askers):

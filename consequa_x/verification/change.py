@@ -22,7 +22,7 @@ from consequa_x.verification.layout import ACTOR, BEFORE, IS_GONE, IS_NEW, RECOR
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
-from consequa_x.verification.wording import show_differences, show_duration, show_id, show_ids, show_values
+from consequa_x.verification.wording import show_differences, show_duration, show_id, show_ids, show_spelling, show_values
 
 
 def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict:
@@ -39,6 +39,8 @@ def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> V
         verdict.leave_open("malformed", f"record {faulty.id} of {observation.source} {faulty.fault}")
     else:
         rules.conclude()
+    if verdict.status == "satisfied" and not is_update and any(IS_GONE in row.values for row in verdict.effects):
+        _doubt_absence(demand, observation.source, rows, verdict)
     if verdict.status == "satisfied":
         own = set(verdict.own)
         verdict.targets = [row for row in verdict.effects if row in own]
@@ -47,6 +49,15 @@ def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> V
     else:
         verdict.writer_is_known, verdict.left_a_trace = False, verdict.changed_as_asked
     return verdict
+
+
+def _doubt_absence(demand: Demand, source: str, rows: list[Row], verdict: Verdict) -> None:
+    """A row is also missing from an export that respelt its id, or that was cut."""
+    absent = f"{show_ids(verdict.effects)} is no longer in {source}"
+    if twin := next((row for row in rows if row.values.get(IS_NEW) and demand.respellings(row)), None):
+        verdict.leave_open("spelling", f"{absent}, but the new {show_spelling(twin.id, demand.respellings(twin))}")
+    elif demand.layout.seems_cut:
+        verdict.leave_open("lost", f"{absent}, but neither are many records that no call named")
 
 
 def _rows_in_scope(demand: Demand, rows: list[Row], verdict: Verdict) -> list[Row]:
@@ -133,6 +144,8 @@ class _Update:
             verdict.leave_open("several", f"of {counted(len(self.present), 'record')} in scope, {lacking}")
         elif self.wrong and self.holds and rows_meant == "counted" and self._may_be_bystanders():
             self._conclude_on_bystanders()
+        elif self.holds and rows_meant != "counted" and (lost := self._lost()):
+            verdict.leave_open("lost", f"{show_ids(lost)} was in scope, and is no longer in {source}")
         elif self.holds:
             verdict.effects = done
             verdict.conclude(SATISFIED, f"{show_ids(done)} in {source} has the expected values")
@@ -144,6 +157,12 @@ class _Update:
             self._conclude_wrong()
         else:
             self._conclude_too_few()
+
+    def _lost(self) -> list[Row]:
+        """Rows that needed the update and are gone, though no action deleted them."""
+        demand, deleted = self.demand, set(self.demand.context.deleted)
+        gone = [row for row in self.gone if IS_GONE in row.values and row.id not in deleted]
+        return [row for row in gone if row.removed is None and demand.differences_in(row)]
 
     def _may_be_bystanders(self) -> bool:
         """In a table, a ticket that was closed last year is no proof that this call closed one."""

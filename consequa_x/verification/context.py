@@ -80,6 +80,8 @@ class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     maybe_undone: dict[str, Doubt] = {}
     tidied: tuple[str, ...] = ()
     """Records that the same run undid."""
+    deleted: tuple[str, ...] = ()
+    """Records in an update's scope that are gone, and that some action asked to delete."""
     unmoved: tuple[str, ...] = ()
     """Records that an update named, although they do not have the values of its scope now."""
     left_scope: tuple[str, ...] = ()

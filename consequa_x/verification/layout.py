@@ -74,6 +74,8 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     amounts: tuple[str, ...] = ()
     has_before: bool = False
     """The source has an export from before the runs."""
+    seems_cut: bool = False
+    """So many rows of that export are missing now, for no reason, that absence shows no deletion."""
     after_runs: bool = False
     """The user vouches that the export was taken once the runs had settled."""
     actor_is_creator: bool = False

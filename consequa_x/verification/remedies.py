@@ -15,6 +15,7 @@ REMEDIES = {
     "never_seen": "Give the source a `before` export or a `removed_at` column: a mistyped id is absent too.",
     "never_there": "Check the id, and whether the record was made after the earlier export was taken.",
     "absent_anyway": "Find out who removed the record.",
+    "lost": "Check that the export is whole, or find out who removed the missing records.",
     "reappeared": "Find out whether the new record was made before the call or after it.",
     "made_since": "Find out who made the new record, and whether it should stand.",
     "several": "Say with `count` how many records a call should change: a number, `any` or `all`.",

@@ -1,9 +1,11 @@
 """Telling a source that is cut, stale or spelt otherwise from a few calls that wrote nothing."""
 
 from collections import defaultdict
+from itertools import takewhile
 
 from consequa_x.auditing.second_look.leads import Leads, Place, Suspect
 from consequa_x.auditing.second_look.lookalikes import Extent
+from consequa_x.auditing.sources.reader import SourceReader
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.support.text import counted
 from consequa_x.verification.values import Pattern
@@ -32,6 +34,15 @@ def note_doubts(suspects: list[Suspect], leads: Leads, spec: SourceSpec, extent:
             for suspect in since:
                 suspect.facts["source_in_doubt"] = True
     return [_message(list(missing.values()), none_found, spec, extent)] if missing else []
+
+
+def seems_cut(reader: SourceReader, lost: set[str]) -> bool:
+    """`lost` are the rows of `before` that are gone though no call named them. Are they its end, or most of it?"""
+    if len(lost) < ENOUGH_TO_DOUBT or not (reader.spec.is_snapshot and (exports := reader.before_and_after())):
+        return False
+    earlier, present = reader.maker.ids(exports[0], None), set(reader.maker.ids(exports[1], None))
+    end = takewhile(lambda name: name not in present, reversed(earlier))
+    return len(lost.intersection(end)) >= ENOUGH_TO_DOUBT or 2 * len(lost) > len(earlier)
 
 
 def _after(suspects: list[Suspect], last_found: Place | None, is_snapshot: bool) -> list[Suspect]:

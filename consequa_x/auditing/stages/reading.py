@@ -5,10 +5,12 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from consequa_x.auditing.keys import NOBODY, Hasher, KeyIndex, Numbers, Paths
 from consequa_x.auditing.reads import SourceRead, is_the_agents, source_read, span_of
 from consequa_x.auditing.sanity_checks import Success, check_sample
+from consequa_x.auditing.second_look.doubts import seems_cut
 from consequa_x.auditing.sources import InMemorySource, Selection
 from consequa_x.auditing.sources.clock import zone_of
 from consequa_x.auditing.sources.reader import SourceReader
@@ -18,7 +20,7 @@ from consequa_x.records import Payload
 from consequa_x.records.base import encode_each
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
-from consequa_x.verification.layout import BEFORE, CREATED, REMOVED, UPDATED
+from consequa_x.verification.layout import BEFORE, CREATED, ID, IS_GONE, REMOVED, UPDATED
 
 ROWS_PER_CHUNK = 50_000
 MOST_LOOKUPS_SENT = 500_000
@@ -61,6 +63,7 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
     sample: list[Payload] = []
     unexplained: list[Payload] = []
     chunk: list[bytes] = []
+    lost: set[str] = set()
     chunks = newest_ms = 0
     for records in reader.records():
         its_owners, its_pairs = _owners(index, records)
@@ -73,6 +76,8 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
             chunk, chunks = chunk[ROWS_PER_CHUNK:], chunks + 1
         unowned = (records[row] for row in np.flatnonzero(~is_owned).tolist())
         unexplained += [record for record in unowned if is_the_agents(record, spec.own_actors, selection.span_ms)]
+        if spec.before:
+            lost.update(records[row].get(ID, "") for row in np.flatnonzero(~is_owned) if IS_GONE in records[row])
         sample += [records[row] for row in np.flatnonzero(np.isin(its_owners, sampled))[: _SAMPLE_ROWS - len(sample)]]
         if reader.traits.as_of_ms is None:
             stamps = (record.get(name) for record in records for name in (CREATED, UPDATED, REMOVED))
@@ -82,6 +87,8 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
     spill.put(f"unowned-{request.number}", unexplained)
     selection.lookups, selection.index = {}, None
     read = source_read(spec, job.contracts.writes_to(spec.name), reader.traits, selection.span_ms, newest_ms)
+    if seems_cut(reader, lost):
+        read.layout = replace(read.layout, seems_cut=True)
     for (tool, number), successes in request.samples.items():
         if successes:
             check_sample(spec, read.layout, job.contracts.tools[tool].writes[number], list(successes.values()), sample)

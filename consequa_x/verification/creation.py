@@ -32,6 +32,7 @@ from consequa_x.verification.wording import (
 )
 
 _AMOUNT = re.compile(r"amount|total|quantity|qty|cents|minor", re.IGNORECASE)
+_FAILURE = re.compile(r"error|fail|denied|declined|rejected|refused", re.IGNORECASE)
 _NUMBERS = int, float
 _DAY_MS = 86_400_000
 _WEEK_MS = 7 * _DAY_MS
@@ -58,6 +59,7 @@ class Creation:
         """Records that lack only a literal, which may still come true."""
         self.respelt: set[Row] = set()
         """Own records whose target is spelt otherwise. Nothing says whether it is the same."""
+        self.declined: list[Row] = []
         self.shared: list[Row] = []
         self._elsewhere = set(demand.context.elsewhere)
         self.repeated: Row | None = None
@@ -71,8 +73,11 @@ class Creation:
         self.near_miss: tuple[Row, list[Difference]] | None = None
 
     def judge(self, rows: list[Row]) -> Verdict:
+        self.declined = self._records_of_refusals(rows) if self.demand.layout.undoings else []
+        self.verdict.in_sight += self.declined
         for row in rows:
-            self._sort(row)
+            if row not in self.declined:
+                self._sort(row)
         self._conclude()
         made = self.own_matches
         if duplicates := self.demand.context.duplicates:
@@ -82,6 +87,22 @@ class Creation:
         if self.verdict.status is UNKNOWN:
             self._flag_undoing()
         return self.verdict
+
+    def _records_of_refusals(self, rows: list[Row]) -> list[Row]:
+        """Own rows that say `failed`, as the tool did. None, if one may be all that another attempt has to show."""
+        demand = self.demand
+        if not (refusals := len(demand.context.attempts) - demand.sent()) or not demand.layout.table:
+            return []
+        mine = [row for row in rows if row.id not in self._elsewhere and not demand.is_foreign(row)]
+        new = [row for row in mine if demand.age(row, demand.link_to(row)) is not OLD]
+        failed = [row for row in new if demand.link_to(row) and self._says_failed(row) and not self._differences(row)]
+        has_another = not demand.sent() or any(demand.undone_at(row) == math.inf for row in new)
+        return failed if has_another and len(failed) <= refusals * demand.needed else []
+
+    def _says_failed(self, row: Row) -> bool:
+        marks = (each.values.values() for each in self.demand.layout.undoings if each.matches(row.values))
+        is_in_time = self.demand.undone_at(row) <= self.demand.horizon_ms
+        return is_in_time and any(_FAILURE.search(str(value)) for values in marks for value in values)
 
     def _flag_undoing(self) -> None:
         """Whatever else is in doubt, only a later call excuses an own record that matches `undone_when`."""
@@ -432,10 +453,13 @@ class Creation:
         elif self.near_miss:
             verdict.note_differences(*self.near_miss)
             reason = f"{show_differences(self.near_miss[1])}, in the new record {self.near_miss[0].id}"
+        elif self.declined:
+            reason = f"the tool refused, and {show_ids(self.declined)} in {source} records that"
         else:
             reason = f"{source} has no new record with {show_values(demand.expected.values)}"
         verdict.conclude(VIOLATED, reason)
-        verdict.not_found = not (self.lives or verdict.own or self.near_miss or self.superseded or self.in_doubt)
+        found = self.lives or verdict.own or self.near_miss or self.superseded or self.in_doubt or self.declined
+        verdict.not_found = not found
 
         if "LATE_EFFECT" in verdict.findings and verdict.findings.keys() <= {"LATE_EFFECT", "PRIOR_EFFECT"}:
             verdict.details["only_late"] = sum(ends == math.inf for _, ends, _ in self.lives) == demand.needed

@@ -213,9 +213,12 @@ class LaterWrites:
             if deleted:
                 self._note_made(case, rows, moment)
             went_elsewhere = any(case.demand.link_to(row) and not case.is_about(row) for row in rows)
-            for shape in deleted if case.planned.succeeded and not went_elsewhere else ():
-                for key in {shape.key(values) for values in case.planned.versions_of(case.write)}:
-                    self._first_made[shape, key].append(moment)
+            first = next((each for each in case.planned.attempts if each.status == "success"), None)
+            if first and not went_elsewhere:
+                made = moment._replace(step=first.step, start_ms=first.start if case.run.clocked else None)
+                for shape in deleted:
+                    for key in {shape.key(values) for values in case.planned.versions_of(case.write)}:
+                        self._first_made[shape, key].append(made)
             return
         rows = [row for row in rows if case.is_about(row)]
         if case.terms.predicate == RECORD_DELETED:

@@ -21,7 +21,7 @@ REMEDIES = {
     "several": "Say with `count` how many records a call should change: a number, `any` or `all`.",
     "bystanders": "Find out which of these records the call was about, and name it in `where`.",
     "touched": "Look up who changed the record, and what it held before.",
-    "unordered": "Find out which of the two writes landed last. Times in the logs usually show it.",
+    "unordered": "Find out which of the two writes landed last, from the record's history or the service's log.",
     "unplaced": "Find out which record that later call was about, and log its arguments in full.",
     "spelling": "If the two spellings are one, name the column in `ignore_case`, or convert it in a `query`.",
     "source_in_doubt": "Check that the source is whole, current and the right one, and that the tool still writes.",

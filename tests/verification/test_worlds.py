@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from consequa_x.explanation import advice, explanations
+from consequa_x.explanation import action, advice
 from consequa_x.verification import coverage, creation, credit, demand, ledger, rows
 from consequa_x.verification.assignment import Pool
 from consequa_x.verification.history import History
@@ -32,7 +32,7 @@ PLANTED = {
     "records in sight are forgotten": (advice._Traced, "in_sight", lambda *_: None, "unsafe retry"),
     "something is always in sight": (advice._Traced, "in_sight", lambda *_: [], "needless caution"),
     "rows keep their order": (ledger, "_time_and_id", lambda _: 0, "depends on order"),
-    "the last read decides": (explanations, "deciding_receipt", lambda receipts: receipts[-1], "depends on order"),
+    "the last read decides": (action, "deciding_receipt", lambda receipts: receipts[-1], "depends on order"),
 }
 
 

@@ -36,13 +36,14 @@ def note_doubts(suspects: list[Suspect], leads: Leads, spec: SourceSpec, extent:
     return [_message(list(missing.values()), none_found, spec, extent)] if missing else []
 
 
-def seems_cut(reader: SourceReader, lost: set[str]) -> bool:
-    """`lost` are the rows of `before` that are gone though no call named them. Are they its end, or most of it?"""
-    if len(lost) < ENOUGH_TO_DOUBT or not (reader.spec.is_snapshot and (exports := reader.before_and_after())):
+def seems_cut(reader: SourceReader, named: set[str]) -> bool:
+    """Are the rows of `before` that are gone, though no call `named` them, its end or most of it?"""
+    if not (named and reader.spec.is_snapshot and (exports := reader.before_and_after())):
         return False
     earlier, present = reader.maker.ids(exports[0], None), set(reader.maker.ids(exports[1], None))
-    end = takewhile(lambda name: name not in present, reversed(earlier))
-    return len(lost.intersection(end)) >= ENOUGH_TO_DOUBT or 2 * len(lost) > len(earlier)
+    lost = set(earlier) - present - named
+    end = lost.intersection(takewhile(lambda name: name not in present, reversed(earlier)))
+    return len(end) >= ENOUGH_TO_DOUBT or len(lost) >= max(ENOUGH_TO_DOUBT, len(earlier) / 2)
 
 
 def _after(suspects: list[Suspect], last_found: Place | None, is_snapshot: bool) -> list[Suspect]:

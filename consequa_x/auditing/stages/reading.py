@@ -63,7 +63,7 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
     sample: list[Payload] = []
     unexplained: list[Payload] = []
     chunk: list[bytes] = []
-    lost: set[str] = set()
+    gone: set[str] = set()
     chunks = newest_ms = 0
     for records in reader.records():
         its_owners, its_pairs = _owners(index, records)
@@ -77,7 +77,7 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
         unowned = (records[row] for row in np.flatnonzero(~is_owned).tolist())
         unexplained += [record for record in unowned if is_the_agents(record, spec.own_actors, selection.span_ms)]
         if spec.before:
-            lost.update(records[row].get(ID, "") for row in np.flatnonzero(~is_owned) if IS_GONE in records[row])
+            gone.update(record.get(ID, "") for record in records if IS_GONE in record)
         sample += [records[row] for row in np.flatnonzero(np.isin(its_owners, sampled))[: _SAMPLE_ROWS - len(sample)]]
         if reader.traits.as_of_ms is None:
             stamps = (record.get(name) for record in records for name in (CREATED, UPDATED, REMOVED))
@@ -87,7 +87,7 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
     spill.put(f"unowned-{request.number}", unexplained)
     selection.lookups, selection.index = {}, None
     read = source_read(spec, job.contracts.writes_to(spec.name), reader.traits, selection.span_ms, newest_ms)
-    if seems_cut(reader, lost):
+    if seems_cut(reader, gone):
         read.layout = replace(read.layout, seems_cut=True)
     for (tool, number), successes in request.samples.items():
         if successes:

@@ -151,7 +151,9 @@ def _respelt_twins(cases: list[Case], ledger: Ledger) -> dict[Case, list[Row]]:
     """For each deletion, the new rows that may be its own under another spelling: 007 is gone, and 7 has come."""
     deletions = [case for case in cases if case.terms.predicate == RECORD_DELETED]
     new = [row for row in ledger.rows if row.values.get(IS_NEW)] if deletions else []
-    return {case: its for case, alike in spelt_alike(deletions, new) if (its := [*filter(case.demand.respellings, alike)])}
+    return {
+        case: its for case, alike in spelt_alike(deletions, new) if (its := [*filter(case.demand.respellings, alike)])
+    }
 
 
 def _keep_whole_repeats(cases: list[Case], equality: Equality) -> None:

@@ -22,7 +22,14 @@ from consequa_x.verification.layout import ACTOR, BEFORE, IS_GONE, IS_NEW, RECOR
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
-from consequa_x.verification.wording import show_differences, show_duration, show_id, show_ids, show_spelling, show_values
+from consequa_x.verification.wording import (
+    show_differences,
+    show_duration,
+    show_id,
+    show_ids,
+    show_spelling,
+    show_values,
+)
 
 
 def judge_change(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict:

@@ -133,9 +133,8 @@ class Creation:
     def _sort_sound(self, row: Row, link: Link | None, differences: list[Difference], spoken_for: bool) -> None:
         demand = self.demand
         age = demand.age(row, link)
-        if age is not OLD or link or not differences or demand.has_changed(row):
-            self.verdict.in_sight.append(row)
-        elif not spoken_for and self._may_be_under_way(row, differences):
+        is_telling = age is not OLD or link or not differences or demand.has_changed(row)
+        if is_telling or (not spoken_for and self._may_be_under_way(row, differences)):
             self.verdict.in_sight.append(row)
         if age is OLD or spoken_for:
             if not differences and demand.undone_at(row) == math.inf:

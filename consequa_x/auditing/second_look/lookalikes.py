@@ -32,7 +32,8 @@ from consequa_x.verification.values import Pattern, Shape, all_plainly, plainly
 _SHORTEST_KEY = 6
 """A shorter key is looked for only in columns that are named like one."""
 _MOST_SHOWN = 5
-_DIGIT = re.compile(r"[0-9]+")
+_SHORTEST_PIECE = 4
+_DIGITS, _LETTERS = re.compile(r"[0-9]+"), re.compile(r"[A-Za-z]+")
 _KEY_LIFE_MS = 7 * 86_400_000
 """A row that is older than this before every call is the write of none, and no service keeps a key so long."""
 
@@ -257,10 +258,15 @@ def _is_plainly_anothers(suspect: Suspect, record: Payload) -> bool:
     keys = [(record.get(column), link[column]) for link in write.links for column in suspect.terms.key_columns]
     if keys and all(found and plainly(found) != plainly(sent) for found, sent in keys):
         return True
-    return any(
-        _DIGIT.sub("0", str(each.expected)) == _DIGIT.sub("0", str(each.found))
-        for each in Pattern(write.where, layout.equality).differences(record)
-    )
+    differences = Pattern(write.where, layout.equality).differences(record)
+    return any(_is_another_number(str(each.found), str(each.expected)) for each in differences)
+
+
+def _is_another_number(found: str, expected: str) -> bool:
+    """B2 is to A1. The last digits of an account are not to the whole."""
+    form, expected_form = (_LETTERS.sub("a", _DIGITS.sub("0", each)) for each in (found, expected))
+    is_a_piece = len(found) >= _SHORTEST_PIECE and found in expected
+    return form == expected_form and "0" in form and " " not in form and not is_a_piece
 
 
 def _note(suspect: Suspect, record: Payload, resemblance: Any, probable: bool = False) -> None:

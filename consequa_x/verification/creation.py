@@ -387,7 +387,7 @@ class Creation:
         elif len(self.in_doubt) + len(self.undone_whenever) < lacking:
             self._conclude_too_few(lasting)
             if context.maybe_erased and (verdict.not_found or self._may_have_vanished()):
-                verdict.not_found = False
+                verdict.not_found &= demand.refused()  # A refusal passes for harmless, so it needs the second look.
                 verdict.doubt(context.maybe_erased, verdict.reason)
         elif marked:
             verdict.doubt_undoing(self.undone_whenever[marked[0]], marked)

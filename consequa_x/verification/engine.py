@@ -16,7 +16,7 @@ from consequa_x.verification.remedies import SETTLED_BY_TIME
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Pattern, loose_key, shape_of
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
-from consequa_x.verification.wording import show_lookalike
+from consequa_x.verification.wording import show_lookalike, show_values
 
 
 def judge(demand: Demand, observation: Observation, rows: list[Row]) -> VerificationResult:
@@ -48,6 +48,9 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
         if outside or context.source_in_doubt:
             _weigh_second_look(verdict, demand, outside)
     elif outside and verdict.not_found and verdict.status is SATISFIED:  # A deletion that holds by absence alone.
+        _weigh_second_look(verdict, demand, outside)
+    elif outside and verdict.not_found and demand.refused() and any(each.probable for each in context.lookalikes):
+        verdict.reason = f"{observation.source} has no record with {show_values(demand.where.values)}"
         _weigh_second_look(verdict, demand, outside)
     if demand.layout.table and demand.refused() and _changed_nothing(verdict, demand):
         verdict.details["inert"] = True

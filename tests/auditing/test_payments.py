@@ -118,3 +118,10 @@ def test_a_refusal_that_paid_and_was_reversed_is_flagged(tmp_path):
     assert audit(tmp_path, [pay(DECLINED)], [paid(status="reversed")], tool) == [
         "violated high escalate REMOVED_EFFECT"
     ]
+
+
+def test_a_later_deletion_does_not_hide_what_a_refusal_wrote_under_another_spelling(tmp_path):
+    calls = [pay("Error: denied"), call("close", {"to": "V1"}, TIMED_OUT, MINUTE)]
+    close = {"deletes": "items", "where": {"to": "$args.to"}}
+    assert audit(tmp_path, calls, [paid(to="#V1")], close=close)[0] == "unknown unknown escalate UNKNOWN_OUTCOME"
+    assert audit(tmp_path, calls, [], close=close)[0] == "unknown none escalate"

@@ -89,14 +89,15 @@ class Creation:
         return self.verdict
 
     def _records_of_refusals(self, rows: list[Row]) -> list[Row]:
-        """Own rows that say `failed`, as the tool did. None, if one may be all that another attempt has to show."""
+        """Own rows that say `failed`, of calls with no success. None, if one may be all that a success has to show."""
         demand = self.demand
-        if not (refusals := len(demand.context.attempts) - demand.sent()) or not demand.layout.table:
+        refusals = sum(note.status != "success" for note in demand.context.attempts)
+        if not (refusals and demand.layout.table):
             return []
         mine = [row for row in rows if row.id not in self._elsewhere and not demand.is_foreign(row)]
         new = [row for row in mine if demand.age(row, demand.link_to(row)) is not OLD]
         failed = [row for row in new if demand.link_to(row) and self._says_failed(row) and not self._differences(row)]
-        has_another = not demand.sent() or any(demand.undone_at(row) == math.inf for row in new)
+        has_another = not demand.acknowledged() or any(demand.undone_at(row) == math.inf for row in new)
         return failed if has_another and len(failed) <= refusals * demand.needed else []
 
     def _says_failed(self, row: Row) -> bool:
@@ -453,7 +454,7 @@ class Creation:
             verdict.note_differences(*self.near_miss)
             reason = f"{show_differences(self.near_miss[1])}, in the new record {self.near_miss[0].id}"
         elif self.declined:
-            reason = f"the tool refused, and {show_ids(self.declined)} in {source} records that"
+            reason = f"{show_ids(self.declined)} in {source} records that the call failed"
         else:
             reason = f"{source} has no new record with {show_values(demand.expected.values)}"
         verdict.conclude(VIOLATED, reason)

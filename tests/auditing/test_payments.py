@@ -107,6 +107,8 @@ def test_a_row_from_that_moment_under_another_name_bars_a_retry(tmp_path, asked,
 def test_a_failed_row_only_records_a_refusal(tmp_path):
     tool, failed = LINKED | {"undone_when": DECLINED}, paid(**DECLINED)
     assert audit(tmp_path, [pay(DECLINED)], [failed], tool) == [BARRED]
+    assert audit(tmp_path, [pay(TIMED_OUT)], [failed], tool) == [BARRED]
+    assert audit(tmp_path, [pay(DECLINED), pay(TIMED_OUT, 10 * SECOND, key="k2")], [failed], tool) == [BARRED]
     calls, second = [pay(DECLINED), pay(at=10 * SECOND, key="k2")], paid(11 * SECOND, id=2, key="k2")
     assert audit(tmp_path, calls, [failed, second], tool) == [FINE]
     for rows in [second | DECLINED], [failed, second | DECLINED]:

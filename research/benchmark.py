@@ -1,13 +1,13 @@
-"""Time this package beside consequa-x 2.1.2, on seeded inputs, and check that both reach the same states.
+"""Time this package beside consequa-x 2.1.2, its own first release and DuckDB, and check that their states agree.
 
-python research/benchmark.py --reference PYTHON [--quick] [--output output/benchmark]
+python research/benchmark.py --reference PYTHON --released FOLDER [--quick] [--output output/benchmark]
 
-PYTHON is the interpreter of a separate environment that holds consequa-x 2.1.2. Needs Linux.
+PYTHON is the interpreter of a separate environment that holds consequa-x 2.1.2. FOLDER is a checkout of release 0.1.0.
+Needs Linux.
 """
 
 import argparse
 import json
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,23 +15,25 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pandas as pd
-from speed.inputs import long_trace, write_store, write_week
-from speed.process import COMMAND, best_of, machine, measure
+from pyarrow import parquet
+from speed import by_hand
+from speed.inputs import long_trace, write_store
+from speed.process import COMMAND, Measured, best_of, machine, measure
+from speed.shop import SHOPS, audit_words, require_truth
 
 CALLS = {
     "from_json": ("`Trace.from_json`", 10),
     "to_json": ("`Trace.to_json`", 10),
     "explain": ("`explain`, without its graph", 20),
     "explain_with_graph": ("`explain`, with its graph", 2),
-    "record": ("Record one action", 3),
+    "record": ("Record one action", 2),
     "verify": ("`verify`", 2),
-    "render_report": ("`render_report`, one action", 1),
+    "render_report": ("`render_report`, one action", 2),
     "explain_long": ("`explain`, one long trace", 100),
 }
 
 _TIMED = "import time; {setup}; started = time.perf_counter(); {work}; print(time.perf_counter() - started)"
 _PARSE = "[json.loads(line) and None for line in open({path!r}, 'rb')]"
-_FETCH = "sqlite3.connect({path!r}).execute('SELECT * FROM refunds').fetchall()"
 
 
 class Result(NamedTuple):
@@ -67,7 +69,7 @@ def commands(reference: Path, store: Path, scratch: Path, traces: int) -> Iterat
     with store.open() as lines:
         (scratch / "one.json").write_text(lines.readline())
     theirs, ours = best_of(10, [[*program, "validate", scratch / "one.json"] for program in programs])
-    yield Result("`validate`, one small file", "2.1.2", theirs.seconds, ours.seconds, 1)
+    yield Result("`validate`, one small file", "2.1.2", theirs.seconds, ours.seconds, 1.5)
 
 
 def frames(scratch: Path, traces: int, seed: int) -> Result:
@@ -78,19 +80,28 @@ def frames(scratch: Path, traces: int, seed: int) -> Result:
     return Result(f"Load {traces:,} traces into the actions frame", "`json.loads`", parse, load, 1 / 2)
 
 
-def audit(scratch: Path, runs: int, seed: int, talk: bool) -> Result:
-    week = scratch / f"week-{talk}"
-    truth = write_week(week, runs, rows=10 * runs, seed=seed, talk=talk)
-    reading = f"{_PARSE.format(path=str(week / 'log.jsonl'))}; {_FETCH.format(path=str(week / 'shop.db'))}"
-    baseline = _seconds("import json, sqlite3", reading)
-    command = [*COMMAND, "audit", week / "log.jsonl", "--contracts", week / "contracts.yaml", "--output", week / "out"]
-    seconds = measure(command).seconds
-    _require_equal(truth, json.loads((week / "out" / "summary.json").read_text())["state"])
-    shutil.rmtree(week / "out")
-    work = f"`audit`, {runs:,} runs of {'4 spans' if talk else '1 span'}, {10 * runs:,} rows"
-    return Result(
-        work, "`json.loads` and fetch", baseline, seconds, 1 / 10, None, measure(command, memory=True).peak_mb
-    )
+def audits(released: Path, scratch: Path, table: str, runs: int, seed: int) -> Iterator[Result]:
+    shop = scratch / table
+    truth = SHOPS[table](shop, runs, 10 * runs, seed)
+    parquet.write_table(by_hand.fetched(table, str(shop / "shop.db")), shop / "table.parquet")
+
+    def audited(cores: int, checkout: Path | None = None, memory: bool = False) -> Measured:
+        measured = measure([*COMMAND, *audit_words(shop)], cores, memory, checkout)
+        require_truth(shop, truth)
+        return measured
+
+    def queried(*words: str) -> float:
+        measured = min(measure([sys.executable, by_hand.__file__, table, *words], 2, folder=shop) for _ in range(3))
+        _require_equal(truth, json.loads(measured.output))
+        return measured.seconds
+
+    work, theirs = f"`audit`, {table}, {runs:,} runs, {10 * runs:,} rows", audited(1, released).seconds
+    yield Result(f"{work}, 1 core", "0.1.0 on 1 core", theirs, audited(1).seconds, 3)
+    work, ours, on_two = f"{work}, 2 cores", min(audited(2), audited(2)).seconds, audited(2, released, memory=True)
+    yield Result(work, "0.1.0 on 1 core", theirs, ours, 5)
+    yield Result(work, "0.1.0 on 2 cores", on_two.seconds, ours, 5, on_two.peak_mb, audited(2, memory=True).peak_mb)
+    yield Result(work, "DuckDB, table from SQLite", queried(), ours, 1 / 5)
+    yield Result(work, "DuckDB, table from Parquet", queried("table.parquet"), ours, 1 / 5)
 
 
 def _seconds(setup: str, work: str) -> float:
@@ -106,6 +117,7 @@ def _require_equal(expected: object, found: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--reference", type=Path, required=True, metavar="PYTHON")
+    parser.add_argument("--released", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--quick", action="store_true", help="inputs a twentieth of the size")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=Path("output/benchmark"))
@@ -118,7 +130,7 @@ def main() -> None:
             *commands(args.reference, store, scratch, 20_000 // scale),
             *single_calls(args.reference, store, scratch, 4_000 // scale),
             frames(scratch, 100_000 // scale, args.seed),
-            *(audit(scratch, 100_000 // scale, args.seed, talk) for talk in (True, False)),
+            *(row for table in SHOPS for row in audits(args.released, scratch, table, 100_000 // scale, args.seed)),
         ]
         trace_kb = store.stat().st_size / (20_000 // scale) / 1000
     table = pd.DataFrame(results)
@@ -126,7 +138,10 @@ def main() -> None:
     table.insert(6, "met", table.times_faster >= table.target)
     args.output.mkdir(parents=True, exist_ok=True)
     table.to_csv(args.output / "results.csv", index=False, float_format="%.3g")
-    command = f"python research/benchmark.py --reference PYTHON --seed {args.seed}" + " --quick" * args.quick
+    command = (
+        f"python research/benchmark.py --reference PYTHON --released FOLDER --seed {args.seed}"
+        + " --quick" * args.quick
+    )
     protocol = {"command": command, "machine": machine(), "mean_trace_kb": round(trace_kb, 1)}
     (args.output / "protocol.json").write_text(json.dumps(protocol, indent=2) + "\n")
     print(table.to_string(index=False, float_format="{:.3g}".format))

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -19,25 +20,30 @@ class Measured(NamedTuple):
     peak_mb: float
     """Of the process and its workers together, sampled; pages that they share count once."""
     output: str
+    cpu_seconds: float
+    """Of the process and its workers together."""
 
 
-def measure(command: Sequence[object], cores: int | None = None, memory: bool = False) -> Measured:
+def measure(
+    command: Sequence[object], cores: int | None = None, memory: bool = False, folder: Path | None = None
+) -> Measured:
     """Run a command to its end, on so many cores. Sampling memory takes time, so it is done only on request."""
     allowed = sorted(os.sched_getaffinity(0))[:cores]
-    peak = 0
+    peak, used = 0, sum(os.times()[2:4])
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen(
-            list(map(str, command)), stdout=output, preexec_fn=lambda: os.sched_setaffinity(0, allowed)
+            list(map(str, command)), stdout=output, cwd=folder, preexec_fn=lambda: os.sched_setaffinity(0, allowed)
         )
         while memory and process.poll() is None:
+            sampled = time.process_time()
             peak = max(peak, _memory_of(process.pid))
-            time.sleep(0.05)
+            time.sleep(0.05 + 20 * (time.process_time() - sampled))
         if status := process.wait():
             raise SystemExit(f"{command} ended with status {status}")
         seconds = time.perf_counter() - started
         output.seek(0)
-        return Measured(seconds, peak / 1e6, output.read())
+        return Measured(seconds, peak / 1e6, output.read(), sum(os.times()[2:4]) - used)
 
 
 def best_of(rounds: int, commands: Sequence[Sequence[object]], cores: int | None = None) -> list[Measured]:

@@ -1,4 +1,4 @@
-"""A seeded shop for timing: an agent's log, the database that it wrote to, and a hand-written query that checks them.
+"""A seeded shop for timing: an agent's log, and the database that it wrote to.
 
 Of the actions, 95 in 100 are healthy. Nothing is held in memory, so a shop may have ten million runs.
 """
@@ -19,35 +19,22 @@ from consequa_x.demo.shop_database import AGENT_ACCOUNT, create_shop
 START_MS = 1_767_571_200_000
 WEEK_MS = 7 * 86_400_000
 
-REFUNDS_QUERY = """
-WITH spans AS (
-    SELECT unnest(resourceSpans[1].scopeSpans[1].spans) AS span FROM read_json('log.jsonl')
-), calls AS (
-    SELECT span.spanId AS call,
-           [a.value.stringValue FOR a IN span.attributes IF a.key = 'gen_ai.tool.call.arguments'][1]::JSON AS args
-    FROM spans WHERE span.name = 'execute_tool issue_refund'
-)
-SELECT call, CASE count(r.id) WHEN 1 THEN 'satisfied' ELSE 'violated' END AS state
-FROM calls LEFT JOIN shop r ON r.idempotency_key = (args->>'idempotency_key') AND r.amount = (args->>'amount')::DOUBLE
-GROUP BY call
-"""
-TICKETS_QUERY = """
-WITH calls AS (
-    SELECT unnest(flatten([m.tool_calls FOR m IN messages IF m.tool_calls IS NOT NULL])) AS c
-    FROM read_json('log.jsonl')
-), closes AS (
-    SELECT c.id AS call, c.function.arguments::JSON AS args FROM calls WHERE c.function.name = 'close_ticket'
-)
-SELECT call, CASE WHEN t.status = 'closed' AND t.resolution = (args->>'resolution') THEN 'satisfied' ELSE 'violated' END
-    AS state
-FROM closes LEFT JOIN shop t ON t.id = (args->>'ticket_id')
-"""
-
 _BATCH = (
     '{"resourceSpans":[{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"support-agent"}},'
     '{"key":"model","value":{"stringValue":"m1"}}]},"scopeSpans":[{"spans":[%s]}]}]}\n'
 )
 _RESOLUTIONS = ("refunded", "replaced", "answered", "duplicate")
+
+
+def audit_words(folder: Path) -> list[object]:
+    """The command that audits a shop into its folder `out`, which this clears."""
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return ["audit", folder / "log.jsonl", "--contracts", folder / "contracts.yaml", "--output", folder / "out"]
+
+
+def require_truth(folder: Path, truth: Counter[str]) -> None:
+    if (found := json.loads((folder / "out" / "summary.json").read_text())["state"]) != truth:
+        raise SystemExit(f"{folder}: found {found}, and the truth is {truth}")
 
 
 def write_week(
@@ -101,6 +88,10 @@ def write_desk(folder: Path, calls: int, rows: int, seed: int) -> Counter[str]:
 
     _write_shop(folder, "tickets", tickets())
     return truth
+
+
+SHOPS = {"refunds": write_week, "tickets": write_desk}
+"""By the table that each writes to."""
 
 
 def _write_shop(folder: Path, table: str, rows: Iterable[tuple[object, ...]]) -> None:

@@ -35,8 +35,14 @@ _ROLES = {
     **dict.fromkeys(_spellings("timed_out", "timeout", "interrupted"), "stopped"),
     **dict.fromkeys(_spellings("status", "status_code", "http_status", "http_status_code", "http_code"), "status"),
     **dict.fromkeys(_spellings("type", "object"), "kind"),
-    **dict.fromkeys(_spellings("code", "error_code"), "code"),
+    **dict.fromkeys(_spellings("result_code", "outcome"), "verdict"),
+    **dict.fromkeys(_spellings("code"), "code"),
+    **dict.fromkeys(_spellings("error_code", "err_code", "errcode", "error_type"), "fault"),
+    **dict.fromkeys(_spellings("decline_code", "failure_code", "refusal_reason"), "fault"),
 }
+_WORDED = frozenset(("status", "verdict", "kind", "code", "fault"))
+_LABELS = {key: "code" if role == "code" else "status" for key, role in _ROLES.items() if role in _WORDED - {"kind"}}
+_LABELS |= dict.fromkeys(_spellings("state"), "status")
 _COMPLAINTS = frozenset(
     _spellings("error", "errors", "message", "msg", "detail", "details", "reason", "body", "title", "exception")
     + _spellings("error_message", "error_description", "error_type", "status_text", "result")
@@ -45,9 +51,14 @@ _FAILED = {"error", "errored", "fail", "failed", "failure", "denied", "declined"
 _STOPPED = {"timeout", "timed out", "timedout", "interrupted", "deadline exceeded", "gateway timeout"}
 _SERVER_FAULTS = {"internal server error", "server error", "bad gateway", "service unavailable"}
 _DONE = {"ok", "success", "succeeded", "successful", "completed", "complete", "done", "processed", "created"}
+_DONE |= {"authorised", "authorized"}
+_UNSURE = {"unknown", "indeterminate", "uncertain", "outcome unknown"}
+_NO_FAULT = re.compile(r"0+|200|ok|success(?:ful)?|none|null|nil|false|no[ _]?errors?|n/a", re.IGNORECASE)
+_GRPC_FAULTS = {2: "UNKNOWN", 4: "DEADLINE_EXCEEDED", 13: "INTERNAL", 14: "UNAVAILABLE", 15: "DATA_LOSS"}
 _HTTP_STATUS = re.compile(r"(?:HTTP\W*)?([1-5]\d\d)(?:$|\W+[A-Za-z])")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _LONGEST_STATUS = 80
+_JSON_RPC_FAULT = -32603
 
 
 def sign_of(result: Json, arguments: Any, expects: Expects | None) -> Sign:
@@ -55,7 +66,7 @@ def sign_of(result: Json, arguments: Any, expects: Expects | None) -> Sign:
     worst = Sign.NONE
     for key in result:
         if key in _ROLES and (sign := _sign(role := _ROLES[key], value := result[key], result)) > worst:
-            worded = sign > Sign.DONE and role in ("status", "kind", "code")
+            worded = sign > Sign.DONE and role in _WORDED
             if not (worded and (is_echo(key, value, arguments) or (expects and expects(str(value))))):
                 worst = sign
     return worst
@@ -67,7 +78,7 @@ def is_echo(key: str, value: Any, arguments: Any) -> bool:
 
 
 def complaints_in(failure: Any, arguments: Any = None) -> Iterator[str]:
-    """The texts in which a failure describes itself, with each HTTP status as a text too."""
+    """The texts in which a failure describes itself, with each status or code as a text too."""
     if isinstance(failure, str):
         yield failure
     elif isinstance(failure, list):
@@ -80,6 +91,9 @@ def complaints_in(failure: Any, arguments: Any = None) -> Iterator[str]:
                 continue
             if key in _ROLES and (status := _http_status(value)):
                 yield f"HTTP {status}"
+            elif key in _LABELS and type(value) in (str, int):
+                is_grpc = key == "code" and isinstance(failure.get("details"), list | str)
+                yield f"{_LABELS[key]}: {_GRPC_FAULTS.get(value, value) if is_grpc else value}"
             elif key in _ROLES or key in _COMPLAINTS or key == "extensions" or not has_own_words:
                 yield from complaints_in(value)
 
@@ -96,19 +110,36 @@ def _sign(role: str, value: Any, result: Json) -> Sign:
     if not value:
         return Sign.NONE
     if role == "error":
-        return Sign.ERROR
+        return Sign.NONE if _is_no_fault(value) else Sign.ERROR
+    if role == "verdict":
+        return _sign_of_status(value[:_LONGEST_STATUS]) if type(value) is str and not value.isdigit() else Sign.NONE
     if role == "errors":
         empty = not any(value.values()) if isinstance(value, dict) else value in ("0", "[]", "none", "None")
-        return Sign.NONE if empty else Sign.REFUSED
+        return Sign.NONE if empty or _is_no_fault(value) else Sign.REFUSED
     if role == "stopped":
         return Sign.UNKNOWN if value is True else Sign.NONE
     # A record has a type or a code of its own: a ticket of the type `billing_error`, an account with the code 500.
     is_record = "id" in result or result.get("success") is True or result.get("ok") is True
-    if role == "code":
+    if role in ("code", "fault"):
+        if is_record:
+            return Sign.NONE
         explained = len(result) == 1 or not _COMPLAINTS.isdisjoint(result)
-        return _sign_of_http(_http_status(value)) if explained and not is_record else Sign.NONE
+        sign = _sign_of_http(_http_status(value)) if explained else Sign.NONE
+        if role == "code":
+            return Sign.REFUSED if explained and value == _JSON_RPC_FAULT else sign
+        is_done = " ".join(_words(str(result.get("status"))[:_LONGEST_STATUS])) in _DONE
+        return sign if is_done or _is_no_fault(value) else max(sign, Sign.REFUSED)
     words = _words(value[:_LONGEST_STATUS]) if type(value) is str else ()
     return Sign.REFUSED if words and words[-1] in _FAILED and (len(words) == 1 or not is_record) else Sign.NONE
+
+
+def _is_no_fault(error: Any) -> bool:
+    """Some services always send an error, and fill it with 0 and OK. One word of anything else makes it real."""
+    if isinstance(error, dict):
+        # A browser gives the status 0 to a request that got no answer.
+        said = [value for value in error.values() if value not in (None, "", [], {})]
+        return bool(said) and error.get("status") != 0 and all(map(_is_no_fault, said))
+    return type(error) in (str, int) and _NO_FAULT.fullmatch(str(error).rstrip(".")) is not None
 
 
 @lru_cache(maxsize=1024)
@@ -119,6 +150,8 @@ def _sign_of_status(text: str) -> Sign:
     phrase = " ".join(words)
     if phrase in _STOPPED or phrase in _SERVER_FAULTS:
         return Sign.UNKNOWN
+    if phrase in _UNSURE:  # No success for a write. Like any refusal, it is then searched for doubt.
+        return Sign.REFUSED
     if words and _FAILED & {words[0], words[-1]} and not {"no", "without", "free", "resolved", "fixed"} & {*words}:
         return Sign.REFUSED
     return Sign.DONE if phrase in _DONE else Sign.NONE

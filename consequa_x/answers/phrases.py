@@ -16,13 +16,17 @@ _DROPPED = r"""
 _STOPPED = r"""
     (?:call|request|operation|execution|tool|command|stream)\ (?:was\ |has\ been\ |got\ )?(?:interrupted|aborted)
   | (?:call|execution|tool)\ (?:was\ )?cancell?ed | interrupted(?:\ (?:by|while|before|during)\b|\W*$)"""
+_MAY_BE_DONE = r"""
+    (?:may|might)\ (?:or\ (?:may|might)\ not\ |still\ |already\ )?have\ (?:already\ |still\ )?(?:been\ )?
+    (?:gone\ through|succeeded|completed|processed|applied|executed|committed|created|charged|sent|made|paid|submitted
+      |posted|written|saved|taken\ effect)"""
 _STATUS_LABEL = r"(?:http(?:/[\d.]+)?(?:\ ?(?:error|status))?|status(?:[ _]?code)?|response|(?:error\ )?code)"
 
 _ERROR = re.compile(
     r"""\s*+[\[<*]*+(?:
         error\b(?!-free|\ (?:rate|log|report|budget|count|handling|tracking|monitoring|summary|page|bar)s?\b)
       | an\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurr?ed
-      | (?-i:(?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?::|\(|\s*$)
+      | (?-i:(?:\w+\.)*_?[A-Z]\w*(?:Error|Exception))(?::|\(|\s*$|\ of\ RPC)
       | exception: | traceback\ \(most\ recent | tool_use_error | failed\ to\ \w | unknown\ tool\b
       | (?:sql|api|http|mcp|tool|database|validation|execution|server|network|connection|unexpected|fatal|internal
         |internal\ server)\ error(?::|\ -?\d|\.?\s*$)
@@ -37,6 +41,8 @@ _UNKNOWN = re.compile(
     rf"""{_LEAD}(?:
         (?:the\ )?(?:{_SERVER_FAULT} | {_DROPPED} | {_STOPPED} | gateway\ time-?out | deadline\ exceeded)
         (?:\ (?:by|while|before|during|without|after|unexpectedly|to|for\ tool|or)\b | \ ?[^\w ] | \s*$)
+      | (?:(?:the\ )?outcome(?:\ is|:)?\ (?:unknown|uncertain|indeterminate) | unknown\ outcome)\b
+      | (?:the\ |your\ )?\w++\ (?:may|might)\ (?:or\ may\ not\ )?have\ (?:gone\ through|succeeded)
       | time-?out(?:\ (?:after|while|waiting)\b | [.!]?\s*$ | :\ [a-z])
       | (?:http(?:/[\d.]+)?|status(?:[ _]?code)?|response)\W{{1,3}}(?:5\d\d|408)\b(?![.,]\d)
       | 5\d\d\W{{1,3}}(?:{_SERVER_FAULT} | gateway | server\ error)
@@ -88,7 +94,47 @@ _BROKEN_OFF = re.compile(
     )""",
     _FLAGS,
 )
-_CONNECTION = re.compile(r"(?:connection|network)[ _]?(?:error|failure)", re.IGNORECASE)
+_UNDER_WAY = re.compile(
+    r"""\b(?: (?:still|currently|already)\ (?:being\ \w+ed|processing|running|executing)
+      | still\ (?:pending|in[ -](?:progress|flight)) | already\ in[ _-](?:progress|flight)
+      | in[ _-](?:progress|flight)\ request | concurrent\ request\ with
+      | (?:request|operation|transaction|payment|transfer|refund|key)[ _](?:is\ )?
+        (?:in[ _-](?:progress|flight)|being\ processed|outstanding)
+      | idempotency[ _-]key[ _](?:is\ )?in[ _]use)""",
+    _FLAGS,
+)
+_IN_DOUBT = re.compile(
+    rf"""\b(?: {_MAY_BE_DONE} | indeterminate | unknown[ _](?:outcome|error|exception)
+      | (?:outcome|result|status|state)(?:\ of(?:\ \w+){{1,3}})?(?:\ is\ |[ _])(?:unknown|uncertain|unclear|not\ known)
+      | (?:could\ not|couldn't|cannot|can't|unable\ to|failed\ to)
+        \ (?:confirm\b|be\ confirmed|(?:verify|determine|tell)\ (?:whether|if)\b)
+      | (?:unknown|unclear|unsure|not\ (?:known|sure|clear))\ (?:whether|if)\b
+      # A fault of the server, with no HTTP status: JSON-RPC, Stripe and Plaid, AWS.
+      | internal[ _]?(?:error|failure) | (?<![\w.])api_error\b )
+    | -32603\b
+    # A field of a failure, as `complaints_in` words it.
+    | ^(?:status|code):\ (?:pending|processing|in[ _-]?(?:progress|flight)|queued|submitted|accepted|unconfirmed
+        |unknown|uncertain|unavailable|internal|data_loss)$""",
+    _FLAGS,
+)
+_GARBLED = re.compile(
+    r"""JSONDecodeError | JsonParseException | expecting\ value:\ line | unexpected\ end\ of\ JSON
+      | unexpected\ token\b.{0,60}\bJSON | invalid\ character\ '.'\ looking\ for | ContentTypeError
+      | (?:invalid|malformed|empty|incomplete|unexpected|no)\ (?:json\ )?response\b | ResponseValidationError
+      | (?:pars|decod|deseriali[sz]|read)(?:e|ing)?\ (?:the\ )?(?:\w+\ )?response\b""",
+    _FLAGS,
+)
+_OF_THE_REQUEST = re.compile(r"\barguments?\b|\binput for tool|\brequest body|\btool input", re.IGNORECASE)
+# Each of these may come before the request was sent, or after.
+_CONNECTION = re.compile(
+    r"""(?:connection|network)[ _]?(?:error|failure) | \bfetch\ failed | failed\ to\ fetch\W*$
+      | TypeError:\ (?:terminated|load\ failed|network\ request\ failed) | other\ side\ closed | premature\ close
+      | UND_ERR_SOCKET | transport\ is\ closing | RST_STREAM | GOAWAY
+      # gRPC, as Go, Python, Node and Java print it.
+      | (?:code\ =\ |StatusCode\.|\b\d\d?\ (?=(?-i:[A-Z_]+):)|Status(?:Runtime)?Exception:\ )
+        (?:unavailable|internal|unknown|data_?loss|cancell?ed)\b""",
+    _FLAGS,
+)
 _NEVER_CONNECTED = re.compile(
     r"""refused | ENOTFOUND | failed\ to\ (?:establish|resolve|connect) | (?:could\ not|cannot|unable\ to)\ connect
       | name\ or\ service\ not\ known | name\ ?resolution | getaddrinfo | unreachable | certificate""",
@@ -120,7 +166,16 @@ def leaves_unknown(failure: str, *, timeouts: bool = True) -> bool:
     """May the work have been done in spite of this failure? `timeouts` is false where a tool has its own words."""
     if (timeouts and _TIMEOUT.search(failure)) or _BROKEN_OFF.search(failure):
         return True
+    if is_under_way(failure) or _IN_DOUBT.search(failure):
+        return True
+    if _GARBLED.search(failure) and not _OF_THE_REQUEST.search(failure):  # An answer came, and could not be read.
+        return True
     return _CONNECTION.search(failure) is not None and not never_connected(failure)
+
+
+def is_under_way(failure: str) -> bool:
+    """Does it say that this request, or an earlier copy of it, is still being worked on?"""
+    return _UNDER_WAY.search(failure) is not None
 
 
 def never_connected(failure: str) -> bool:

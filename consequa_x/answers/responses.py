@@ -3,7 +3,8 @@
 The first of these that fits decides:
 
 1. The logger cut it short. What is left is read, and is a success only if it says so.
-2. Time ran out, the server failed, the connection dropped or the call was interrupted: a timeout.
+2. Time ran out, the server failed, the connection dropped or the call was interrupted; or a failure says that the
+   work is under way, may have been done, or got an answer that could not be read: a timeout.
 3. It is an error; or, from a tool that has a contract, a refusal such as `{"success": false}`.
 """
 
@@ -69,7 +70,8 @@ def response_of(
         if any(leaves_unknown(each, timeouts=not timeout_text) for each in complaints):
             return _TIMEOUT
     if refused:
-        return _ERROR
+        # Of a list that was cut, the items that are missing may have gone through.
+        return _TIMEOUT if cut and failed and not call.marked and isinstance(call.result, list) else _ERROR
     return _TIMEOUT if cut and (failed or not _shows_success(call, sign, error_text)) else _SUCCESS
 
 
@@ -108,7 +110,7 @@ def _sign(result: Any, call: Call, expects: Expects | None) -> Sign:
                 return _sign(value, call, expects)
         return sign_of(result, call.arguments, expects)
     if not isinstance(result, str):
-        return Sign.NONE
+        return _sign_of_items(result, call, expects) if expects and isinstance(result, list) else Sign.NONE
     if opens_as_error(result):
         return Sign.ERROR
     if opens_as_unknown(result):
@@ -117,6 +119,16 @@ def _sign(result: Any, call: Call, expects: Expects | None) -> Sign:
         return Sign.NONE
     is_its_job = word and (expects(word) or (word in _VERBS and _VERBS[word] in call.tool.lower()))
     return Sign.NONE if is_its_job else Sign.REFUSED
+
+
+def _sign_of_items(items: list[Any], call: Call, expects: Expects) -> Sign:
+    """A list is a failure only if every item is one. Otherwise something was written."""
+    worst = Sign.NONE
+    for item in items:
+        if not isinstance(item, dict) or (sign := sign_of(item, call.arguments, expects)) <= _DONE:
+            return Sign.NONE
+        worst = max(worst, sign)
+    return worst
 
 
 def _shows_success(call: Call, sign: Sign, error_text: re.Pattern[str] | None) -> bool:

@@ -10,10 +10,10 @@ from consequa_x.records import Payload, ResponseStatus
 # Libraries are known by their class names, so that none of them has to be imported.
 _TIMEOUT_CLASS = re.compile(r"(?!Invalid).*(Timeout|TimedOut|DeadlineExceeded)(Error|Exception|Expired)?")
 _REFUSED_CONNECTION = "NewConnectionError"  # urllib3 derives it from its connect timeout.
-_MCP_UNKNOWN_CODES = (-32001, 408, -32000)  # A timeout in mcp 2 and in mcp 1; a closed connection.
+_MCP_UNKNOWN_CODES = (-32001, 408, -32000, -32603)  # A timeout in mcp 2 and 1; a closed connection; a server's fault.
 _DROPPED_CLASS = re.compile(
     r"(Connection(Reset|Aborted|Closed)|BrokenPipe|Interrupted|ChunkedEncoding|(Remote)?Protocol|Read|Write|SSLEOF"
-    r"|ServerDisconnected|ClientPayload)Error|IncompleteRead|BadStatusLine"
+    r"|ServerDisconnected|ClientPayload|JSONDecode)Error|IncompleteRead|BadStatusLine"
 )
 _NEVER_CONNECTED = {_REFUSED_CONNECTION, "ConnectionRefusedError", "ConnectError", "ClientConnectorError", "gaierror"}
 _STATUS_ATTRIBUTES = ("status_code", "http_status", "status", "code")
@@ -43,15 +43,15 @@ def described(error: BaseException) -> Payload:
 
 def _is_unsettled(errors: list[BaseException]) -> bool:
     """Classes and statuses decide before words, which may come from a URL or from the call's own arguments."""
-    from consequa_x.answers.phrases import leaves_unknown, never_connected  # Its patterns are slow to compile.
+    from consequa_x.answers.phrases import is_under_way, leaves_unknown, never_connected  # Slow to compile.
 
     statuses = [status for status in map(_http_status, errors) if status]
     if any(map(_broke_off, errors)) or any(status >= 500 or status == 408 for status in statuses):
         return True
     names = {name for error in errors for name in _class_names(error)}
-    if statuses or names & _NEVER_CONNECTED:
-        return False
     messages = [described(error).get("message", "") for error in errors]
+    if statuses or names & _NEVER_CONNECTED:
+        return 409 in statuses and any(map(is_under_way, [*messages, *map(_body_of, errors)]))
     if any(name.endswith("ConnectionError") for name in names):  # Raised before and after the request was sent.
         return not any(map(never_connected, messages))
     return any(map(leaves_unknown, messages))
@@ -79,6 +79,13 @@ def _http_status(error: BaseException) -> int | None:
                 if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
                     return status
     return None
+
+
+def _body_of(error: BaseException) -> str:
+    """requests and httpx leave the server's own words out of their message."""
+    with suppress(Exception):
+        return str(vars(error)["response"].text)
+    return ""
 
 
 def _with_causes(error: BaseException) -> Iterator[BaseException]:

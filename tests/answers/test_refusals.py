@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from consequa_x import Observation, OutcomeContract, TraceRecorder, safe_retry
+from consequa_x.capture.failures import status_of
 from consequa_x.integrations.answers import read_answer
 from consequa_x.logs import Call, read_runs, response_of, runs_in
 
@@ -38,6 +39,14 @@ REFUSALS = [
     "403 Forbidden",
     "<Response [404]>",
     "RefundResult(success=False, reason='no')",
+    {"resultCode": "Refused", "refusalReason": "Not enough balance"},
+    {"resultCode": "Cancelled", "refusalReason": "Shopper Cancelled"},
+    {"error_type": "TRANSFER_ERROR", "error_code": "INSUFFICIENT_FUNDS"},
+    {"errcode": 40001, "errmsg": "invalid credential"},
+    [{"errorCode": "REQUIRED_FIELD_MISSING"}],
+    [{"success": False, "errors": [{"statusCode": "DUPLICATE_VALUE"}]}] * 2,
+    {"success": False, "order_status": "pending"},
+    "Cannot refund an order that is pending",
 ]
 UNKNOWN = [
     {"status_code": 503},
@@ -59,8 +68,46 @@ UNKNOWN = [
     "APIConnectionError: Connection error.",
     "[Request interrupted by user for tool use]",
     "KeyboardInterrupt",
+    "Outcome unknown, check before retrying",
+    "The transfer may have gone through",
+    "TypeError: fetch failed",
+    "JSONDecodeError: Expecting value: line 1 column 1 (char 0)",
+    "SyntaxError: Unexpected token '<', \"<html>\" is not valid JSON",
+    "Failed to parse the response",
+    {"error": {"code": -32603, "message": "oops"}},
+    "MCP error -32603: oops",
+    {"error": {"type": "api_error"}},
+    {"error": {"code": "idempotency_key_in_use"}},
+    {"error": {"code": 14, "message": "try later", "details": []}},
+    "Error: rpc error: code = Unavailable desc = transport is closing",
+    "Error: 13 INTERNAL: oops",
+    "_InactiveRpcError: status = StatusCode.UNAVAILABLE",
+]
+UNKNOWN_FOR_A_WRITE = [
+    {"status": 409, "message": "A request with this key is still being processed"},
+    {"success": False, "status": "pending"},
+    {"success": False, "state": "IN_PROGRESS", "message": "Check later"},
+    {"ok": False, "status": "unknown"},
+    {"status": "UNKNOWN"},
+    {"code": -32603, "message": "oops"},
+    {"error_type": "API_ERROR", "error_code": "PLANNED_MAINTENANCE"},
+    [{"errorCode": "UNKNOWN_EXCEPTION"}],
+    '[{"errorCode": "REQUIRED_FIELD_MISSING"}, {"i',
+    "Could not confirm the transfer; it may have gone through",
+    "Payment failed: the card might have been charged",
 ]
 SUCCESSES = [
+    {"id": 1, "error": {"code": 0, "message": "OK"}},
+    {"error": "none"},
+    {"errorCode": "0", "errorMessage": "Request accepted"},
+    {"error_code": None, "transfer": {}},
+    {"id": 7, "error_code": "E42"},
+    {"status": "succeeded", "decline_code": "on_first_try"},
+    {"resultCode": "Authorised", "refusalReasonCode": "0"},
+    {"status": "pending"},
+    [{"success": False}, {"success": True}],
+    [],
+    "Your refund is still being processed",
     {"success": True, "errors": [], "error": None},
     {"errors": 0, "failed": 0},
     {"code": 200, "message": "OK"},
@@ -106,6 +153,21 @@ def test_a_server_fault_a_dropped_connection_and_an_interruption_are_unknown(res
     assert {read(result), read(result, None), read(result, error_text=re.compile("."))} == {"timeout"}
 
 
+@pytest.mark.parametrize("result", UNKNOWN_FOR_A_WRITE, ids=str)
+def test_a_failure_that_leaves_room_for_the_write_is_unknown(result):
+    assert read(result) == "timeout"
+
+
+def test_an_exception_may_leave_room_for_the_write():
+    def conflict(text):
+        request = httpx.Request("POST", "http://localhost/")
+        return httpx.HTTPStatusError("409 Conflict", request=request, response=httpx.Response(409, text=text))
+
+    assert status_of(conflict("This key is still being processed")) == "timeout"
+    assert status_of(conflict("Already refunded")) == "error"
+    assert status_of(json.JSONDecodeError("Extra data", "1 2", 2)) == "timeout"
+
+
 @pytest.mark.parametrize("result", SUCCESSES, ids=str)
 def test_a_success_may_mention_failure(result):
     assert read(result) == "success"
@@ -119,6 +181,13 @@ def test_a_success_may_mention_failure(result):
         ("Refund failed: HTTP 500", "timeout"),
         ("ConnectionError: [Errno 111] Connection refused", "error"),
         ("Error: order 503 is over 500", "error"),
+        ("TypeError: fetch failed (cause: ECONNREFUSED)", "error"),
+        ("Failed to fetch the order: no such order", "error"),
+        ("Error: rpc error: code = InvalidArgument desc = amount", "error"),
+        ("Error parsing tool arguments: Expecting value: line 1 column 1 (char 0)", "error"),
+        ({"error": {"code": -32602, "message": "Invalid params"}}, "error"),
+        ({"error": {"code": 0, "message": "No such order"}}, "error"),
+        ({"error": {"code": 14, "message": "Invalid card number"}}, "error"),
     ],
 )
 def test_a_failure_is_searched_for_why(result, response):

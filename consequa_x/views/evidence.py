@@ -1,6 +1,6 @@
 """Drawing the evidence graph, with the path behind each verdict stressed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -114,7 +114,7 @@ def _arrows(
                 drawn[edge.source] = edge
         for source, edge in drawn.items():
             start = here.get(source) or above[source]
-            clear = source in here and not any(_between(start, each, end) for each in here.values())
+            clear = source in here and not _is_blocked(start, end, here.values())
             path = _curve(start, end, clear)
             if edge.kind == "ESTIMATED_INFLUENCE":
                 effect = edge.data.get("effect")
@@ -127,9 +127,12 @@ def _arrows(
                 yield Arrow(path, "" if source in here and start.x <= end.x else "back", None)
 
 
-def _between(start: Box, box: Box, end: Box) -> bool:
-    """Would a straight arrow pass behind this box, and so seem to come from it?"""
-    return (box.y == start.y and start.x < box.x < end.x) or (start.x == box.x == end.x and start.y < box.y < end.y)
+def _is_blocked(start: Box, end: Box, boxes: Iterable[Box]) -> bool:
+    """Would a straight arrow pass behind a box, and so seem to come from it?"""
+    left, top, right, bottom = start.x, start.y, end.x, end.y
+    if left == right:
+        return any(box.x == left and top < box.y < bottom for box in boxes)
+    return right - left > _COLUMN and any(box.y == top and left < box.x < right for box in boxes)
 
 
 def _curve(start: Box, end: Box, clear: bool) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from consequa_x.support.text import counted
@@ -25,7 +25,14 @@ _TEMPLATES.filters["commas"] = "{:,}".format
 
 def render(template: str, **values: Any) -> Markup:
     """Fill a template. Every value is escaped unless it is `Markup`."""
-    return Markup(_TEMPLATES.get_template(template).render(values))
+    return Markup(_template(template).render(values))
+
+
+@cache
+def _template(name: str) -> Template:
+    template = _TEMPLATES.get_template(name)
+    template.globals = dict(template.globals)  # A ChainMap, which each rendering would copy slowly.
+    return template
 
 
 @cache

@@ -23,7 +23,8 @@ _ENTRY_BYTES = 1_000_000
 def trace_view(explanation: TraceExplanation, shown: Disclosure) -> Markup:
     verdicts = explanation.actions
     if len(verdicts) == 1:
-        return join(card(Subject(verdicts[0], "A1", shown), "h1"), graph_view(explanation.graph, shown))
+        subject = Subject(verdicts[0], "A1", shown)
+        return join(card(subject, "h1"), evidence_graph(explanation.graph, [subject]))
     subjects = (Subject(verdict, f"A{n}", shown) for n, verdict in _worst(enumerate(verdicts, 1), _MOST_ENTRIES))
     listed, count = entries(subjects, _ENTRY_BYTES, mixed=True)
     return join(

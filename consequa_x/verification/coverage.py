@@ -19,12 +19,12 @@ def gap_in(observation: Observation, demand: Demand, holds: bool) -> Gap | None:
 
     `holds` says whether the rows that it does show meet the contract.
     """
-    source, scope, expected = observation.source, observation._scope, demand.expected.values
+    source, scope, expected = observation.source, observation._scope, demand.values
     if not observation.available:
         return Gap("unavailable", f"{source} was unavailable")
-    for field, value in scope.items():
-        wanted = expected.get(field)
-        if (type(wanted) is type(value) is str and wanted == value) or field in SCOPE_NOTES:
+    for field in scope:
+        value = scope[field]
+        if (type(value) is str and value == expected.get(field)) or field in SCOPE_NOTES:
             continue
         if field not in expected or not Pattern({field: value}, demand.layout.equality).matches(expected):
             return Gap("other_scope", f"the read of {source} was limited to {show_values({field: value})}")

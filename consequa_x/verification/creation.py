@@ -12,6 +12,9 @@ refund of 50 on order 7 with the key k1:
 
 import math
 import re
+from collections.abc import Set
+
+import msgspec
 
 from consequa_x.records import Observation
 from consequa_x.support.text import counted
@@ -19,8 +22,8 @@ from consequa_x.verification.context import Doubt
 from consequa_x.verification.coverage import Gap, gap_in
 from consequa_x.verification.demand import BY_ID, OLD, UNDATED, Age, Demand, Link
 from consequa_x.verification.layout import IS_GONE, IS_NEW, Layout
-from consequa_x.verification.rows import Row
-from consequa_x.verification.values import Difference, Pattern, loose_key
+from consequa_x.verification.rows import Row, id_of
+from consequa_x.verification.values import Difference, is_copied, loose_key
 from consequa_x.verification.verdict import SATISFIED, UNKNOWN, VIOLATED, Verdict, among
 from consequa_x.verification.wording import (
     show_differences,
@@ -40,41 +43,40 @@ _CAUSES = ("WRONG_TARGET", "PARAMETER_MISMATCH", "REVERSED_EFFECT", "REMOVED_EFF
 """Findings that explain why too few records qualify, the most telling first."""
 
 
-class Creation:
+class Creation(msgspec.Struct):
     """Sorts the rows of one readback by what they are to one action, then concludes."""
 
-    def __init__(self, demand: Demand, observation: Observation) -> None:
-        self.demand, self.observation = demand, observation
-        self.verdict = Verdict()
-        self.lives: list[tuple[float, float, Row]] = []
-        """Each match, with when it began and ceased to count. One made in time begins at the deadline."""
-        self.own_matches: list[Row] = []
-        self.prior: list[Row] = []
-        self.superseded: list[Row] = []
-        self.in_doubt: list[tuple[Doubt, Row, list[Difference]]] = []
-        """Records that may have been right, and changed since."""
-        self.undone_whenever: dict[Row, Doubt] = {}
-        """Matches of `undone_when` that may have lasted long enough."""
-        self.pending: list[Row] = []
-        """Records that lack only a literal, which may still come true."""
-        self.respelt: set[Row] = set()
-        """Own records whose target is spelt otherwise. Nothing says whether it is the same."""
-        self.declined: list[Row] = []
-        self.shared: list[Row] = []
-        self._elsewhere = set(demand.context.elsewhere)
-        self.repeated: Row | None = None
-        """The first equal record that still stands, and says that it was made for another action."""
-        self.doubt: Gap | None = None
-        self.perhaps_made: Gap | None = None
-        """A record that has changed and is of unknown age, or whose link is spelt otherwise.
+    demand: Demand
+    observation: Observation
+    verdict: Verdict = msgspec.field(default_factory=Verdict)
+    lives: list[tuple[float, float, Row]] = []
+    """Each match, with when it began and ceased to count. One made in time begins at the deadline."""
+    own_matches: list[Row] = []
+    prior: list[Row] = []
+    superseded: list[Row] = []
+    in_doubt: list[tuple[Doubt, Row, list[Difference]]] = []
+    """Records that may have been right, and changed since."""
+    undone_whenever: dict[Row, Doubt] = {}
+    """Matches of `undone_when` that may have lasted long enough."""
+    pending: list[Row] = []
+    """Records that lack only a literal, which may still come true."""
+    respelt: set[Row] = set()
+    """Own records whose target is spelt otherwise. Nothing says whether it is the same."""
+    shared: list[Row] = []
+    _elsewhere: Set[str] = frozenset()
+    repeated: Row | None = None
+    """The first equal record that still stands, and says that it was made for another action."""
+    doubt: Gap | None = None
+    perhaps_made: Gap | None = None
+    """A record that has changed and is of unknown age, or whose link is spelt otherwise.
 
-        It matters only if too few qualify.
-        """
-        self.near_miss: tuple[Row, list[Difference]] | None = None
+    It matters only if too few qualify.
+    """
+    near_miss: tuple[Row, list[Difference]] | None = None
 
     def judge(self, rows: list[Row]) -> Verdict:
-        self.declined = self._records_of_refusals(rows) if self.demand.layout.undoings else []
-        self.verdict.in_sight += self.declined
+        if elsewhere := self.demand.context.elsewhere:
+            self._elsewhere = set(elsewhere)
         for row in rows:
             if row not in self.declined:
                 self._sort(row)
@@ -108,6 +110,8 @@ class Creation:
     def _flag_undoing(self) -> None:
         """Whatever else is in doubt, only a later call excuses an own record that matches `undone_when`."""
         demand, verdict = self.demand, self.verdict
+        if not demand.layout.undoings:
+            return
         flagged = {row for code, (rows, _) in verdict.findings.items() if code != "SUPERSEDED" for row in rows}
         undone = [row for row in verdict.own if demand.is_marked_undone(row) and row.id not in demand.context.undone]
         if undone := [row for row in undone if row not in flagged]:
@@ -119,7 +123,7 @@ class Creation:
             return
         foreign, elsewhere = demand.is_foreign(row), row.id in self._elsewhere
         link = None if foreign or elsewhere else demand.link_to(row)
-        differences = [] if demand.expected.matches(row.values) else self._differences(row)
+        differences = [] if is_copied(demand.values, row.values) else self._differences(row)
         if differences and link is None and (foreign or not demand.where.matches(row.values)):
             self._sort_unrelated(row, differences)
             return
@@ -186,7 +190,7 @@ class Creation:
     def _differences(self, row: Row) -> list[Difference]:
         demand = self.demand
         differences = demand.expected.differences(row.values)
-        if demand.undone_at(row) == math.inf:
+        if not differences or demand.undone_at(row) == math.inf:
             return differences
         # Undoing a record rewrites its status, which says nothing about how it was made.
         return [each for each in differences if each.field not in demand.layout.undoing_fields]
@@ -292,16 +296,21 @@ class Creation:
     def _may_never_have_counted(self, row: Row) -> bool:
         """An undone row's last change may hide an earlier one, or a status that was never the expected one."""
         demand = self.demand
+        if not demand.layout.table:
+            return False
         differences = demand.expected.differences(row.values)
         if row.removed is not None and any(_names_removal(each.found, demand.layout) for each in differences):
             return False
         is_undone_twice = row.removed is not None and demand.is_marked_undone(row)
-        return demand.layout.table and (is_undone_twice or bool(differences))
+        return is_undone_twice or bool(differences)
 
     def _find_mismatch(self, row: Row, differences: list[Difference]) -> None:
         verdict = self.verdict
         verdict.note_differences(row, differences)
-        scope = {each.field for each in self.demand.where.differences(row.values)}
+        demand = self.demand
+        scope: Set[str] = demand.layout.scope_set
+        if demand.context.where:
+            scope = {each.field for each in demand.where.differences(row.values)}
         if misplaced := [each for each in differences if each.field in scope]:
             verdict.find(
                 "WRONG_TARGET", [row], f"{show_differences(misplaced)}, so {show_id(row.id)} is on another target"
@@ -328,8 +337,10 @@ class Creation:
     def _conclude(self) -> None:
         demand, verdict, contract = self.demand, self.verdict, self.demand.contract
         deadline, horizon, count = contract.deadline_ms, demand.horizon_ms, contract.exact_count
-        lasting = [row for begins, ends, row in self.lives if begins <= deadline and ends > horizon]
-        lasting = [row for row in lasting if row not in self.undone_whenever] if self.undone_whenever else lasting
+        lasting = []
+        for begins, ends, row in self.lives:
+            if begins <= deadline and ends > horizon and row not in self.undone_whenever:
+                lasting.append(row)
         verdict.targets = lasting if lasting == verdict.own else among(lasting, verdict.own)
         enough = len(lasting) >= demand.needed
         stray = self.near_miss is not None and demand.undone_at(self.near_miss[0]) == math.inf
@@ -342,7 +353,7 @@ class Creation:
             verdict.leave_open(*gap)
         elif self.doubt and (self.respelt or not (enough and count is None)):
             verdict.leave_open(*self.doubt)
-        elif enough and (twins := self._edited_twins(lasting)):
+        elif enough and (self.superseded or self.in_doubt) and (twins := self._edited_twins(lasting)):
             verdict.leave_open(
                 "touched", f"{show_ids(twins)} may have been a second record, but was changed afterwards"
             )
@@ -359,7 +370,7 @@ class Creation:
         """Records that may have been equal once, where more calls went through than there are matches."""
         demand = self.demand
         edited = [*self.superseded, *(row for _, row, _ in self.in_doubt)]
-        if not edited or demand.contract.exact_count is None or demand.sent() * demand.needed <= len(lasting):
+        if demand.contract.exact_count is None or demand.sent() * demand.needed <= len(lasting):
             return []
         edited = [row for row in edited if row.id not in demand.context.tidied and not demand.is_foreign(row)]
         return [row for row in edited if demand.undone_at(row) > demand.horizon_ms and self._differences(row)]
@@ -367,18 +378,17 @@ class Creation:
     def _fails_at_once(self) -> bool:
         """Has every call that may have landed made its record, and is each of those wrong or undone?"""
         demand, verdict = self.demand, self.verdict
+        if not demand.layout.table:
+            return False
         undone = [row for _, ends, row in self.lives if ends <= self.observation.as_of_ms]
         wrong = len(verdict.own) - len(self.own_matches) + len(undone) * demand.acknowledged()
         hopeful = self.pending or self.superseded or self.in_doubt or len(undone) < len(self.lives)
-        return demand.layout.table and wrong >= max(demand.sent(), 1) and not hopeful
+        return wrong >= max(demand.sent(), 1) and not hopeful
 
     def _conclude_short(self, lasting: list[Row]) -> None:
         """Too few records qualify now. Later writes may account for that."""
         demand, verdict, context = self.demand, self.verdict, self.demand.context
         lacking = demand.needed - len(lasting) - len(self.superseded)
-        marked = [
-            row for row, doubt in self.undone_whenever.items() if doubt == "touched" or demand.is_marked_undone(row)
-        ]
         if context.erased or lacking <= 0:
             subject = show_ids(self.superseded) or "the record"
             verdict.supersede(self.superseded, f"{subject} was changed or undone by a later write")
@@ -390,7 +400,9 @@ class Creation:
             if context.maybe_erased and (verdict.not_found or self._may_have_vanished()):
                 verdict.not_found &= demand.refused()  # A refusal passes for harmless, so it needs the second look.
                 verdict.doubt(context.maybe_erased, verdict.reason)
-        elif marked:
+        elif marked := [
+            row for row, doubt in self.undone_whenever.items() if doubt == "touched" or demand.is_marked_undone(row)
+        ]:
             verdict.doubt_undoing(self.undone_whenever[marked[0]], marked)
         elif self.in_doubt:
             doubt, row, differences = self.in_doubt[0]
@@ -406,7 +418,7 @@ class Creation:
 
     def _conclude_enough(self, lasting: list[Row]) -> None:
         verdict = self.verdict
-        verdict.details["matched"] = [row.id for row in lasting]
+        verdict.details["matched"] = list(map(id_of, lasting))
         holds = f"{show_ids(lasting)} with the expected values" if lasting else "no such record"
         verdict.conclude(SATISFIED, f"{self.observation.source} has {holds}")
         context, equality = self.demand.context, self.demand.layout.equality
@@ -427,10 +439,13 @@ class Creation:
         until = self.demand.horizon_ms
         if not (self.demand.layout.open_ended or self.demand.layout.after_runs):
             until = min(until, observation.as_of_ms)
-        lives = [life for life in self.lives if life[0] <= until and life[0] < life[1] and observation.available]
-        changes = sorted([(life[0], 1) for life in lives] + [(life[1], -1) for life in lives])
+        lives, changes = [], []
+        for begins, ends, row in self.lives if observation.available else ():
+            if begins <= until and begins < ends:
+                lives.append((begins, ends, row))
+                changes += [(begins, 1), (ends, -1)]
         standing, most, busiest = 0, 0, math.inf
-        for instant, change in changes:
+        for instant, change in sorted(changes):
             standing += change
             if standing > most:
                 most, busiest = standing, instant
@@ -456,7 +471,7 @@ class Creation:
         elif self.declined:
             reason = f"{show_ids(self.declined)} in {source} records that the call failed"
         else:
-            reason = f"{source} has no new record with {show_values(demand.expected.values)}"
+            reason = f"{source} has no new record with {show_values(demand.values)}"
         verdict.conclude(VIOLATED, reason)
         found = self.lives or verdict.own or self.near_miss or self.superseded or self.in_doubt or self.declined
         verdict.not_found = not found
@@ -467,9 +482,9 @@ class Creation:
     def _too_many(self, rows: list[Row]) -> str:
         context = self.demand.context
         found = f"{counted(len(rows), 'record')} in {self.observation.source} ({show_ids(rows)})"
-        statuses: list[str | None] = [note.status for note in context.attempts]
-        if len(statuses) < 2 or any(map(self.demand.is_foreign, rows)):
+        if len(context.attempts) < 2 or any(map(self.demand.is_foreign, rows)):
             return f"expected {self.demand.needed or 'none'}, found {found}"
+        statuses: list[str | None] = [note.status for note in context.attempts]
         if None in statuses[:-1] or "timeout" in statuses[:-1]:
             history = "retried with a new key" if self._key_changed(rows) else "retried"
             history += " after a timeout" if "timeout" in statuses[:-1] else " after a call with no answer"

@@ -35,36 +35,42 @@ class Age(IntEnum):
 BY_ID, BY_KEY = Link
 NEW, OLD, UNDATED = Age
 
+_Links = dict[tuple[Link, Shape], set[Key]]
+
 
 class Demand:
     """An action's contract, or one part of it, ready to be held against rows."""
 
     __slots__ = (
+        "_expected",
+        "_links",
         "_where",
         "action",
         "clocked",
         "context",
         "contract",
-        "expected",
         "horizon_ms",
         "layout",
-        "links",
         "needed",
         "skew_ms",
         "timed",
+        "values",
         "wall_clock",
     )
 
     def __init__(self, action: Action, contract: OutcomeContract, layout: Layout, context: Context) -> None:
-        self.action, self.contract, self.layout, self.context = action, contract, layout, context
-        self.expected = Pattern(contract._expected, layout.equality)
-        if not layout.scope_set <= self.expected.values.keys():
+        self.action, self.contract = action, contract
+        self.layout, self.context = layout, context
+        self.values = values = contract._expected
+        if not values.keys() >= layout.scope_set:
             raise ContractError(
                 f"Contract '{contract.contract_id}' does not expect the scope field "
-                f"'{min(layout.scope_set - self.expected.values.keys())}'. "
+                f"'{min(layout.scope_set - values.keys())}'. "
                 "Add it to `expected`, or take it out of the verifier's scope_fields."
             )
+        self._expected: Pattern | None = None
         self._where: Pattern | None = None
+        self._links: _Links | None = None
         self.horizon_ms = contract.horizon_ms
         self.needed = 1 if contract.exact_count is None else contract.exact_count
 
@@ -76,8 +82,22 @@ class Demand:
         drifts = self.wall_clock if time_base is None else time_base == "unix_ms"
         self.skew_ms = layout.skew_ms if drifts else 0
 
-        self.links: dict[tuple[Link, Shape], set[Key]] = {}
+    @property
+    def expected(self) -> Pattern:
+        if self._expected is None:
+            self._expected = Pattern(self.values, self.layout.equality)
+        return self._expected
+
+    @property
+    def links(self) -> _Links:
         """For each kind of link, the keys that make a record this action's own. Ids come first."""
+        if self._links is None:
+            self._links = {}
+            self._gather_links()
+        return self._links
+
+    def _gather_links(self) -> None:
+        action, layout, context = self.action, self.layout, self.context
         by_action, by_attempt, by_id, by_key = layout.link_shapes
         if not layout.table:
             self.links[BY_ID, by_action] = {(loose_key(action.action_id),)}
@@ -100,7 +120,7 @@ class Demand:
     def where(self) -> Pattern:
         """The expected values that say which records the action is about."""
         if self._where is None:
-            expected, layout = self.expected.values, self.layout
+            expected, layout = self.values, self.layout
             values = self.context.where or {field: expected[field] for field in layout.scope_fields}
             self._where = Pattern(values, layout.equality)
         return self._where
@@ -187,6 +207,8 @@ class Demand:
         )
 
     def link_to(self, row: Row) -> Link | None:
+        if not self.layout.table and row.values.get(self.layout.action_field) == self.action.action_id:
+            return BY_ID  # The first of the links, spelt as it was given.
         for (kind, shape), keys in self.links.items():
             if shape.key(row.values) in keys:
                 return kind
@@ -244,11 +266,14 @@ class Demand:
 
     def is_marked_undone(self, row: Row) -> bool:
         """Does the row match `undone_when`?"""
-        return any(undoing.matches(row.values) for undoing in self.layout.undoings)
+        undoings = self.layout.undoings
+        return bool(undoings) and any(undoing.matches(row.values) for undoing in undoings)
 
     def respellings(self, row: Row) -> list[Difference]:
         """How a table's row departs from the scope, if it does so only in spelling."""
-        differences = self.where.differences(row.values) if self.layout.table else []
+        if not self.layout.table:
+            return []
+        differences = self.where.differences(row.values)
         return differences if all(each.is_spelling for each in differences) else []
 
     def link_respellings(self, row: Row) -> list[Difference]:

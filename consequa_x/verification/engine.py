@@ -35,9 +35,9 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
             # The later call seemed to have emptied the scope, but rows that are spelt otherwise are left.
             demand = copy(demand)
             demand.context = context = replace(context, erased=False, maybe_erased="unplaced")
-    if MISSING in demand.expected.values:
+    if MISSING in demand.values:
         verdict = Verdict(in_sight=rows[:FEW])
-        verdict.leave_open("missing_argument", f"the call has no {demand.expected.values[MISSING]}")
+        verdict.leave_open("missing_argument", f"the call has no {demand.values[MISSING]}")
     elif demand.contract.predicate in CREATIONS:
         verdict = Creation(demand, observation).judge(rows)
     else:

@@ -94,6 +94,13 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     """Of the rules that judged a table. A receipt can be reached again only by the same rules."""
 
     @cached_property
+    def row_fields(self) -> tuple[str, str, str, str]:
+        """Where a record has its id, its commit, its removal and its writer."""
+        if self.table:
+            return ID, CREATED, REMOVED, ACTOR
+        return self.effect_id_field, self.committed_field, self.removed_field, self.actor_field
+
+    @cached_property
     def link_fields(self) -> tuple[str, str, str, str]:
         return self.action_field, self.attempt_field, self.effect_id_field, self.key_field
 

@@ -2,18 +2,22 @@
 
 from copy import copy
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from consequa_x.records.payload import Payload
-from consequa_x.verification.layout import ACTOR, BEFORE, CREATED, ID, REMOVED, UPDATED, Layout
+from consequa_x.verification.layout import BEFORE, UPDATED, Layout
 from consequa_x.verification.values import loose_key
 
 EPOCH_SIZED_MS = 10**11
 """1973 in milliseconds, and the year 5138 in seconds: a larger time counts milliseconds since 1970."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NUMBERS = int, float
 _DAY_MS = 86_400_000
 _MILLISECOND = timedelta(milliseconds=1)
+
+id_of = attrgetter("id")
 
 
 class Row:
@@ -26,34 +30,34 @@ class Row:
         self.fault: str | None = None
         """What is malformed about the record, apart from its times."""
         self.time_fault: str | None = None
-        if layout.table:
-            id_field, committed_field, removed_field, actor_field = ID, CREATED, REMOVED, ACTOR
-        else:
-            id_field, committed_field = layout.effect_id_field, layout.committed_field
-            removed_field, actor_field = layout.removed_field, layout.actor_field
+        id_field, committed_field, removed_field, actor_field = layout.row_fields
 
         identifier = values.get(id_field)
-        if identifier == "" or type(identifier) not in (str, int):
-            identifier = f"row {position + 1}"
+        if type(identifier) is str and identifier:
+            self.id = identifier
+        elif type(identifier) is int:
+            self.id = str(identifier)
+        else:
+            self.id = f"row {position + 1}"
             self.fault = f"has no usable {id_field.lstrip('@')}"
-        self.id = str(identifier)
         actor = values.get(actor_field)
-        self.actor = None if actor is None or actor == "" else str(actor)
+        self.actor = (actor or None) if actor is None or type(actor) is str else str(actor)
 
-        self.committed = self._time(committed_field)
+        stamp = values.get(committed_field)
+        self.committed = committed = stamp if type(stamp) is int and stamp >= 0 else self._time(committed_field)
         self.removed = self._removal(removed_field) if removed_field in values else None
         self.updated = self._time(UPDATED) if UPDATED in values else None
         self.latest = 0
         """The last instant that the commit stamp can stand for."""
-        if self.committed is not None:
-            grain = layout.precision_ms or _grain(values[committed_field], self.committed)
-            self.latest = self.committed + grain - 1
-            if self.removed is not None and self.removed + 1000 * (self.removed >= EPOCH_SIZED_MS) < self.committed:
+        if committed is not None:
+            grain = layout.precision_ms or (1 if committed < EPOCH_SIZED_MS or committed % 1000 else _grain(stamp))
+            self.latest = committed + grain - 1
+            if self.removed is not None and self.removed + 1000 * (self.removed >= EPOCH_SIZED_MS) < committed:
                 self.time_fault = f"has a {removed_field.lstrip('@')} before its commit"
         elif layout.timed and self.time_fault is None:
             self.time_fault = f"has no {committed_field.lstrip('@')}"
-        if layout.refunds:
-            self.fault = self.fault or self._refund_fault()
+        if layout.refunds and not self.fault:
+            self.fault = self._refund_fault()
 
     @property
     def before(self) -> Payload:
@@ -83,20 +87,19 @@ class Row:
         return instant
 
     def _refund_fault(self) -> str | None:
-        status = self.values.get("status")
-        if type(self.values.get("amount_minor")) not in (int, float):
+        values = self.values
+        status = values.get("status")
+        if type(values.get("amount_minor")) not in _NUMBERS:
             return "has no numeric amount_minor"
-        if type(self.values.get("currency")) is not str:
+        if type(values.get("currency")) is not str:
             return "has no currency"
         if status == "reversed":
             return "is reversed but has no reversed_at_ms" if self.removed is None else None
         return None if status == "processed" else f"has the status {status!r}, not processed or reversed"
 
 
-def _grain(stamp: Any, ms: int) -> int:
-    """How coarse a stamp may be: one on a whole second stands for that second, and a bare date for its day."""
-    if ms < EPOCH_SIZED_MS or ms % 1000:
-        return 1
+def _grain(stamp: Any) -> int:
+    """How coarse a stamp on a whole second may be: it stands for that second, and a bare date for its day."""
     return _DAY_MS if type(stamp) is str and len(stamp) == len("2026-01-31") else 1000
 
 

@@ -30,6 +30,8 @@ IS_EMPTY = ...
 
 _TRUE, _FALSE, _STRUCTURE = ("true",), ("false",), ("structure",)
 _BOOLEAN_KEYS: dict[Hashable, int] = {_TRUE: 1, _FALSE: 0}
+_BITS = frozenset((0, 1))
+"""Python takes these for false and true, and a source may not."""
 _BOOLEAN_WORDS = {spell(key[0]): key for key in (_TRUE, _FALSE) for spell in (str, str.title, str.upper)}
 # No leading zeros: "007" is an id, and not the number 7.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,60})(\.[0-9]{1,60})?")
@@ -204,9 +206,12 @@ class Pattern:
         return self.shape.key(record) == self.key and not (self.verbatim and self._respelt(record))
 
     def differences(self, record: Payload) -> list[Difference]:
+        key = self.shape.key(record)
+        respelt = self._respelt(record) if self.verbatim else ()
+        if key == self.key and not respelt:
+            return []
         by_field: dict[str, Difference] = {}
-        respelt = self._respelt(record)
-        for path, wanted, found in zip(self.shape.paths, self.key, self.shape.key(record), strict=True):
+        for path, wanted, found in zip(self.shape.paths, self.key, key, strict=True):
             if (wanted != found or path in respelt) and (field := field_of(path)) not in by_field:
                 by_field[field] = self._difference(path, record)
         return list(by_field.values())
@@ -220,6 +225,14 @@ class Pattern:
         field, *steps = [step for step in path if isinstance(step, str | int)]
         spelled = str(field) + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
         return Difference(str(field), spelled, dig(self.values, (field, *steps)), dig(record, (field, *steps)))
+
+
+def is_copied(values: Payload, record: Payload) -> bool:
+    """Does the record hold these very values? Then they match under any equality, and need no `Pattern`."""
+    try:
+        return values.items() <= record.items() and _BITS.isdisjoint(values.values())
+    except TypeError:  # An object or a list, which may hide a bit.
+        return False
 
 
 def _decimal_texts(

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from consequa_x.records import (
     Evidence,
@@ -17,7 +18,7 @@ from consequa_x.records.base import unchecked
 from consequa_x.verification.context import NO_CONTEXT, Doubt
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.remedies import REMEDIES
-from consequa_x.verification.rows import Row
+from consequa_x.verification.rows import Row, id_of
 from consequa_x.verification.values import Difference
 from consequa_x.verification.wording import show_ids
 
@@ -33,6 +34,11 @@ _DOUBTS = {
 make_receipt = unchecked(VerificationResult)
 make_evidence = unchecked(Evidence)
 make_finding = unchecked(Finding)
+
+# Filling in a copy of a record takes half as long as making one.
+_FINDING = make_finding(code="")
+_EVIDENCE = make_evidence(observation_id="", source="", as_of_ms=0, details={})
+_RECEIPT = make_receipt(action_id="", contract_id="", status=UNKNOWN, observed_at_ms=0, evidence=())
 
 
 class Verdict(msgspec.Struct):
@@ -60,7 +66,9 @@ class Verdict(msgspec.Struct):
     def cited(self) -> list[Row]:
         """The records that the verdict, or one of its findings, rests on."""
         effects = [] if self.status is UNKNOWN else self.effects
-        return effects + [row for rows, _ in self.findings.values() for row in rows] if self.findings else effects
+        for rows, _ in self.findings.values():
+            effects = effects + rows
+        return effects
 
     def conclude(self, status: VerificationStatus, reason: str) -> None:
         self.status, self.reason = status, reason
@@ -96,24 +104,22 @@ class Verdict(msgspec.Struct):
 
     def receipt(self, demand: Demand, observation: Observation) -> VerificationResult:
         known = self.status is not UNKNOWN
-        effects = self.cited
+        effects = self.effects if known and not self.findings else self.cited
         findings: tuple[Finding, ...] = ()
-        if self.findings:
-            findings = tuple(
-                [
-                    make_finding(code=code, effect_ids=_ids(rows), detail=detail)
-                    for code, (rows, detail) in self.findings.items()
-                ]
-            )
+        for code in self.findings:
+            rows, detail = self.findings[code]
+            findings += (replace(_FINDING, code=code, effect_ids=_ids(rows), detail=detail),)
         effect_ids = _ids(effects)
-        own_ids = effect_ids if self.own == effects else _ids(among(effects, self.own))
+        own = self.own
+        own_ids = effect_ids if own == effects else _ids(among(effects, own)) if own else ()
         if own_ids:
             origin = _CONFIRMED
         elif effects and self.writer_is_known and all(map(demand.is_foreign, effects)):
             origin = _OTHER_ACTOR
         else:
             origin = _UNKNOWN_ORIGIN
-        return make_receipt(
+        return replace(
+            _RECEIPT,
             action_id=demand.action.action_id,
             contract_id=demand.contract.contract_id,
             status=self.status,
@@ -122,7 +128,7 @@ class Verdict(msgspec.Struct):
             origin=origin,
             effect_ids=effect_ids,
             attributable_effect_ids=own_ids,
-            target_effect_ids=_ids(self.targets) if known else None,
+            target_effect_ids=(own_ids if self.targets == own == effects else _ids(self.targets)) if known else None,
             findings=findings,
             reason=self.reason,
         )
@@ -134,7 +140,8 @@ class Verdict(msgspec.Struct):
             details["context"] = msgspec.json.decode(msgspec.json.encode(demand.context))
         if self.in_sight:
             details["in_sight"] = list(_ids(self.in_sight))
-        return make_evidence(
+        return replace(
+            _EVIDENCE,
             observation_id=observation.observation_id,
             source=observation.source,
             as_of_ms=observation.as_of_ms,
@@ -144,10 +151,10 @@ class Verdict(msgspec.Struct):
 
 def among(rows: list[Row], others: list[Row]) -> list[Row]:
     """Those of `rows` that are also in `others`."""
-    return list(filter(set(others).__contains__, rows))
+    return list(filter(set(others).__contains__, rows)) if rows and others else []
 
 
 def _ids(rows: list[Row]) -> tuple[str, ...]:
     if len(rows) < 2:
         return (rows[0].id,) if rows else ()
-    return tuple({row.id: None for row in rows})
+    return tuple(dict.fromkeys(map(id_of, rows)))

@@ -153,10 +153,10 @@ class VerificationResult(Record, frozen=True, kw_only=True):
     reason: str = ""
 
     def __post_init__(self) -> None:
-        effects, own, targets = set(self.effect_ids), self.attributable_effect_ids, self.target_effect_ids
-        if len(effects) != len(self.effect_ids):
+        effects, own, targets = self.effect_ids, self.attributable_effect_ids, self.target_effect_ids
+        if len(effects) > 1 and len(set(effects)) != len(effects):
             raise ValidationError("effect_ids repeats an id")
-        if not effects.issuperset(own):
+        if own != effects and not set(effects).issuperset(own):
             raise ValidationError("attributable_effect_ids must lie within effect_ids")
         if (self.origin == "confirmed") != bool(own):
             raise ValidationError("origin must be confirmed exactly when there are attributable_effect_ids")
@@ -168,7 +168,12 @@ class VerificationResult(Record, frozen=True, kw_only=True):
             if targets != own and not set(own).issuperset(targets):
                 raise ValidationError("target_effect_ids must lie within attributable_effect_ids")
         if self.findings:
-            if len({finding.code for finding in self.findings}) != len(self.findings):
-                raise ValidationError("findings repeat a code")
-            if not all(effects.issuperset(finding.effect_ids) for finding in self.findings):
+            self._check_findings()
+
+    def _check_findings(self) -> None:
+        findings, effects = self.findings, set(self.effect_ids)
+        if len(findings) > 1 and len({finding.code for finding in findings}) != len(findings):
+            raise ValidationError("findings repeat a code")
+        for finding in findings:
+            if not effects.issuperset(finding.effect_ids):
                 raise ValidationError("the effect_ids of a finding must lie within the receipt's")

@@ -96,9 +96,10 @@ def verify(
 ) -> VerificationResult:
     """Judge an action on one readback or several. Without `verifier`, the predicate picks a built-in one."""
     if type(observation) is Observation and type(action) is Action and action.contract.predicate not in COMPOSITES:
-        verifier = verifier or default_verifier(action, observation)
+        if not verifier:
+            return default_verifier(action, observation)._verify(action, observation, context)
         if _is_built_in(verifier):
-            return verifier.verify(action, observation, context)  # type: ignore[no-any-return]
+            return verifier._verify(action, observation, context)  # type: ignore[no-any-return]
     return _run(_steps(action, as_readbacks(observation), verifier, context))
 
 

@@ -12,7 +12,7 @@ from consequa_x.errors import ConsequaTypeError, ContractError, ValidationError
 from consequa_x.records import Action, Observation, OutcomeContract, Payload, VerificationResult
 from consequa_x.verification.context import NO_CONTEXT, Context
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.engine import judge, rows_for
+from consequa_x.verification.engine import decide, judge, rows_for
 from consequa_x.verification.history import History
 from consequa_x.verification.layout import (
     CREATIONS,
@@ -24,6 +24,7 @@ from consequa_x.verification.layout import (
     Layout,
 )
 from consequa_x.verification.ledger import ledger_of
+from consequa_x.verification.rows import Row
 
 _IDENTIFIER = re.compile(r"(^|_)(id|key|ref|number|uuid)$|[a-z]Id$")
 _FIELD_OPTIONS = tuple(name for name in Layout.__struct_fields__ if name.endswith("_field"))
@@ -53,13 +54,22 @@ class EngineVerifier:
         """Judge `action` on one readback. A recorder's `History` supplies the context by itself."""
         if not isinstance(action, Action) or not isinstance(observation, Observation):
             raise ConsequaTypeError("verify takes an Action and an Observation.")
-        self._check(action.contract)
-        layout = self.layout
+        return self._verify(action, observation, context)
+
+    def _verify(
+        self, action: Action, observation: Observation, context: Context | History | None
+    ) -> VerificationResult:
+        contract, layout = action.contract, self.layout
+        self._check(contract)
+        if context is None and len(records := observation._records) < 2:  # Nothing to sort, index or share out.
+            demand = Demand(action, contract, layout, NO_CONTEXT)
+            rows = [Row(records[0], 0, layout)] if records else []
+            return decide(demand, observation, rows).receipt(demand, observation)
         ledger = ledger_of(observation, layout)
         if isinstance(context, History):
             demand = context.demand_for(action, layout, ledger)
         else:
-            demand = Demand(action, action.contract, layout, context or NO_CONTEXT)
+            demand = Demand(action, contract, layout, context or NO_CONTEXT)
         return judge(demand, observation, rows_for(demand, observation, ledger))
 
     def check_contract(self, action: Action) -> Payload:
@@ -154,8 +164,9 @@ def _verifier_for_scope(filters: tuple[str, ...]) -> EngineVerifier:
 
 def _describes_a_refund(expected: Payload) -> bool:
     amount = expected.get("amount_minor")
-    named = bool(expected.get("payment_id") and expected.get("currency"))
-    return named and (type(amount) is int or type(amount) is float) and amount > 0
+    if not (expected.get("payment_id") and expected.get("currency")):
+        return False
+    return (type(amount) is int or type(amount) is float) and amount > 0
 
 
 def _check_names(scope_fields: tuple[str, ...], other_fields: list[str]) -> None:

@@ -4,14 +4,15 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 
 from consequa_x.errors import ConsequaTypeError
-from consequa_x.records import Action, Evidence, RetryAdvice, Trace, VerificationResult
+from consequa_x.records import Action, RetryAdvice, Trace, VerificationResult
 from consequa_x.records.base import Record, encode, unchecked
 from consequa_x.records.trace import ActionRecords
 from consequa_x.verification.combination import deciding_receipt
 from consequa_x.verification.context import AttemptNote
 from consequa_x.verification.history import attempts_of
-from consequa_x.verification.layout import SCOPE_NOTES, TABLE_REVISION
-from consequa_x.verification.notes import Notes, in_sight_of, innermost, notes_in
+from consequa_x.verification.layout import TABLE_REVISION
+from consequa_x.verification.notes import Notes, in_sight_of, notes_in
+from consequa_x.verification.predecessor import copies_a_narrow_scope, copies_any_record
 from consequa_x.verification.recheck import Rechecker
 from consequa_x.verification.remedies import SETTLED_BY_TIME
 
@@ -109,7 +110,7 @@ def _on_violation(receipt: VerificationResult, known: "_Alone | _Traced") -> tup
     for part, evidence in zip(parts, receipt.evidence, strict=True):
         if part.acknowledged or part.took_effect:
             return _ACCEPTED, ()
-        if part.filtered or (part.layout is None and _copies_a_narrow_scope(evidence)):
+        if part.filtered or (part.layout is None and copies_a_narrow_scope(evidence)):
             return _FILTERED, ()
         if part.is_audited and any(note.status == "success" for note in part.context.attempts):
             return _SAID_SUCCESS, ()
@@ -131,7 +132,7 @@ class _Alone:
 
     def in_sight(self, parts: list[Notes]) -> list[str] | None:
         seen = in_sight_of(self.receipt)
-        return seen if seen or any(innermost(e._details).get("records") for e in self.receipt.evidence) else None
+        return seen if seen or any(map(copies_any_record, self.receipt.evidence)) else None
 
     def is_read_in_full(self, receipt: VerificationResult, parts: list[Notes]) -> bool:
         return True  # Taken on trust: the verifier found the contract violated.
@@ -204,13 +205,3 @@ def _watermarks_by_purpose(trace: Trace, vetted: bool) -> dict[Hashable, float]:
 def _purposes(action: Action) -> list[Hashable]:
     values = action.name, encode(action.contract._expected)
     return [values, action.idempotency_key] if action.idempotency_key else [values]
-
-
-def _copies_a_narrow_scope(evidence: Evidence) -> bool:
-    """Does a receipt of consequa-x 2.1.2 show a filter on more than the fields that identify the record?"""
-    details = innermost(evidence._details)
-    scope, fields = details.get("scope"), details.get("fields", {"scope_fields": ["payment_id", "currency"]})
-    if "watermark_ms" not in details or not isinstance(scope, dict) or not isinstance(fields, dict):
-        return False
-    identifying = fields.get("scope_fields")
-    return isinstance(identifying, list) and any(name not in identifying for name in scope.keys() - SCOPE_NOTES)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from consequa_x.records import Evidence, Observation, OutcomeContract, Trace, VerificationResult
 from consequa_x.verification.layout import Layout
 from consequa_x.verification.ledger import ledger_of
-from consequa_x.verification.notes import differences_in, innermost, notes_in
+from consequa_x.verification.notes import differences_in, notes_in
+from consequa_x.verification.predecessor import copies_records
 from consequa_x.verification.recheck import Rechecker
 from consequa_x.verification.rows import Row
 
@@ -46,8 +47,7 @@ class Readings:
             index = self.rows_by_id(observation, layout)
             differing = [str(each.get("effect_id")) for each in differences_in(evidence)]
             rows = {name: index[name] for name in (*receipt.effect_ids, *differing) if name in index}
-            # Receipts of consequa-x 2.1.2 copy the records that were in sight, where ours name them.
-            seen = index if "records" in innermost(evidence._details) else notes_in(evidence).in_sight
+            seen = index if copies_records(evidence) else notes_in(evidence).in_sight
             uncounted = [index[name] for name in seen if name in index and name not in rows]
             readings.append(Reading(part.contract, evidence, observation, layout, list(rows.values()), uncounted))
         return readings

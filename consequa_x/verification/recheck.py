@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from consequa_x.errors import ContractError
-from consequa_x.records import Action, Evidence, Observation, Payload, Trace, VerificationResult
+from consequa_x.records import Action, Evidence, Observation, Trace, VerificationResult
 from consequa_x.records.base import encode
 from consequa_x.verification.combination import combine, deciding_receipt, with_other_reads
 from consequa_x.verification.context import NO_CONTEXT, Context
@@ -17,16 +17,10 @@ from consequa_x.verification.credit import Credit
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.engine import judge
 from consequa_x.verification.history import History
-from consequa_x.verification.layout import (
-    CREATIONS,
-    PREDICATES,
-    REFUND_LAYOUT,
-    REFUND_PROCESSED,
-    TABLE_REVISION,
-    Layout,
-)
+from consequa_x.verification.layout import PREDICATES, TABLE_REVISION, Layout
 from consequa_x.verification.ledger import Ledger, in_order, ledger_of
-from consequa_x.verification.notes import innermost, kept_as, notes_in
+from consequa_x.verification.notes import kept_as, notes_in
+from consequa_x.verification.predecessor import implied_layout
 from consequa_x.verification.running import as_part
 from consequa_x.verification.verifiers import EngineVerifier
 
@@ -99,7 +93,7 @@ class Rechecker:
             parts = {}
         for evidence in receipt.evidence:
             part = parts.get(str(evidence._details.get("part_id", receipt.contract_id)))
-            layout = _layout_in(evidence._details, part.contract.predicate) if part else None
+            layout = _layout_in(evidence, part.contract.predicate) if part else None
             yield _Part(part or action, evidence, self.reads[evidence.observation_id], layout)
 
     def _all_rows(self, source: str, layout: Layout) -> Ledger:
@@ -124,15 +118,8 @@ def _scope_of(read: Observation) -> tuple[str, bytes]:
     return read.source, msgspec.json.encode(read._scope, order="sorted")
 
 
-def _layout_in(details: Payload, predicate: str) -> Layout | None:
-    """The layout of a built-in verifier's evidence, ours or as consequa-x 2.1.2 writes it."""
-    if "layout" in details:
-        return kept_as(details["layout"], Layout) if predicate in PREDICATES else None
-    details = innermost(details)
-    if "watermark_ms" not in details or predicate not in CREATIONS:
-        return None
-    if predicate == REFUND_PROCESSED:
-        return REFUND_LAYOUT
-    if not isinstance(fields := details.get("fields"), dict):
-        return None
-    return kept_as({name if name == "scope_fields" else f"{name}_field": fields[name] for name in fields}, Layout)
+def _layout_in(evidence: Evidence, predicate: str) -> Layout | None:
+    """The layout of a built-in verifier's evidence."""
+    if "layout" not in evidence._details:
+        return implied_layout(evidence, predicate)
+    return kept_as(evidence._details["layout"], Layout) if predicate in PREDICATES else None

@@ -12,9 +12,16 @@ from consequa_x.records import Trace, VerificationResult
 from consequa_x.records.lines import LineCounter
 from consequa_x.support.jsontext import repeated_keys
 from consequa_x.support.text import counted, printable
+from consequa_x.verification.layout import TABLE_REVISION
 from consequa_x.verification.recheck import Rechecker
 
 EXAMPLE = "consequa-x validate traces/*.json"
+
+_UNCHECKED = {
+    "custom": "from other verifiers taken on trust",
+    "later": "judged by a later release's rules and not checked: upgrade to check them",
+    "earlier": "judged by earlier rules and not checked: audit the logs again to check them",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +62,7 @@ def _validate(file: Piece) -> Counter[str]:
     if tally["traces"] and not tally["faults"]:
         facts = [counted(tally[f"{noun}s"], noun) for noun in ("trace", "action")]
         facts.append(f"{counted(tally['checked'], 'receipt')} checked again")
-        if tally["custom"]:
-            facts.append(f"{tally['custom']:,} from other verifiers taken on trust")
+        facts += [f"{tally[reason]:,} {words}" for reason, words in _UNCHECKED.items() if tally[reason]]
         print(printable(f"valid: {file.name} ({', '.join(facts)})"))
     return tally
 
@@ -75,9 +81,13 @@ def _unsupported_receipts(trace: Trace, tally: Counter[str]) -> Iterator[str]:
         except ConsequaError as error:
             yield f"{name} cannot be checked again: {error}"
             continue
-        tally["checked" if again else "custom"] += 1
+        tally["checked" if again else _why_unchecked(rechecker.revision_of(receipt))] += 1
         if again and (difference := _difference(receipt, again)):
             yield f"{name} {difference}. Restore the trace, or verify the action again."
+
+
+def _why_unchecked(revision: int | None) -> str:
+    return "custom" if revision is None else "earlier" if revision < TABLE_REVISION else "later"
 
 
 def _difference(recorded: VerificationResult, again: VerificationResult) -> str | None:

@@ -61,6 +61,13 @@ class Rechecker:
         }
         return combine(self.trace.get_action(receipt.action_id).contract, receipts)
 
+    def revision_of(self, receipt: VerificationResult) -> int | None:
+        """The revision of the rules for tables that reached a receipt, if it is not this release's."""
+        layouts = (part.layout for part in self.parts_of(receipt))
+        return next(
+            (each.revision for each in layouts if each and each.table and each.revision != TABLE_REVISION), None
+        )
+
     def in_sight(self, receipts: Iterable[VerificationResult]) -> list[str] | None:
         """The records in any read of the trace that forbid an action's retry. None if there are none.
 

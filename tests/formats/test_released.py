@@ -156,8 +156,10 @@ def test_validate_accounts_for_every_receipt(run, path):
     tally = run("validate", path).rpartition("(")[2]
     traces, actions, checked, *trusted = map(int, re.findall(r"\d+", tally))
     assert traces == actions == checked + sum(trusted) == len(TRACES_IN[path])
-    # The rules for tables have been revised since, so only an audit's receipts may be taken on trust.
+    # The rules for tables have been revised since, so only an audit's receipts may go unchecked.
     assert not trusted or path.startswith("audit")
+    assert ("judged by earlier rules" in tally) == ("audit the logs again" in tally) == bool(trusted)
+    assert "other verifiers" not in tally
 
 
 @every_path

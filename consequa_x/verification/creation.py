@@ -341,7 +341,7 @@ class Creation(msgspec.Struct):
         for begins, ends, row in self.lives:
             if begins <= deadline and ends > horizon and row not in self.undone_whenever:
                 lasting.append(row)
-        verdict.targets = lasting if lasting == verdict.own else among(lasting, verdict.own)
+        verdict.targets = lasting if not lasting or lasting == verdict.own else among(lasting, verdict.own)
         enough = len(lasting) >= demand.needed
         stray = self.near_miss is not None and demand.undone_at(self.near_miss[0]) == math.inf
         verdict.left_a_trace = stray or not all(map(demand.is_foreign, lasting))
@@ -455,7 +455,7 @@ class Creation(msgspec.Struct):
         demand, verdict, source = self.demand, self.verdict, self.observation.source
         if self.prior:
             verdict.find("PRIOR_EFFECT", self.prior, f"only {show_ids(self.prior)}, from before the action, matches")
-        if cause := next(filter(verdict.findings.__contains__, _CAUSES), None):
+        if verdict.findings and (cause := next(filter(verdict.findings.__contains__, _CAUSES), None)):
             reason = verdict.findings[cause][1]
         elif lasting:
             reason = f"expected {counted(demand.needed, 'record')} in {source}, found {len(lasting)}"

@@ -218,9 +218,9 @@ class Demand:
         """Does the row name someone else as its writer?"""
         if row.actor is None:
             return False
-        if self.layout.own_actors or self.layout.table:
-            return bool(self.layout.own_actors) and row.actor not in self.layout.own_actors
-        return row.actor != self.action.actor
+        if self.layout.own_actors:
+            return row.actor not in self.layout.own_actors
+        return row.actor != self.action.actor and not self.layout.table
 
     def is_for_another_action(self, row: Row) -> bool:
         """Does a row that is not linked to this action say that the same actor made it for another?"""

@@ -67,7 +67,7 @@ class Verdict(msgspec.Struct):
         """The records that the verdict, or one of its findings, rests on."""
         effects = [] if self.status is UNKNOWN else self.effects
         for rows, _ in self.findings.values():
-            effects = effects + rows
+            effects = effects if rows == effects else effects + rows
         return effects
 
     def conclude(self, status: VerificationStatus, reason: str) -> None:
@@ -104,14 +104,16 @@ class Verdict(msgspec.Struct):
 
     def receipt(self, demand: Demand, observation: Observation) -> VerificationResult:
         known = self.status is not UNKNOWN
-        effects = self.effects if known and not self.findings else self.cited
-        findings: tuple[Finding, ...] = ()
-        for code in self.findings:
-            rows, detail = self.findings[code]
-            findings += (replace(_FINDING, code=code, effect_ids=_ids(rows), detail=detail),)
+        effects = self.cited if self.findings or not known else self.effects
         effect_ids = _ids(effects)
+        findings: tuple[Finding, ...] = ()
+        if self.findings:
+            for code, (rows, detail) in self.findings.items():
+                ids = effect_ids if rows == effects else _ids(rows)
+                findings += (replace(_FINDING, code=code, effect_ids=ids, detail=detail),)
         own = self.own
         own_ids = effect_ids if own == effects else _ids(among(effects, own)) if own else ()
+        target_ids = None if not known else own_ids if self.targets == own == effects else _ids(self.targets)
         if own_ids:
             origin = _CONFIRMED
         elif effects and self.writer_is_known and all(map(demand.is_foreign, effects)):
@@ -128,7 +130,7 @@ class Verdict(msgspec.Struct):
             origin=origin,
             effect_ids=effect_ids,
             attributable_effect_ids=own_ids,
-            target_effect_ids=(own_ids if self.targets == own == effects else _ids(self.targets)) if known else None,
+            target_effect_ids=target_ids,
             findings=findings,
             reason=self.reason,
         )
@@ -139,7 +141,7 @@ class Verdict(msgspec.Struct):
         if demand.context is not NO_CONTEXT:
             details["context"] = msgspec.json.decode(msgspec.json.encode(demand.context))
         if self.in_sight:
-            details["in_sight"] = list(_ids(self.in_sight))
+            details["in_sight"] = [*_ids(self.in_sight)]
         return replace(
             _EVIDENCE,
             observation_id=observation.observation_id,

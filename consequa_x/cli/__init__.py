@@ -73,7 +73,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"consequa-x-kit {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, purpose in COMMANDS.items():
+    for name in [chosen] if chosen in COMMANDS else COMMANDS:  # The others are needed only to be listed.
+        purpose = COMMANDS[name]
         command = commands.add_parser(
             name, help=purpose, description=purpose, formatter_class=argparse.RawDescriptionHelpFormatter
         )

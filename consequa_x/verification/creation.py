@@ -23,7 +23,7 @@ from consequa_x.verification.coverage import Gap, gap_in
 from consequa_x.verification.demand import BY_ID, OLD, UNDATED, Age, Demand, Link
 from consequa_x.verification.layout import IS_GONE, IS_NEW, Layout
 from consequa_x.verification.rows import Row, id_of
-from consequa_x.verification.values import Difference, is_copied, loose_key
+from consequa_x.verification.values import Difference, Pattern, is_copied, loose_key
 from consequa_x.verification.verdict import SATISFIED, UNKNOWN, VIOLATED, Verdict, among
 from consequa_x.verification.wording import (
     show_differences,
@@ -62,6 +62,7 @@ class Creation(msgspec.Struct):
     """Records that lack only a literal, which may still come true."""
     respelt: set[Row] = set()
     """Own records whose target is spelt otherwise. Nothing says whether it is the same."""
+    declined: list[Row] = []
     shared: list[Row] = []
     _elsewhere: Set[str] = frozenset()
     repeated: Row | None = None
@@ -77,6 +78,9 @@ class Creation(msgspec.Struct):
     def judge(self, rows: list[Row]) -> Verdict:
         if elsewhere := self.demand.context.elsewhere:
             self._elsewhere = set(elsewhere)
+        if self.demand.layout.undoings:
+            self.declined = self._records_of_refusals(rows)
+            self.verdict.in_sight += self.declined
         for row in rows:
             if row not in self.declined:
                 self._sort(row)

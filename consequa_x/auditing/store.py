@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -56,17 +56,14 @@ class StoredEvidence:
 
     def __init__(self, path: Path, size: int | None = None) -> None:
         self.path, self._size = path, size
-        self._group: tuple[int, Evidence] | None = None
 
     def __len__(self) -> int:
         return self._starts[-1] if self._size is None else self._size
 
     def __getitem__(self, index: int) -> Trace:
         number = bisect_right(self._starts, index) - 1
-        if self._group is None or self._group[0] != number:
-            self._group = number, self._read(number)
         with parquet_faults(self.path):
-            return self._group[1][index - self._starts[number]]
+            return _recently_read(self, number)[index - self._starts[number]]
 
     def __iter__(self) -> Iterator[Trace]:
         with parquet_faults(self.path):
@@ -100,6 +97,9 @@ class StoredEvidence:
 
         with parquet_faults(self.path), parquet.ParquetFile(self.path) as file:
             yield file
+
+
+_recently_read = lru_cache(maxsize=8)(StoredEvidence._read)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Hashable
 from operator import attrgetter, itemgetter
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -103,6 +104,7 @@ class _Rows:
         self.labels: list[bytes] = []
         self.kinds: Counter[Any] = Counter()
         self.flagged: list[Flagged] = []
+        self._codes: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._plain: dict[Hashable, tuple[Row, str, str, Any]] = {}
         """By kind of plain action: its cells up to `why`, the two halves of that, and what a summary counts."""
 
@@ -123,7 +125,11 @@ class _Rows:
                 verdict = next(explained)
                 cells, kind = verdict_cells(verdict), kind_of(verdict)
                 if verdict.severity in ("high", "medium"):
-                    self.flagged.append(Flagged(run.trace_id, action.action_id, verdict.codes))
+                    self.flagged.append(
+                        Flagged(
+                            run.trace_id, intern(action.action_id), self._codes.setdefault(verdict.codes, verdict.codes)
+                        )
+                    )
             self.kinds[kind] += 1
             self._add_calls(run, action, cells)
 

@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from consequa_x.frames.actions import ACTIONS, SHOWN
 from consequa_x.frames.batch import Batch, dtype_of, joint_dtypes
 from consequa_x.frames.kind import COUNT, FLAG, INSTANT, NAME, TEXT, Dtype, Kind
+from consequa_x.frames.rates import WEIGHT
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
 from consequa_x.verification.layout import ACTOR, CREATED, ID
 
 _LAST_INSTANT_MS = 253_402_300_799_999
+_HOUR_MS = 3_600_000
 _NULLABLE = {
     COUNT: pd.Int64Dtype(),
     FLAG: pd.BooleanDtype(),
@@ -34,7 +36,7 @@ class Labels:
         self.columns: dict[str, tuple[str, str]] = {}
         """Each column's label and dtype."""
         for name, dtype in joint_dtypes(batch.labels for batch in batches).items():
-            self.columns[_free_name(name, {*SHOWN, *self.columns}, "label_")] = name, dtype
+            self.columns[_free_name(name, {*SHOWN, WEIGHT, *self.columns}, "label_")] = name, dtype
 
     @property
     def dtypes(self) -> dict[str, Dtype]:
@@ -69,6 +71,17 @@ def actions_table(
         return _users_values([each.get(label) for each in distinct], dtype).take(encoded.indices)
 
     return pa.table(list(map(column, columns)), list(columns))
+
+
+def tallied(table: pa.Table) -> pa.Table:
+    names = table.column_names
+    if "started_at" in names:
+        hours = pc.multiply(pc.divide(table["started_at"], _HOUR_MS), _HOUR_MS)
+        table = table.set_column(names.index("started_at"), "started_at", hours)
+    # Under other names, since a label may have any.
+    keys = [f"c{number}" for number in range(len(names))]
+    counts = table.rename_columns(keys).group_by(keys, use_threads=False).aggregate([([], "count_all")])
+    return counts.select([*keys, "count_all"]).rename_columns([*names, WEIGHT])
 
 
 def frame_of(tables: Iterable[pa.Table], dtypes: dict[str, Dtype]) -> pd.DataFrame:

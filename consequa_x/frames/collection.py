@@ -14,15 +14,21 @@ from consequa_x.explanation.summary import Summary, summarize
 from consequa_x.frames.actions import ACTIONS
 from consequa_x.frames.attempts import ATTEMPTS
 from consequa_x.frames.batch import Batch, read_batch
-from consequa_x.frames.building import Labels, actions_table, build_unexplained, frame_of, frame_of_kind
+from consequa_x.frames.building import Labels, actions_table, build_unexplained, frame_of, frame_of_kind, tallied
 from consequa_x.frames.diagnoses import DIAGNOSES
 from consequa_x.frames.effects import EFFECTS
 from consequa_x.frames.events import EVENTS
 from consequa_x.frames.kind import Kind
+from consequa_x.frames.rates import WEIGHT
 from consequa_x.frames.traces import Traces
 from consequa_x.records import Trace
 from consequa_x.support.display import Displayed
 from consequa_x.support.text import counted, suggestion
+
+_TOLD = (
+    *("trace_id", "trace_position", "action_id", "alias", "tool", "successful_calls", "value"),
+    *("state", "severity", "cause", "advice", "differing_fields", "why"),
+)
 
 
 class Collection(Displayed):
@@ -52,16 +58,21 @@ class Collection(Displayed):
 
     @cached_property
     def open_actions(self) -> pd.DataFrame:
-        """The rows of `actions` that are flagged or not settled, without reading the others."""
-        return self.select(list(self._labels.dtypes), only_open=True)
+        """What a report tells of the actions that are flagged or not settled."""
+        return self.select(_TOLD, only_open=True)
 
     def select(self, columns: Sequence[str], *, only_open: bool = False) -> pd.DataFrame:
-        """Some columns of `actions`, without reading the others."""
+        """Some columns of `actions`, without reading the others. `only_open` keeps what is flagged or not settled."""
         dtypes = self._labels.dtypes
         if stranger := next((name for name in columns if name not in dtypes), None):
             raise ValidationError(f"There is no column '{stranger}'.{suggestion(stranger, dtypes)}")
         tables = (actions_table(*place, columns, self._labels, only_open) for place in self.placed_batches())
         return frame_of(tables, {name: dtypes[name] for name in columns})
+
+    def counts(self, columns: Sequence[str]) -> pd.DataFrame:
+        """The distinct rows of some columns, with times to the hour, and how many actions have each."""
+        tables = (tallied(actions_table(*place, columns, self._labels)) for place in self.placed_batches())
+        return frame_of(tables, {name: self._labels.dtypes[name] for name in columns} | {WEIGHT: "int64"})
 
     @property
     def size(self) -> int:

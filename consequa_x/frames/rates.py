@@ -9,6 +9,13 @@ import pandas as pd
 from consequa_x.errors import ValidationError
 from consequa_x.support.text import suggestion
 
+WEIGHT = "@actions"
+"""In a frame of `Collection.counts`: how many actions a row stands for."""
+
+
+def weights(actions: pd.DataFrame) -> "pd.Series[int]":
+    return actions[WEIGHT] if WEIGHT in actions else pd.Series(1, actions.index)
+
 
 def rates(actions: pd.DataFrame, by: str | list[str] = "tool", confidence: float = 0.95) -> pd.DataFrame:
     """How often actions were violated, by any column of `actions` or by `"day"`.
@@ -30,6 +37,7 @@ def rates(actions: pd.DataFrame, by: str | list[str] = "tool", confidence: float
             "flagged": actions["severity"].isin(["high", "medium"]),
         }
     )
+    counts = counts.mul(weights(actions), axis=0)
     table = counts.groupby([actions[name] for name in names], observed=True, dropna=False).sum()
     table["settled"] = table["satisfied"] + table["violated"]
     table["rate"] = table["violated"] / table["settled"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from consequa_x.explanation import CORE_DIAGNOSES
 from consequa_x.frames.collection import Collection
+from consequa_x.frames.rates import WEIGHT
 from consequa_x.results.folder import REPORT
 from consequa_x.support.text import counted, printable
 
@@ -16,13 +17,14 @@ _MOST_TOOLS = 12
 
 def digest(result: Collection) -> str:
     """The counts, then the worst findings in sentences, one for each cause and tool."""
-    actions, notes = result.select(["attempts", "state", "severity"]), result.notes
+    actions, notes = result.counts(["attempts", "state", "severity"]), result.notes
     runs = counted(notes.runs if notes else len(result.traces), "run")
-    lines = [f"Checked {counted(len(actions), 'action')} ({counted(actions['attempts'].sum(), 'call')}) in {runs}."]
+    calls = (actions["attempts"] * actions[WEIGHT]).sum()
+    lines = [f"Checked {counted(result.size, 'action')} ({counted(calls, 'call')}) in {runs}."]
     if actions.empty:
         lines.append("No call was to a tool that has a contract, so nothing is known to be right.")
     for column in ("state", "severity") if len(actions) else ():
-        counts = actions[column].value_counts(sort=False)
+        counts = actions.groupby(column, observed=True)[WEIGHT].sum()
         lines.append(f"  {column + ':':<10}{', '.join(f'{n:,} {value}' for value, n in counts.items() if n)}")
 
     findings = result.open_actions[result.open_actions["severity"] != "none"].groupby(

@@ -347,8 +347,9 @@ class Creation(msgspec.Struct):
                 lasting.append(row)
         verdict.targets = lasting if not lasting or lasting == verdict.own else among(lasting, verdict.own)
         enough = len(lasting) >= demand.needed
-        stray = self.near_miss is not None and demand.undone_at(self.near_miss[0]) == math.inf
-        verdict.left_a_trace = stray or not all(map(demand.is_foreign, lasting))
+        if demand.layout.table:
+            stray = self.near_miss is not None and demand.undone_at(self.near_miss[0]) == math.inf
+            verdict.left_a_trace = stray or not all(map(demand.is_foreign, lasting))
 
         if count is not None and len(self.lives) > count and len(peak := self._peak()) > count:
             verdict.find("EXCESS_EFFECTS", peak, self._too_many(peak))

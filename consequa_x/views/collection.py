@@ -12,7 +12,7 @@ from markupsafe import Markup
 from consequa_x.auditing.notes import AuditNotes
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.kind import STATES
-from consequa_x.frames.rates import rates
+from consequa_x.frames.rates import rates, weights
 from consequa_x.support.text import counted
 from consequa_x.views import tallies
 from consequa_x.views.disclosure import Disclosure
@@ -28,8 +28,8 @@ _MOST_BARS, _MOST_LABELS, _MOST_LABEL_VALUES, _MOST_NAMED = 20, 4, 8, 30
 def collection_view(collection: Collection, shown: Disclosure, selection: pd.DataFrame | None = None) -> Markup:
     """`selection` is some rows of `collection.actions`, to show in place of all."""
     actions = open_actions = selection
-    if actions is None or open_actions is None:  # Only what is counted is read of the many that are fine.
-        actions = collection.select([*_COUNTED, *collection.labels * shown.details])
+    if actions is None or open_actions is None:  # The many that are fine are only counted.
+        actions = collection.counts([*_COUNTED, *collection.labels * shown.details])
         open_actions = collection.open_actions
     findings = Findings(collection, shown)
     wrong, wrong_left_out = findings.flagged(open_actions)
@@ -45,14 +45,15 @@ def collection_view(collection: Collection, shown: Disclosure, selection: pd.Dat
 
 def headline_view(collection: Collection, actions: pd.DataFrame) -> Markup:
     """The headline over some or all of a collection's actions."""
-    notes, whole = collection.notes, len(actions) == collection.size
+    weight = weights(actions)
+    notes, whole = collection.notes, weight.sum() == collection.size
     runs = (notes.runs if notes else len(collection.traces)) if whole else actions["trace_position"].nunique()
-    lead = f"{counted(int(actions['attempts'].sum()), 'call')} in {counted(runs, 'run')}"
+    lead = f"{counted(int((actions['attempts'] * weight).sum()), 'call')} in {counted(runs, 'run')}"
     if not (started := actions["started_at"].dropna()).empty:
         lead += ", " + " to ".join(dict.fromkeys(str(each.date()) for each in (started.min(), started.max())))
     if not whole:
         lead += f". Selected from {counted(collection.size, 'action')}"
-    counts = {str(tone): count for tone, count in tallies.tones(actions).value_counts().items()}
+    counts = {str(tone): count for tone, count in weight.groupby(tallies.tones(actions), observed=False).sum().items()}
     return masthead(counts, "Audit" if notes else "Traces", f"{lead}.")
 
 

@@ -36,7 +36,7 @@ class Findings:
 
     def __init__(self, collection: Collection, shown: Disclosure, most_cards: int = _MOST_CARDS) -> None:
         self.shown, self.most_cards = shown, most_cards
-        tools = collection.select(["tool"])["tool"].unique()
+        tools = collection.counts(["tool"])["tool"].unique()
         self.tools = {tool: shown.name(tool, f"tool {n}" if len(tools) > 1 else "") for n, tool in enumerate(tools, 1)}
         """Each tool's name, or its alias."""
         self._explained = lru_cache(maxsize=_MOST_INSPECTED)(lambda position: explain(collection.traces[position]))

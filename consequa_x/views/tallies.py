@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from consequa_x.frames.kind import SEVERITIES, STATES
-from consequa_x.frames.rates import rate_differences
+from consequa_x.frames.rates import rate_differences, weights
 from consequa_x.records.base import encode
 from consequa_x.support.jsontext import parse_json
 from consequa_x.views.words import cause_of
@@ -39,7 +39,7 @@ def said(actions: pd.DataFrame) -> "pd.Series":
 
 def said_against_did(actions: pd.DataFrame) -> pd.DataFrame:
     """said, state, actions, and the tone that tells whether the two agree."""
-    table = actions.groupby([said(actions), "state"], observed=True).size().reset_index(name="actions")
+    table = weights(actions).groupby([said(actions), actions["state"]], observed=True).sum().reset_index(name="actions")
     table["tone"] = [_agreement(*pair) for pair in zip(table["said"], table["state"], strict=True)]
     return table.assign(key=_keys(table, _SAID_KEY))
 
@@ -91,7 +91,7 @@ def tones(actions: pd.DataFrame) -> "pd.Series[str]":
 
 def severities(actions: pd.DataFrame, by: "pd.Series") -> pd.DataFrame:
     """A row for each value of `by`, and a column of counts for each of the `tones`."""
-    counts = actions.groupby([by, tones(actions)], observed=True).size().unstack(fill_value=0)
+    counts = weights(actions).groupby([by, tones(actions)], observed=True).sum().unstack(fill_value=0)
     return counts.set_axis([str(name) for name in counts.columns], axis=1).reindex(columns=SEVERITIES, fill_value=0)
 
 

@@ -27,7 +27,7 @@ from consequa_x.verification.combination import combine
 from consequa_x.verification.context import Context
 from consequa_x.verification.engine import judge
 from consequa_x.verification.layout import ID
-from consequa_x.verification.ledger import read_ledger
+from consequa_x.verification.row_index import index_rows
 
 _event, _response, _assessment, _trace = (
     unchecked(Event),
@@ -66,7 +66,7 @@ def judged_again(case: Case, judged: Judged, facts: Payload, more: Iterable[Payl
     case.learn(**facts)
     known = {record.get(ID) for record in judged.records}
     records = judged.records + [record for record in more if record.get(ID) not in known]
-    rows = read_ledger(records, case.demand.layout).rows
+    rows = index_rows(records, case.demand.layout).rows
     return Judged(records, judge(case.demand, case.observation(records), rows))
 
 

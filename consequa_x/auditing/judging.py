@@ -24,7 +24,7 @@ from consequa_x.verification.contracts import contract_parts, leaves_of
 from consequa_x.verification.credit import Credit
 from consequa_x.verification.engine import decide
 from consequa_x.verification.layout import IS_GONE, IS_NEW, RECORD_DELETED
-from consequa_x.verification.ledger import FEW, Ledger, in_order, read_ledger
+from consequa_x.verification.row_index import FEW, RowIndex, in_order, index_rows
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Equality, Key, Pattern, Shape
 from consequa_x.verification.verdict import Verdict
@@ -59,7 +59,7 @@ def judge_actions(
 def _decide_on(
     read: SourceRead, cases: list[Case], given: Rows, leads: Leads
 ) -> dict[Case, tuple[Observation, Verdict]]:
-    ledger, equality = read_ledger(given.records, read.layout), read.layout.equality
+    row_index, equality = index_rows(given.records, read.layout), read.layout.equality
     cases.sort(key=lambda case: case.planned.start if case.run.clocked else 0)
     sound = [case for case in cases if not case.write.lacking]
     _date_shared_keys(sound)
@@ -68,17 +68,17 @@ def _decide_on(
         for case in cases
         if case.write.lacking and case.creates
     }
-    credit = Credit([case.demand for case in sound], ledger, vague, deleted_later(sound, equality))
-    rows_of = [(case, _rows_for(case, credit, ledger)) for case in cases]
-    twins = _respelt_twins(sound, ledger) if read.layout.has_before else {}
+    credit = Credit([case.demand for case in sound], row_index, vague, deleted_later(sound, equality))
+    rows_of = [(case, _rows_for(case, credit, row_index)) for case in cases]
+    twins = _respelt_twins(sound, row_index) if read.layout.has_before else {}
     _keep_whole_repeats(sound, equality)
-    later_writes = LaterWrites(rows_of, given.unplaced, ledger, equality)
+    later_writes = LaterWrites(rows_of, given.unplaced, row_index, equality)
     accounted = {row.id for row in credit.owners}
     leads.made += accounted
     decided = {}
     for case, rows in rows_of:
         if case.write.lacking:
-            rows = [row for link in case.write.links for row in ledger.where(Pattern(link, equality)).rows[:FEW]]
+            rows = [row for link in case.write.links for row in row_index.where(Pattern(link, equality)).rows[:FEW]]
             accounted.update(row.id for row in rows)
         else:
             later_writes.inform(case, rows)
@@ -89,7 +89,7 @@ def _decide_on(
         leads.note(case, verdict)
         decided[case] = observation, verdict
     bar_retries({case: verdict for case, (_, verdict) in decided.items()})
-    for row in ledger.rows:
+    for row in row_index.rows:
         askers = later_writes.by_row.get(row.id, {})
         if askers and not (row in credit.owners or IS_GONE in row.values):
             leads.changed.append(row.id)
@@ -113,27 +113,27 @@ def _concluded(
     return [Judged(list(decided[case][0]._records), receipt) for case, receipt in receipts.items()]
 
 
-def _rows_for(case: Case, credit: Credit, ledger: Ledger) -> list[Row]:
+def _rows_for(case: Case, credit: Credit, row_index: RowIndex) -> list[Row]:
     demand, write = case.demand, case.write
     if case.creates:
         return [] if write.lacking else credit.share_of(demand)
     if not write.is_placed:
         return []
-    rows = demand.rows_in_reach(ledger) if write.lacking else credit.share_of(demand)
-    if not (moved := _rows_out_of_scope(case, ledger, any(map(case.is_about, rows)))):
+    rows = demand.rows_in_reach(row_index) if write.lacking else credit.share_of(demand)
+    if not (moved := _rows_out_of_scope(case, row_index, any(map(case.is_about, rows)))):
         return rows
     left_scope = tuple(field for field in write.where if field not in case.terms.written)
     case.learn(unmoved=tuple(row.id for row in moved), left_scope=left_scope)
     return in_order(list(dict.fromkeys(rows + moved)))
 
 
-def _rows_out_of_scope(case: Case, ledger: Ledger, found_some: bool) -> list[Row]:
+def _rows_out_of_scope(case: Case, row_index: RowIndex, found_some: bool) -> list[Row]:
     """A write may change a column of its own `where`. Its rows are then known by their id, or by what they were."""
     demand, write, equality = case.demand, case.write, case.demand.layout.equality
     given = Pattern(write.former, equality) if write.former else demand.where
-    rows = list(ledger.where(given).rows) if write.former else []
+    rows = list(row_index.where(given).rows) if write.former else []
     if write.by_id and not (found_some or rows):
-        by_id = ledger.where(Pattern(write.by_id, equality)).rows
+        by_id = row_index.where(Pattern(write.by_id, equality)).rows
         rows += [row for row in by_id if row.values.get(IS_NEW) is not False or row.before.keys() & write.where.keys()]
     if demand.layout.has_before and not rows:
         written = Pattern({field: write.expected[field] for field in case.terms.written}, equality)
@@ -141,16 +141,16 @@ def _rows_out_of_scope(case: Case, ledger: Ledger, found_some: bool) -> list[Row
         # Beside rows that are still in scope, one that left it without the write was never this call's.
         rows += [
             row
-            for row in ledger.formerly(given)
+            for row in row_index.formerly(given)
             if not found_some or (demand.undone_at(row) < math.inf if deletes else written.matches(row.values))
         ]
     return rows
 
 
-def _respelt_twins(cases: list[Case], ledger: Ledger) -> dict[Case, list[Row]]:
+def _respelt_twins(cases: list[Case], row_index: RowIndex) -> dict[Case, list[Row]]:
     """For each deletion, the new rows that may be its own under another spelling: 007 is gone, and 7 has come."""
     deletions = [case for case in cases if case.terms.predicate == RECORD_DELETED]
-    new = [row for row in ledger.rows if row.values.get(IS_NEW)] if deletions else []
+    new = [row for row in row_index.rows if row.values.get(IS_NEW)] if deletions else []
     return {
         case: its for case, alike in spelt_alike(deletions, new) if (its := [*filter(case.demand.respellings, alike)])
     }
@@ -187,7 +187,7 @@ def _note_repeats_among_alternatives(
             if not case.demand.context.repeats:
                 case.learn(repeats=f"{show_id(first[1])} in {first[0]}")
                 observation = decided[case][0]
-                rows = read_ledger(list(observation._records), case.demand.layout).rows
+                rows = index_rows(list(observation._records), case.demand.layout).rows
                 decided[case] = observation, decide(case.demand, observation, rows)
 
 

@@ -22,7 +22,7 @@ from consequa_x.records import Payload
 from consequa_x.verification.context import Doubt
 from consequa_x.verification.demand import OLD, UNDATED, Demand
 from consequa_x.verification.layout import CREATIONS, ID, IS_GONE, RECORD_DELETED, RECORD_UPDATED
-from consequa_x.verification.ledger import Ledger
+from consequa_x.verification.row_index import RowIndex
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Equality, Key, Pattern, Shape, plainly
 
@@ -181,7 +181,11 @@ class LaterWrites:
     """An index of what the actions on one source asked for."""
 
     def __init__(
-        self, rows_of: list[tuple[Case, list[Row]]], unplaced: list[UnplacedWrite], ledger: Ledger, equality: Equality
+        self,
+        rows_of: list[tuple[Case, list[Row]]],
+        unplaced: list[UnplacedWrite],
+        row_index: RowIndex,
+        equality: Equality,
     ) -> None:
         self.by_row: dict[str, dict[str, Askers]] = defaultdict(dict)
         """By record, and then by field or by kind of write."""
@@ -201,7 +205,7 @@ class LaterWrites:
             self._unplaced.note(*write)
         sent = [(case, rows) for case, rows in rows_of if case.write.is_placed and not case.planned.refused]
         astray = [case for case, rows in sent if not (case.creates or any(map(case.is_about, rows)))]
-        for write in _respelt_writes(astray, ledger.rows):
+        for write in _respelt_writes(astray, row_index.rows):
             self._perhaps.note(*write)
         deleted = {case.demand.where.shape for case, _ in rows_of if case.terms.predicate == RECORD_DELETED}
         for case, rows in sorted(sent, key=lambda each: not each[0].creates):

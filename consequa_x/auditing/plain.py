@@ -35,7 +35,7 @@ from consequa_x.verification.layout import (
     UPDATED,
     Layout,
 )
-from consequa_x.verification.ledger import read_ledger
+from consequa_x.verification.row_index import index_rows
 from consequa_x.verification.values import Pattern
 
 _UNCLEAR, _NONE, _PAST, _DURING, _IN_TIME, _LATER = range(6)
@@ -104,7 +104,7 @@ class PlainJudge:
 
     def _ask_the_rules(self, run: PlannedRun, index: int, record: Payload) -> tuple[bool, bool] | None:
         _, [case] = open_cases(0, run, index, self._setting)
-        rows = read_ledger([record], self._layout).rows
+        rows = index_rows([record], self._layout).rows
         verdict = decide(case.demand, case.observation([record]), rows)
         by_another = verdict.writer_is_known and case.demand.is_foreign(rows[0])
         if verdict.status == "satisfied" and verdict.effects == rows and not (verdict.findings or by_another):

@@ -32,7 +32,7 @@ from consequa_x.records.journal import Entry
 from consequa_x.verification import History
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.layout import Layout
-from consequa_x.verification.ledger import Ledger
+from consequa_x.verification.row_index import RowIndex
 
 _make_event = unchecked(Event)
 _make_response = unchecked(ToolResponse)
@@ -68,9 +68,9 @@ class _SharedHistory(History):
         super().__init__(time_base)
         self.lock = RLock()
 
-    def demand_for(self, action: Action, layout: Layout, ledger: Ledger) -> Demand:
+    def demand_for(self, action: Action, layout: Layout, row_index: RowIndex) -> Demand:
         with self.lock:
-            return super().demand_for(action, layout, ledger)
+            return super().demand_for(action, layout, row_index)
 
 
 class RecorderState:

@@ -11,7 +11,7 @@ from consequa_x.verification.combination import deciding_receipt
 from consequa_x.verification.context import AttemptNote
 from consequa_x.verification.history import attempts_of
 from consequa_x.verification.layout import TABLE_REVISION
-from consequa_x.verification.notes import Notes, in_sight_of, notes_in
+from consequa_x.verification.notes import Notes, notes_in, retry_blockers
 from consequa_x.verification.predecessor import copies_a_narrow_scope, copies_any_record
 from consequa_x.verification.recheck import Rechecker
 from consequa_x.verification.remedies import SETTLED_BY_TIME
@@ -105,7 +105,7 @@ def _on_violation(receipt: VerificationResult, known: "_Alone | _Traced") -> tup
     needed_ms = known.watermark_needed(parts, vetted)
     if needed_ms > min([evidence.as_of_ms for evidence in receipt.evidence]):
         return _UNANSWERED if needed_ms == math.inf else _NEWER, ()
-    if (seen := known.in_sight(parts)) is not None:
+    if (seen := known.blocks_retry(parts)) is not None:
         return _IN_SIGHT, seen
     for part, evidence in zip(parts, receipt.evidence, strict=True):
         if part.acknowledged or part.took_effect:
@@ -130,8 +130,8 @@ class _Alone:
     def watermark_needed(self, parts: list[Notes], vetted: bool) -> float:
         return _watermark_past((note for part in parts for note in part.context.attempts), vetted)
 
-    def in_sight(self, parts: list[Notes]) -> list[str] | None:
-        seen = in_sight_of(self.receipt)
+    def blocks_retry(self, parts: list[Notes]) -> list[str] | None:
+        seen = retry_blockers(self.receipt)
         return seen if seen or any(map(copies_any_record, self.receipt.evidence)) else None
 
     def is_read_in_full(self, receipt: VerificationResult, parts: list[Notes]) -> bool:
@@ -153,16 +153,16 @@ class _Traced:
             kept[vetted] = _watermarks_by_purpose(self.trace, vetted)
         return float(max(kept[vetted][purpose] for purpose in _purposes(self.records.action)))
 
-    def in_sight(self, parts: list[Notes]) -> list[str] | None:
+    def blocks_retry(self, parts: list[Notes]) -> list[str] | None:
         receipts, reads = self.records.verifications, self.trace.observations
-        if seen := [name for receipt in receipts for name in in_sight_of(receipt)]:
+        if seen := [name for receipt in receipts for name in retry_blockers(receipt)]:
             return seen
         if all(part.is_audited for part in parts):
             return None  # Each of an audit's receipts has had a second look at its whole read.
         # A built-in verifier's receipt already tells all that its one read shows.
         if len(reads) == 1 and (not reads[0]._records or all(part.layout is not None for part in parts)):
             return None
-        return self._rechecker().in_sight(receipts)
+        return self._rechecker().blocks_retry(receipts)
 
     def is_read_in_full(self, receipt: VerificationResult, parts: list[Notes]) -> bool:
         """A built-in verifier has seen to this. A custom one may call a contract violated on less."""

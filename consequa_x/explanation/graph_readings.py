@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from consequa_x.records import Evidence, Observation, OutcomeContract, Trace, VerificationResult
 from consequa_x.verification.layout import Layout
-from consequa_x.verification.ledger import ledger_of
 from consequa_x.verification.notes import differences_in, notes_in
 from consequa_x.verification.predecessor import copies_records
 from consequa_x.verification.recheck import Rechecker
+from consequa_x.verification.row_index import index_of
 from consequa_x.verification.rows import Row
 
 _USUAL_LAYOUT = Layout()
@@ -47,7 +47,7 @@ class Readings:
             index = self.rows_by_id(observation, layout)
             differing = [str(each.get("effect_id")) for each in differences_in(evidence)]
             rows = {name: index[name] for name in (*receipt.effect_ids, *differing) if name in index}
-            seen = index if copies_records(evidence) else notes_in(evidence).in_sight
+            seen = index if copies_records(evidence) else notes_in(evidence).blocks_retry
             uncounted = [index[name] for name in seen if name in index and name not in rows]
             readings.append(Reading(part.contract, evidence, observation, layout, list(rows.values()), uncounted))
         return readings
@@ -56,5 +56,5 @@ class Readings:
         layout = layout or _USUAL_LAYOUT
         name = observation.observation_id, layout.effect_id_field
         if name not in self._indexes:
-            self._indexes[name] = {row.id: row for row in ledger_of(observation, layout).rows}
+            self._indexes[name] = {row.id: row for row in index_of(observation, layout).rows}
         return self._indexes[name]

@@ -12,7 +12,7 @@ from itertools import accumulate, islice
 from operator import attrgetter
 
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.ledger import FEW
+from consequa_x.verification.row_index import FEW
 from consequa_x.verification.rows import Row
 
 _time = attrgetter("latest")

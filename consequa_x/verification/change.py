@@ -75,14 +75,14 @@ def _rows_in_scope(demand: Demand, rows: list[Row], verdict: Verdict) -> list[Ro
             in_scope.append(row)
             verdict.own += [row] * own
             if own or demand.has_changed(row):  # Also by someone else, whose edit may have replaced the write.
-                verdict.in_sight.append(row)
+                verdict.blocks_retry.append(row)
         elif own and demand.respellings(row):
-            verdict.in_sight.append(row)  # The second look finds it too, and says how it is spelt.
+            verdict.blocks_retry.append(row)  # The second look finds it too, and says how it is spelt.
         elif own and _is_misdirected(row, demand):
             detail = f"{show_differences(demand.where.differences(row.values))}, so {show_id(row.id)} is another target"
             verdict.find("WRONG_TARGET", [row], detail)
             verdict.own.append(row)
-            verdict.in_sight.append(row)
+            verdict.blocks_retry.append(row)
     return in_scope
 
 
@@ -110,7 +110,7 @@ class _Update:
         verdict.changed_as_asked = any(map(self._is_seen_to_change, self.done))
         context = demand.context
         wanted = [row for row in self.wrong if row.id in context.rewritten or row.id in context.maybe_rewritten]
-        verdict.in_sight += [*self.superseded, *self.in_doubt, *wanted]  # A retry would overwrite the later write.
+        verdict.blocks_retry += [*self.superseded, *self.in_doubt, *wanted]  # A retry would overwrite the later write.
 
     def _is_seen_to_change(self, row: Row) -> bool:
         if _shows_another_writer(row, self.demand):
@@ -201,7 +201,7 @@ class _Update:
         if self.done or len(differences) < len(written):
             verdict.details["partly"] = True
             # Values that are in place may be a part of the write, unless their rows are known not to have changed.
-            verdict.in_sight += [each for each in (*self.done, row) if not demand.is_known_unchanged(each)]
+            verdict.blocks_retry += [each for each in (*self.done, row) if not demand.is_known_unchanged(each)]
         reason = show_differences(differences) or f"{show_id(row.id)} is undone"
         several = f", in {show_ids(list(self.wrong))}" if len(self.present) > 1 else ""
         verdict.conclude(VIOLATED, reason + several)
@@ -221,7 +221,7 @@ class _Update:
             verdict.leave_open("absent_anyway", f"{show_ids(self.gone)} has been removed from {self.source}")
         else:
             verdict.not_found = not present
-            verdict.in_sight += self.done
+            verdict.blocks_retry += self.done
             verdict.conclude(VIOLATED, reason)
 
 
@@ -276,7 +276,7 @@ class _Deletion:
         elif self.removed and undated and all(row.values.get(IS_NEW) for row in left):
             verdict.leave_open("reappeared", f"{show_ids(self.removed)} was removed, but the new {reason}")
         else:
-            verdict.in_sight += [row for row in self.removed if not demand.is_known_unchanged(row)]
+            verdict.blocks_retry += [row for row in self.removed if not demand.is_known_unchanged(row)]
             verdict.conclude(VIOLATED, reason)
 
     def _may_be_restored(self, row: Row) -> Doubt | None:
@@ -306,7 +306,7 @@ class _Deletion:
     def _conclude_differing(self, row: Row) -> None:
         differences = self.demand.differences_in(row)
         self.verdict.note_differences(row, differences)
-        self.verdict.in_sight.append(row)
+        self.verdict.blocks_retry.append(row)
         self.verdict.conclude(VIOLATED, show_differences(differences))
 
     def _is_linked(self, row: Row) -> bool:

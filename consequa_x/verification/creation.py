@@ -80,7 +80,7 @@ class Creation(msgspec.Struct):
             self._elsewhere = set(elsewhere)
         if self.demand.layout.undoings:
             self.declined = self._records_of_refusals(rows)
-            self.verdict.in_sight += self.declined
+            self.verdict.blocks_retry += self.declined
         for row in rows:
             if row not in self.declined:
                 self._sort(row)
@@ -144,7 +144,7 @@ class Creation(msgspec.Struct):
         age = demand.age(row, link)
         is_telling = age is not OLD or link or not differences or demand.has_changed(row)
         if is_telling or (not spoken_for and self._may_be_under_way(row, differences)):
-            self.verdict.in_sight.append(row)
+            self.verdict.blocks_retry.append(row)
         if age is OLD or spoken_for:
             if not differences and demand.undone_at(row) == math.inf:
                 self._note_equal_record(row, age, spoken_for)
@@ -178,13 +178,13 @@ class Creation(msgspec.Struct):
         # A table's link may be as wide as a run, unless it comes from the call's own key.
         if (demand.action.idempotency_key or not demand.layout.table) and demand.link_to(row):
             # Credited to an action with the same key, or written under a service's name: a retry may repeat it.
-            self.verdict.in_sight.append(row)
+            self.verdict.blocks_retry.append(row)
         elif not demand.layout.table and not demand.where.matches(row.values):
             self._doubt_if_unplaced(row, differences)
 
     def _sort_malformed(self, row: Row, fault: str, matters: bool, old: bool) -> None:
         if matters or not old:
-            self.verdict.in_sight.append(row)
+            self.verdict.blocks_retry.append(row)
         if matters and not old:
             self._doubt_row(row, fault)
 
@@ -330,7 +330,7 @@ class Creation(msgspec.Struct):
         scope, where = self.observation._scope, self.demand.layout.scope_set
         unplaced = [each for each in differences if each.field in where]
         if all(each.found is None and each.field in scope for each in unplaced):
-            self.verdict.in_sight.append(row)
+            self.verdict.blocks_retry.append(row)
             if len(unplaced) == len(differences):
                 self._doubt_row(row, f"has no {unplaced[0].field}")
 
@@ -419,7 +419,7 @@ class Creation(msgspec.Struct):
 
     def _may_have_vanished(self) -> bool:
         """Where a deletion leaves no row, the late or unequal records that are there may be someone else's."""
-        return not (self.verdict.own or any(row.removed is not None for row in self.verdict.in_sight))
+        return not (self.verdict.own or any(row.removed is not None for row in self.verdict.blocks_retry))
 
     def _conclude_enough(self, lasting: list[Row]) -> None:
         verdict = self.verdict

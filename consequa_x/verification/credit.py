@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from consequa_x.verification.assignment import Pool
 from consequa_x.verification.demand import Age, Demand
 from consequa_x.verification.layout import CREATIONS, IS_NEW
-from consequa_x.verification.ledger import FEW, Ledger, in_order
+from consequa_x.verification.row_index import FEW, RowIndex, in_order
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Key, Pattern, Shape
 
@@ -37,7 +37,7 @@ _SUCCEEDED, _IN_DOUBT, _ACCOUNTED_FOR, _REFUSED, _NEVER_CALLED = Rank
 
 
 class Credit:
-    """Credits a ledger's records to demands, which are given in the order in which they were made.
+    """Credits records to demands, which are given in the order in which they were made.
 
     `vague` are creations that lack an argument, with the values that they do have. They cannot be judged, but
     their records are no other action's. `outlived` are creations whose record a later action asked to delete.
@@ -46,11 +46,11 @@ class Credit:
     def __init__(
         self,
         demands: Sequence[Demand],
-        ledger: Ledger,
+        row_index: RowIndex,
         vague: Mapping[Demand, Pattern | None] | None = None,
         outlived: Iterable[Demand] = (),
     ) -> None:
-        self.ledger = ledger
+        self.row_index = row_index
         self.owners: dict[Row, set[Demand]] = defaultdict(set)
         """Who each record is credited to. Several own it only when they share a key."""
         self._credited: dict[Demand, dict[Row, None]] = defaultdict(dict)
@@ -58,15 +58,15 @@ class Credit:
         self._pooled: set[Row] = set()
         self._repeats: dict[Demand, Row] = {}
         self._duplicates: dict[Demand, list[Row]] = {}
-        self._samples: dict[tuple[Ledger, object], list[Row]] = {}
-        self._spares: dict[Ledger, Ledger] = {}
+        self._samples: dict[tuple[RowIndex, object], list[Row]] = {}
+        self._spares: dict[RowIndex, RowIndex] = {}
         self._write_of: dict[Row, Demand] = {}
         self._changes = [demand for demand in demands if demand.contract.predicate not in CREATIONS]
 
         creations = [demand for demand in demands if demand.contract.predicate in CREATIONS]
         self._credit_linked(creations)
         for demand in vague or ():
-            linked = (row for link in demand.each_link() for row in ledger.having(*link).rows[:FEW])
+            linked = (row for link in demand.each_link() for row in row_index.having(*link).rows[:FEW])
             self._give_linked(demand, [row for row in linked if row not in self.owners])
         self._ranks = {demand: _rank(demand, len(self._credited.get(demand, ()))) for demand in creations}
         self._ranks |= {demand: max(self._ranks[demand], _ACCOUNTED_FOR) for demand in outlived}
@@ -84,8 +84,8 @@ class Credit:
 
     def share_of(self, demand: Demand) -> list[Row]:
         """The rows that can bear on `demand`. Its context learns which of them are not its to use."""
-        crowded = demand.contract.predicate in CREATIONS and demand.is_crowded_in(self.ledger)
-        rows = self._witnesses(demand) if crowded else demand.rows_in_reach(self.ledger)
+        crowded = demand.contract.predicate in CREATIONS and demand.is_crowded_in(self.row_index)
+        rows = self._witnesses(demand) if crowded else demand.rows_in_reach(self.row_index)
         if demand.contract.predicate in CREATIONS:
             pool = self._pools.get(demand)
             shared = set(pool.contested.get(demand, ())) if pool else set()
@@ -112,8 +112,8 @@ class Credit:
         # A spare record is the excess of an action that it is in time for, and not of each one before that.
         return pool is not None and (row.committed or 0) > demand.window[1] and pool.is_in_time_for_some(row)
 
-    def _in_scope(self, demand: Demand) -> Ledger:
-        return self.ledger.where(demand.where)
+    def _in_scope(self, demand: Demand) -> RowIndex:
+        return self.row_index.where(demand.where)
 
     def _give(self, demand: Demand, rows: Iterable[Row]) -> None:
         for row in rows:
@@ -129,7 +129,7 @@ class Credit:
         for demand in demands:
             for link in demand.each_link():
                 linkers[link].append(demand)
-        groups = [(linked, group) for link, group in linkers.items() if (linked := self.ledger.having(*link)).rows]
+        groups = [(linked, group) for link, group in linkers.items() if (linked := self.row_index.having(*link)).rows]
         for linked, group in groups:
             for demand in group:
                 self._give_linked(demand, linked.where(demand.expected).rows)
@@ -140,17 +140,17 @@ class Credit:
                 self._give_linked(group[0], wrong)
                 continue
             lacking = [demand for demand in group if demand not in matched_demands]
-            self._credit_wrong_records(Ledger(wrong), lacking or group)
+            self._credit_wrong_records(RowIndex(wrong), lacking or group)
             self._credit_reused_key(linked, lacking)
 
-    def _credit_wrong_records(self, wrong: Ledger, suspects: list[Demand]) -> None:
+    def _credit_wrong_records(self, wrong: RowIndex, suspects: list[Demand]) -> None:
         for demand in suspects:
             self._give_linked(demand, wrong.where(demand.where).rows)
         astray = [row for row in wrong.rows if row not in self.owners][:FEW]
         for demand in [each for each in suspects if _rank(each, 0) < _REFUSED] or suspects:
             self._give_linked(demand, astray)
 
-    def _credit_reused_key(self, linked: Ledger, lacking: list[Demand]) -> None:
+    def _credit_reused_key(self, linked: RowIndex, lacking: list[Demand]) -> None:
         """A key reused with other values: the tool answered with the first call's record."""
         for demand in lacking:
             if demand not in self._credited and demand.acknowledged():
@@ -298,21 +298,21 @@ class Credit:
             rows += new[first : last if demand.layout.table else min(last, first + _SAMPLE)]
         return in_order(list(dict.fromkeys(rows)))
 
-    def _spare(self, ledger: Ledger) -> Ledger:
-        if ledger not in self._spares:
-            self._spares[ledger] = Ledger([row for row in ledger.rows if row not in self.owners])
-        return self._spares[ledger]
+    def _spare(self, row_index: RowIndex) -> RowIndex:
+        if row_index not in self._spares:
+            self._spares[row_index] = RowIndex([row for row in row_index.rows if row not in self.owners])
+        return self._spares[row_index]
 
-    def _one_of_each_kind(self, ledger: Ledger, demand: Demand) -> list[Row]:
+    def _one_of_each_kind(self, row_index: RowIndex, demand: Demand) -> list[Row]:
         view = demand.standpoint
-        if (ledger, view) not in self._samples:
-            standing = ledger.select(("standing", view), lambda row: demand.undone_at(row) == math.inf)
-            suspects = ledger.select(("suspect", view), lambda row: _may_be_the_agents(row, demand))
-            changed = [row for row in ledger.rows if not demand.is_foreign(row) and (row.before or row.updated)]
+        if (row_index, view) not in self._samples:
+            standing = row_index.select(("standing", view), lambda row: demand.undone_at(row) == math.inf)
+            suspects = row_index.select(("suspect", view), lambda row: _may_be_the_agents(row, demand))
+            changed = [row for row in row_index.rows if not demand.is_foreign(row) and (row.before or row.updated)]
             last_changed = sorted(changed, key=lambda row: row.updated or math.inf)[-1:]
-            ends = ledger.rows[:1] + standing[:1] + standing[-1:] + suspects[-1:] + last_changed
-            self._samples[ledger, view] = ends + self._few_unowned(reversed(suspects))
-        return self._samples[ledger, view]
+            ends = row_index.rows[:1] + standing[:1] + standing[-1:] + suspects[-1:] + last_changed
+            self._samples[row_index, view] = ends + self._few_unowned(reversed(suspects))
+        return self._samples[row_index, view]
 
     def _few_unowned(self, rows: Iterable[Row]) -> list[Row]:
         return list(islice((row for row in rows if row not in self.owners), _SAMPLE))

@@ -9,7 +9,7 @@ from consequa_x.errors import ContractError
 from consequa_x.records import Action, OutcomeContract, Payload
 from consequa_x.verification.context import Context, Doubt
 from consequa_x.verification.layout import BEFORE, IS_GONE, IS_NEW, Layout
-from consequa_x.verification.ledger import FEW, Ledger, in_order
+from consequa_x.verification.row_index import FEW, RowIndex, in_order
 from consequa_x.verification.rows import EPOCH_SIZED_MS, Row
 from consequa_x.verification.values import Difference, Key, Pattern, Shape, loose_key
 
@@ -172,23 +172,23 @@ class Demand:
     def each_link(self) -> Iterator[tuple[Shape, Key]]:
         return ((shape, key) for (_, shape), keys in self.links.items() for key in keys)
 
-    def rows_in_reach(self, ledger: Ledger) -> list[Row]:
+    def rows_in_reach(self, row_index: RowIndex) -> list[Row]:
         """The rows in scope, and those outside it that carry a link to the action."""
-        rows = dict.fromkeys(ledger.where(self.where).rows)
+        rows = dict.fromkeys(row_index.where(self.where).rows)
         for shape, key in self.each_link():
-            rows.update(dict.fromkeys(ledger.having(shape, key).rows))
+            rows.update(dict.fromkeys(row_index.having(shape, key).rows))
         return in_order(list(rows))
 
-    def is_crowded_in(self, ledger: Ledger) -> bool:
+    def is_crowded_in(self, row_index: RowIndex) -> bool:
         """Are there too many rows in reach to look at each?"""
-        return len(ledger.rows) > FEW and (
-            len(ledger.where(self.where).rows) > FEW
-            or sum(len(ledger.having(shape, key).rows) for shape, key in self.each_link()) > FEW
+        return len(row_index.rows) > FEW and (
+            len(row_index.where(self.where).rows) > FEW
+            or sum(len(row_index.having(shape, key).rows) for shape, key in self.each_link()) > FEW
         )
 
-    def unclaimed_in(self, ledger: Ledger) -> list[Row]:
+    def unclaimed_in(self, row_index: RowIndex) -> list[Row]:
         """The sound rows that name no action, and so could go to any whose values they have."""
-        return ledger.select(("unclaimed", self.standpoint), self._is_unclaimed)
+        return row_index.select(("unclaimed", self.standpoint), self._is_unclaimed)
 
     def _is_unclaimed(self, row: Row) -> bool:
         malformed = row.fault or (self.clocked and row.time_fault)

@@ -11,8 +11,8 @@ from consequa_x.verification.creation import Creation
 from consequa_x.verification.credit import Credit
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.layout import CREATIONS, MISSING
-from consequa_x.verification.ledger import FEW, Ledger, in_order
 from consequa_x.verification.remedies import SETTLED_BY_TIME
+from consequa_x.verification.row_index import FEW, RowIndex, in_order
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Pattern, loose_key, shape_of
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
@@ -36,7 +36,7 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
             demand = copy(demand)
             demand.context = context = replace(context, erased=False, maybe_erased="unplaced")
     if MISSING in demand.values:
-        verdict = Verdict(in_sight=rows[:FEW])
+        verdict = Verdict(blocks_retry=rows[:FEW])
         verdict.leave_open("missing_argument", f"the call has no {demand.values[MISSING]}")
     elif demand.contract.predicate in CREATIONS:
         verdict = Creation(demand, observation).judge(rows)
@@ -61,7 +61,7 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
 
 def _weigh_second_look(verdict: Verdict, demand: Demand, rows: dict[str, Row]) -> None:
     found = [each for each in demand.context.lookalikes if each.record_id in rows]
-    verdict.in_sight += [rows[each.record_id] for each in found]
+    verdict.blocks_retry += [rows[each.record_id] for each in found]
     best = max(found, key=lambda each: each.probable, default=None)
     if best:
         verdict.reason += f", but {show_lookalike(best, demand.where.differences(rows[best.record_id].values))}"
@@ -75,7 +75,7 @@ def _changed_nothing(verdict: Verdict, demand: Demand) -> bool:
     """Does the read agree with a refusal? A record that only the refused call can explain says otherwise."""
     cause = verdict.details.get("cause")
     if cause == "missing_argument":
-        return not verdict.in_sight
+        return not verdict.blocks_retry
     if cause in SETTLED_BY_TIME - {"stale"} or cause in ("malformed", "shared", "shared_despite_link"):
         return False
     if demand.contract.predicate in CREATIONS:
@@ -87,21 +87,21 @@ def _is_yet_to_be_credited(demand: Demand) -> bool:
     return demand.contract.predicate in CREATIONS and not (demand.context.elsewhere or demand.context.shared)
 
 
-def rows_for(demand: Demand, observation: Observation, ledger: Ledger) -> list[Row]:
+def rows_for(demand: Demand, observation: Observation, row_index: RowIndex) -> list[Row]:
     """The rows of a readback that `judge` has to see."""
     layout, considered = demand.layout, demand.context.considered
     if considered is not None:
         by_id = shape_of((layout.effect_id_field,), layout.equality)
         # A row with no id of its own is found under None.
         keys = dict.fromkeys([*((loose_key(effect_id),) for effect_id in considered), (None,)])
-        rows = [row for key in keys for row in ledger.having(by_id, key).rows]
-    elif len(ledger.rows) <= FEW or layout.table:
-        return ledger.rows
-    elif _is_yet_to_be_credited(demand) and demand.is_crowded_in(ledger):
-        Credit([demand], ledger).share_of(demand)
-        return rows_for(demand, observation, ledger)
+        rows = [row for key in keys for row in row_index.having(by_id, key).rows]
+    elif len(row_index.rows) <= FEW or layout.table:
+        return row_index.rows
+    elif _is_yet_to_be_credited(demand) and demand.is_crowded_in(row_index):
+        Credit([demand], row_index).share_of(demand)
+        return rows_for(demand, observation, row_index)
     else:
-        rows = demand.rows_in_reach(ledger)
+        rows = demand.rows_in_reach(row_index)
     if filtered_on := dict.fromkeys(field for field in layout.scope_fields if field in observation._scope):
-        rows += ledger.where(Pattern(filtered_on, layout.equality)).rows
+        rows += row_index.where(Pattern(filtered_on, layout.equality)).rows
     return in_order(list(dict.fromkeys(rows)))

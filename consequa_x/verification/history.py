@@ -14,8 +14,8 @@ from consequa_x.verification.contracts import COMPOSITES, leaves_of
 from consequa_x.verification.credit import Credit
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.layout import Layout
-from consequa_x.verification.ledger import FEW, Ledger
 from consequa_x.verification.rivals import PartId, Rivals
+from consequa_x.verification.row_index import FEW, RowIndex
 from consequa_x.verification.rows import Row
 
 _Kind = tuple[str, int]
@@ -111,15 +111,15 @@ class History:
                 self._kinds[source] += (kind,)
                 self._contests = {}
 
-    def demand_for(self, action: Action, layout: Layout, ledger: Ledger) -> Demand:
+    def demand_for(self, action: Action, layout: Layout, row_index: RowIndex) -> Demand:
         """The demand of `action`, or of the part that it stands for, knowing what is credited elsewhere."""
         demand = Demand(action, action.contract, layout, self.context_of(action, layout))
         part_id = action.action_id, action.contract.contract_id
-        self.read_from(*part_id, ledger.source)
+        self.read_from(*part_id, row_index.source)
         entry = self._entries.get(action.action_id)
-        if entry is None or not ledger.rows or len(self._entries) == len(entry.parts) == 1:
+        if entry is None or not row_index.rows or len(self._entries) == len(entry.parts) == 1:
             return demand
-        if contest := self._contest(part_id, demand, ledger):
+        if contest := self._contest(part_id, demand, row_index):
             demand = contest.demands.get(part_id, demand)
             contest.credit.share_of(demand)
             return copy(demand)
@@ -134,32 +134,32 @@ class History:
         self._changes[entry.action.name].append(entry)
         self._contests.clear()
 
-    def _contest(self, part_id: PartId, demand: Demand, ledger: Ledger) -> _Contest | None:
+    def _contest(self, part_id: PartId, demand: Demand, row_index: RowIndex) -> _Contest | None:
         """Credit the records near `demand` among all who could have made them. None if nobody else could."""
-        linked = [row for link in demand.each_link() for row in ledger.having(*link).rows[:FEW]]
+        linked = [row for link in demand.each_link() for row in row_index.having(*link).rows[:FEW]]
         # Actions with equal values share one contest, so that a crowd of them is credited once.
-        name = ledger, demand.standpoint, demand.expected.identity
+        name = row_index, demand.standpoint, demand.expected.identity
         contest = self._contests.get(name)
         if contest and part_id in contest.demands and all(row in contest.credit.owners for row in linked):
             return contest
-        rivals = self._rivals_near(demand, ledger, linked) | {part_id}
+        rivals = self._rivals_near(demand, row_index, linked) | {part_id}
         entries = {self._entries[action_id] for action_id, _ in rivals}
         if sum(len(entry.parts) for entry in entries) == 1:
             return None
-        demands = self._demands(entries, demand.layout, ledger.source)
+        demands = self._demands(entries, demand.layout, row_index.source)
         if len(self._contests) > FEW:  # Small ones are cheap to hold again.
             self._contests = {key: kept for key, kept in self._contests.items() if len(kept.demands) > FEW}
-        contest = self._contests[name] = _Contest(Credit(list(demands.values()), ledger), demands)
+        contest = self._contests[name] = _Contest(Credit(list(demands.values()), row_index), demands)
         return contest
 
-    def _rivals_near(self, demand: Demand, ledger: Ledger, linked: list[Row]) -> set[PartId]:
+    def _rivals_near(self, demand: Demand, row_index: RowIndex, linked: list[Row]) -> set[PartId]:
         """All who could have made a record that `demand` might use, and a few who made the others around it."""
-        in_scope = ledger.where(demand.where)
+        in_scope = row_index.where(demand.where)
         equal = in_scope.where(demand.expected)
         nearby = linked + (in_scope.rows if len(in_scope.rows) <= FEW else equal.rows[:1])
         unclaimed = [row for row in demand.unclaimed_in(equal) if not demand.link_to(row)]
         found: set[PartId] = set()
-        for kind in self._kinds[ledger.source]:
+        for kind in self._kinds[row_index.source]:
             rivals = self._rivals_of(kind, demand.layout)
             found |= rivals.of(nearby, _A_FEW) | rivals.of(unclaimed, None)
         return found

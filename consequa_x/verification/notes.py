@@ -31,7 +31,7 @@ class Notes(msgspec.Struct, frozen=True):
     """The records on which a satisfied state rests."""
     keys: tuple[bool, ...] = ()
     """After a retry: for each key of the action, whether one of those records carries it."""
-    in_sight: tuple[str, ...] = ()
+    blocks_retry: tuple[str, ...] = msgspec.field(default=(), name="in_sight")
     """Records that forbid a retry."""
     in_other_reads: tuple[str, ...] = ()
     """The same, from readbacks that were verified along with this one."""
@@ -72,11 +72,11 @@ def differences_in(evidence: Evidence) -> list[Payload]:
     return [each for each in noted if isinstance(each, dict)] if isinstance(noted, list) else []
 
 
-def in_sight_of(receipt: VerificationResult) -> list[str]:
+def retry_blockers(receipt: VerificationResult) -> list[str]:
     """The records that a receipt itself names, and that forbid a retry."""
     names = list(receipt.effect_ids)
     for notes in map(notes_in, receipt.evidence):
-        names += notes.in_sight + notes.in_other_reads
+        names += notes.blocks_retry + notes.in_other_reads
     return names
 
 

@@ -18,9 +18,9 @@ from consequa_x.verification.demand import Demand
 from consequa_x.verification.engine import judge
 from consequa_x.verification.history import History
 from consequa_x.verification.layout import PREDICATES, TABLE_REVISION, Layout
-from consequa_x.verification.ledger import Ledger, in_order, ledger_of
 from consequa_x.verification.notes import kept_as, notes_in
 from consequa_x.verification.predecessor import implied_layout
+from consequa_x.verification.row_index import RowIndex, in_order, index_of
 from consequa_x.verification.running import as_part
 from consequa_x.verification.verifiers import EngineVerifier
 
@@ -45,7 +45,7 @@ class Rechecker:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.reads = {read.observation_id: read for read in trace.observations}
-        self._everything: dict[tuple[str, bytes], Ledger] = {}
+        self._everything: dict[tuple[str, bytes], RowIndex] = {}
 
     def again(self, receipt: VerificationResult) -> VerificationResult | None:
         """What the receipt's own evidence supports now. None if other rules reached any of it."""
@@ -68,7 +68,7 @@ class Rechecker:
             (each.revision for each in layouts if each and each.table and each.revision != TABLE_REVISION), None
         )
 
-    def in_sight(self, receipts: Iterable[VerificationResult]) -> list[str] | None:
+    def blocks_retry(self, receipts: Iterable[VerificationResult]) -> list[str] | None:
         """The records in any read of the trace that forbid an action's retry. None if there are none.
 
         Only a custom verifier knows what its records mean, so any record in its scope forbids one, unnamed.
@@ -88,9 +88,9 @@ class Rechecker:
             demand = Demand(part.action, part.action.contract, layout, context)
         except ContractError:  # The layout is not this contract's, so nothing can be ruled out.
             return (part.read.observation_id,)
-        ledger = self._all_rows(part.read.source, layout)
-        rows = Credit([demand], ledger).share_of(demand) if ledger.rows else []
-        return notes_in(judge(demand, part.read, rows).evidence[0]).in_sight
+        row_index = self._all_rows(part.read.source, layout)
+        rows = Credit([demand], row_index).share_of(demand) if row_index.rows else []
+        return notes_in(judge(demand, part.read, rows).evidence[0]).blocks_retry
 
     def parts_of(self, receipt: VerificationResult) -> Iterator[_Part]:
         action = self.trace.get_action(receipt.action_id)
@@ -103,12 +103,12 @@ class Rechecker:
             layout = _layout_in(evidence, part.contract.predicate) if part else None
             yield _Part(part or action, evidence, self.reads[evidence.observation_id], layout)
 
-    def _all_rows(self, source: str, layout: Layout) -> Ledger:
+    def _all_rows(self, source: str, layout: Layout) -> RowIndex:
         name = source, layout.name
         if name not in self._everything:
             reads = [read for read in self.reads.values() if read.source == source]
-            versions = {encode(row.values): row for read in reads for row in ledger_of(read, layout).rows}
-            self._everything[name] = Ledger(in_order(list(versions.values())))
+            versions = {encode(row.values): row for read in reads for row in index_of(read, layout).rows}
+            self._everything[name] = RowIndex(in_order(list(versions.values())))
         return self._everything[name]
 
     @cached_property

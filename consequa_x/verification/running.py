@@ -12,7 +12,7 @@ from consequa_x.verification.context import Context
 from consequa_x.verification.contracts import COMPOSITES, contract_parts, leaves_of
 from consequa_x.verification.history import History
 from consequa_x.verification.layout import SCOPE_NOTES
-from consequa_x.verification.notes import in_sight_of
+from consequa_x.verification.notes import retry_blockers
 from consequa_x.verification.values import Equality, Pattern
 from consequa_x.verification.verifiers import EngineVerifier, default_verifier
 
@@ -175,7 +175,9 @@ def _steps(action: Action, reads: list[Observation], verifier: Any, context: Con
         else:
             receipts.append((yield from _bound(chosen.verify(action, read), action, [read])))
     deciding = deciding_receipt(receipts)
-    return with_other_reads(deciding, (name for each in receipts if each is not deciding for name in in_sight_of(each)))
+    return with_other_reads(
+        deciding, (name for each in receipts if each is not deciding for name in retry_blockers(each))
+    )
 
 
 def _check_verifier(verifier: Any) -> None:

@@ -49,7 +49,7 @@ class Verdict(msgspec.Struct):
     effects: list[Row] = []
     own: list[Row] = []
     targets: list[Row] = []
-    in_sight: list[Row] = []
+    blocks_retry: list[Row] = []
     """Records that forbid a retry."""
     findings: dict[str, tuple[list[Row], str]] = {}
     details: Payload = {}
@@ -140,8 +140,8 @@ class Verdict(msgspec.Struct):
         details["layout"] = demand.layout.wire
         if demand.context is not NO_CONTEXT:
             details["context"] = msgspec.json.decode(msgspec.json.encode(demand.context))
-        if self.in_sight:
-            details["in_sight"] = [*_ids(self.in_sight)]
+        if self.blocks_retry:
+            details["in_sight"] = [*_ids(self.blocks_retry)]
         return replace(
             _EVIDENCE,
             observation_id=observation.observation_id,

@@ -23,7 +23,7 @@ from consequa_x.verification.layout import (
     REFUND_PROCESSED,
     Layout,
 )
-from consequa_x.verification.ledger import ledger_of
+from consequa_x.verification.row_index import index_of
 from consequa_x.verification.rows import Row
 
 _IDENTIFIER = re.compile(r"(^|_)(id|key|ref|number|uuid)$|[a-z]Id$")
@@ -65,12 +65,12 @@ class EngineVerifier:
             demand = Demand(action, contract, layout, NO_CONTEXT)
             rows = [Row(records[0], 0, layout)] if records else []
             return decide(demand, observation, rows).receipt(demand, observation)
-        ledger = ledger_of(observation, layout)
+        row_index = index_of(observation, layout)
         if isinstance(context, History):
-            demand = context.demand_for(action, layout, ledger)
+            demand = context.demand_for(action, layout, row_index)
         else:
             demand = Demand(action, contract, layout, context or NO_CONTEXT)
-        return judge(demand, observation, rows_for(demand, observation, ledger))
+        return judge(demand, observation, rows_for(demand, observation, row_index))
 
     def check_contract(self, action: Action) -> Payload:
         """The action's expected values. Raises `ContractError` now if `verify` would later."""

@@ -6,7 +6,7 @@ from itertools import product
 from consequa_x.verification.assignment import Pool
 from consequa_x.verification.context import Context
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.ledger import read_ledger
+from consequa_x.verification.row_index import index_rows
 from tests.verification.cases import TICKETS, action, row
 
 
@@ -34,7 +34,7 @@ def test_the_pool_serves_as_many_as_can_be_and_knows_who_is_in_a_tie():
         actions = [action(at=start, deadline_ms=end) for start, end in spans]
         demands = [Demand(each, each.contract, TICKETS.layout, Context()) for each in actions]
 
-        pool = Pool(read_ledger(records, TICKETS.layout).rows, demands)
+        pool = Pool(index_rows(records, TICKETS.layout).rows, demands)
         served = tuple(pool.serve(demand, rank) for demand, rank in zip(demands, ranks, strict=True))
 
         choices = [

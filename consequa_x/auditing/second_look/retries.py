@@ -35,7 +35,7 @@ class _Calls(msgspec.Struct):
 
 def may_retry(case: Case, verdict: Verdict) -> bool:
     """Does nothing in the action's own calls and rows speak against a retry?"""
-    return verdict.status == "violated" and not (verdict.in_sight or case.planned.succeeded)
+    return verdict.status == "violated" and not (verdict.blocks_retry or case.planned.succeeded)
 
 
 def bar_retries(verdicts: dict[Case, Verdict]) -> None:

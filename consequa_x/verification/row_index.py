@@ -15,33 +15,33 @@ _NOT_WORTH_AN_INDEX = 4
 _time_and_id = attrgetter("latest", "id")
 
 
-class Ledger:
+class RowIndex:
     """Rows that can be narrowed by their values. Each index is built when it is first needed."""
 
     __slots__ = ("_by_id", "_earlier", "_indexes", "_selections", "rows", "source")
 
     def __init__(self, rows: list[Row], source: str = "") -> None:
         self.rows, self.source = rows, source
-        self._indexes: dict[Shape, dict[Key, Ledger]] = {}
+        self._indexes: dict[Shape, dict[Key, RowIndex]] = {}
         self._selections: dict[Hashable, list[Row]] | None = None
-        self._earlier: Ledger | None = None
+        self._earlier: RowIndex | None = None
 
-    def where(self, pattern: Pattern) -> "Ledger":
+    def where(self, pattern: Pattern) -> "RowIndex":
         found = self.having(pattern.shape, pattern.key)
-        return Ledger([row for row in found.rows if pattern.matches(row.values)]) if pattern.verbatim else found
+        return RowIndex([row for row in found.rows if pattern.matches(row.values)]) if pattern.verbatim else found
 
     def formerly(self, pattern: Pattern) -> list[Row]:
         """The rows that had these values in the export from before the runs, and no longer do."""
         if self._earlier is None:
-            self._earlier = Ledger([row.as_it_was() for row in self.rows if row.before])
+            self._earlier = RowIndex([row.as_it_was() for row in self.rows if row.before])
             self._by_id = {row.id: row for row in self.rows if row.before}
         rows = (self._by_id[row.id] for row in self._earlier.where(pattern).rows)
         return [row for row in rows if not pattern.matches(row.values)]
 
-    def having(self, shape: Shape, key: Key) -> "Ledger":
+    def having(self, shape: Shape, key: Key) -> "RowIndex":
         if len(self.rows) <= _NOT_WORTH_AN_INDEX:
             rows = [row for row in self.rows if shape.key(row.values) == key]
-            return self if len(rows) == len(self.rows) else Ledger(rows) if rows else _NOTHING
+            return self if len(rows) == len(self.rows) else RowIndex(rows) if rows else _NOTHING
         index = self._indexes.get(shape)
         if index is None:
             index = {}
@@ -50,7 +50,7 @@ class Ledger:
                 if bucket := index.get(row_key):
                     bucket.rows.append(row)
                 else:
-                    index[row_key] = Ledger([row])
+                    index[row_key] = RowIndex([row])
             self._indexes[shape] = index
         return index.get(key, _NOTHING)
 
@@ -64,7 +64,7 @@ class Ledger:
         return selections[name]
 
 
-_NOTHING = Ledger([])
+_NOTHING = RowIndex([])
 
 
 def in_order(rows: list[Row]) -> list[Row]:
@@ -74,7 +74,7 @@ def in_order(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def read_ledger(records: Iterable[Payload], layout: Layout, source: str = "") -> Ledger:
+def index_rows(records: Iterable[Payload], layout: Layout, source: str = "") -> RowIndex:
     """Parse the records of one read."""
     rows: dict[str, Row] = {}
     disputed = []
@@ -85,14 +85,14 @@ def read_ledger(records: Iterable[Payload], layout: Layout, source: str = "") ->
         if first is not row and first.values != record:
             first.fault = row.fault = "appears twice with different values"
             disputed.append(row)
-    return Ledger(in_order([*rows.values(), *disputed]), source)
+    return RowIndex(in_order([*rows.values(), *disputed]), source)
 
 
-def ledger_of(observation: Observation, layout: Layout) -> Ledger:
-    """The ledger of a readback. One with several rows is kept with it, since many actions may share the read."""
+def index_of(observation: Observation, layout: Layout) -> RowIndex:
+    """The index of a readback. One with several rows is kept with it, since many actions may share the read."""
     if len(observation._records) < 2:
-        return read_ledger(observation._records, layout, observation.source)
-    kept: dict[bytes, Ledger] = vars(observation).setdefault("ledgers", {})
+        return index_rows(observation._records, layout, observation.source)
+    kept: dict[bytes, RowIndex] = vars(observation).setdefault("row_indexes", {})
     if layout.name not in kept:
-        kept[layout.name] = read_ledger(observation._records, layout, observation.source)
+        kept[layout.name] = index_rows(observation._records, layout, observation.source)
     return kept[layout.name]

@@ -12,13 +12,14 @@ from consequa_x.errors import ConsequaError, ValidationError
 from consequa_x.records.journal import is_journal, read_journal
 from consequa_x.records.lines import LineCounter, is_torn, lines_between, lines_of, warn_of_torn_line
 from consequa_x.records.trace import Trace
-from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
+from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, read_document, reading
 from consequa_x.support.jsontext import parse_json
 from consequa_x.support.limits import bounded_lines
 
 EVIDENCE_SUFFIX = ".evidence.parquet"
 AUDIT_STORE, AUDIT_TRACES = "store", "traces.jsonl"
 """Where an audit's folder keeps its evidence, and the name by which commands may be given that."""
+AUDIT_PARTS = "parts.json"
 
 _EVIDENCE_PACKING = 100
 """About how many bytes of traces one byte of an audit's evidence makes."""
@@ -209,6 +210,8 @@ def _files_under(folder: str, inner: str = "") -> Iterator[tuple[str, int]]:
         children = {child.name: child for child in listing if not child.name.startswith(".")}
     if AUDIT_TRACES in children and any(Path(folder, inner, AUDIT_STORE).glob(f"*{EVIDENCE_SUFFIX}")):
         del children[AUDIT_TRACES]  # A copy of the evidence, which `consequa-x traces` wrote.
+    if AUDIT_PARTS in children and Path(folder, inner).name == AUDIT_STORE:
+        yield from ((inner + name, 0) for name in _lost_parts(Path(children[AUDIT_PARTS].path)))
     for name in sorted(children):
         child = children[name]
         if child.is_dir(follow_symlinks=False):
@@ -219,6 +222,19 @@ def _files_under(folder: str, inner: str = "") -> Iterator[tuple[str, int]]:
                     yield inner + name, status.st_size * (_EVIDENCE_PACKING if name.endswith(EVIDENCE_SUFFIX) else 1)
             except OSError:
                 yield inner + name, 0  # Reported when it is read.
+
+
+def _lost_parts(listing: Path) -> list[str]:
+    """They are reported when they are read, as is a listing that is damaged."""
+    with suppress(ValidationError):
+        if isinstance(parts := parse_json(read_document(listing)), list):
+            names = map(evidence_name, range(len(parts)))
+            return [name for name in names if not listing.with_name(name).exists()]
+    return []
+
+
+def evidence_name(number: int) -> str:
+    return f"{number:06}{EVIDENCE_SUFFIX}"
 
 
 def _opened(piece: Piece) -> BinaryIO:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import msgspec
 
@@ -17,15 +17,21 @@ from consequa_x.records import Trace
 from consequa_x.records.base import encode
 from consequa_x.support.files import reading
 
+T = TypeVar("T")
+
 _RUNS_PER_GROUP = 500
 """Reading one trace takes reading so many."""
 
 
-class Evidence:
+class Evidence(msgspec.Struct):
     """Plans and verdicts as JSON, a run at a time."""
 
-    def __init__(self, setting: Setting, trace_ids: list[str], plans: list[bytes], judged: list[bytes]) -> None:
-        self.setting, self.trace_ids, self.plans, self.judged = setting, trace_ids, plans, judged
+    setting: Setting
+    trace_ids: list[str]
+    plans: list[bytes]
+    judged: list[bytes]
+    summary: bytes = b""
+    """That of all its traces as JSON, which saves making them."""
 
     def __len__(self) -> int:
         return len(self.plans)
@@ -46,7 +52,7 @@ class Evidence:
 
         columns = {"trace_id": pa.array(self.trace_ids, pa.string())}
         columns |= {name: pa.array(getattr(self, name), pa.large_binary()) for name in ("plans", "judged")}
-        table = pa.table(columns, metadata={"setting": encode(self.setting)})
+        table = pa.table(columns, metadata={"setting": encode(self.setting), "summary": self.summary})
         options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
         parquet.write_table(table, file, row_group_size=_RUNS_PER_GROUP, **options)
 
@@ -72,6 +78,10 @@ class StoredEvidence:
 
     def documents(self) -> Iterator[bytes]:
         return (each for number in range(len(self._starts) - 1) for each in self._read(number).documents())
+
+    def summary(self, kind: type[T]) -> T:
+        with self._opened() as file:
+            return msgspec.json.decode(file.schema_arrow.metadata[b"summary"], type=kind)
 
     def with_id(self, trace_id: str) -> list[Trace]:
         with self._opened() as file:

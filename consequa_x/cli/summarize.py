@@ -2,15 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.cli.options import add_output, add_workers, deliver
 from consequa_x.errors import SchemaVersionError, ValidationError
 from consequa_x.explanation.summary import Summary, summarize
-from consequa_x.loading import Entry, Piece, find_files, partition, scan
+from consequa_x.loading import EVIDENCE_SUFFIX, Entry, Piece, find_files, partition, scan
 from consequa_x.records import Trace
 from consequa_x.records.lines import LineCounter
 from consequa_x.support.files import require_new
@@ -66,18 +69,32 @@ def run(args: argparse.Namespace) -> int:
 
 def _summarize_batch(pieces: list[Piece], advice: bool) -> _Batch:
     others: list[Entry] = []
+    kept = [None if advice else _kept_summary(piece) for piece in pieces]
 
-    def traces() -> Iterator[Trace]:
-        for piece in pieces:
+    def traces(some: Iterable[Piece]) -> Iterator[Trace]:
+        for piece in some:
             for entry in scan(piece):
                 if entry.trace is not None:
                     yield entry.trace
                 else:
                     others.append(_without_content(entry))
 
-    summary = summarize(traces(), advice=advice)
+    summaries: list[Summary] = []
+    for is_kept, its in groupby(zip(kept, pieces, strict=True), lambda each: each[0] is not None):
+        known, some = zip(*its, strict=True)
+        summaries += known if is_kept else [summarize(traces(some), advice=advice)]
     invalid = [entry for entry in others if entry.error]
-    return _Batch(summary, invalid, len(others) - len(invalid))
+    return _Batch(Summary.merge(summaries), invalid, len(others) - len(invalid))
+
+
+def _kept_summary(piece: Piece) -> Summary | None:
+    """An audit's evidence has its own. If that is damaged, reading its traces says so."""
+    if piece.path.endswith(EVIDENCE_SUFFIX):
+        from consequa_x.auditing.store import StoredEvidence
+
+        with suppress(ValidationError):
+            return StoredEvidence(Path(piece.path)).summary(Summary)
+    return None
 
 
 def _without_content(entry: Entry) -> Entry:

@@ -25,7 +25,7 @@ from consequa_x.frames.actions import ACTIONS, amount_of, uid_of, verdict_cells
 from consequa_x.frames.attempts import ATTEMPTS
 from consequa_x.frames.batch import Batch, make_batch
 from consequa_x.frames.kind import Row
-from consequa_x.loading import EVIDENCE_SUFFIX
+from consequa_x.loading import evidence_name
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import private
 from consequa_x.support.spill import Spill
@@ -59,27 +59,24 @@ def write_batch(
         rows.add(decode_run(plan), its)
     by_kind = {ACTIONS.name: (ACTIONS, rows.actions), ATTEMPTS.name: (ATTEMPTS, rows.attempts)}
     batch = make_batch(by_kind, rows.sizes, rows.labels)
-    evidence = Evidence(setting, rows.trace_ids, plans, judged)
     summary = summary_of(rows.kinds, rows.flagged, len(plans))
+    evidence = Evidence(setting, rows.trace_ids, plans, judged, _encode(summary))
     if kept.folder is None:
         return batch, evidence, summary
     return *stored(batch, evidence, kept, verdicts.number), summary
 
 
-def part_names(number: int) -> tuple[str, dict[str, str]]:
-    """The file of a batch's evidence, and that of each of its tables."""
-    return f"{number:06}{EVIDENCE_SUFFIX}", {
-        kind.name: f"{number:06}.{kind.name}.parquet" for kind in (ACTIONS, ATTEMPTS)
-    }
+def table_names(number: int) -> dict[str, str]:
+    """The file of each of a batch's tables."""
+    return {kind.name: f"{number:06}.{kind.name}.parquet" for kind in (ACTIONS, ATTEMPTS)}
 
 
 def stored(batch: Batch, evidence: Evidence, kept: Spill, number: int) -> tuple[Batch, StoredEvidence]:
     from pyarrow import parquet
 
-    evidence_name, names = part_names(number)
-    with kept.writing(evidence_name) as path, open(path, "wb", opener=private) as file:
+    with kept.writing(evidence_name(number)) as path, open(path, "wb", opener=private) as file:
         evidence.write(file)
-    for kind, name in names.items():
+    for kind, name in table_names(number).items():
         with kept.writing(name) as path, open(path, "wb", opener=private) as file:
             parquet.write_table(
                 batch.tables[kind], file, compression="lz4", use_dictionary=False, write_statistics=False
@@ -89,9 +86,10 @@ def stored(batch: Batch, evidence: Evidence, kept: Spill, number: int) -> tuple[
 
 def part_in(folder: Path, number: int, batch: Batch) -> tuple[Batch, StoredEvidence]:
     """A batch of that size, as it lies in a folder."""
-    evidence_name, names = part_names(number)
-    tables = {kind: folder / name for kind, name in names.items()}
-    return Batch(tables, batch.runs, batch.actions, batch.labels), StoredEvidence(folder / evidence_name, batch.runs)
+    tables = {kind: folder / name for kind, name in table_names(number).items()}
+    return Batch(tables, batch.runs, batch.actions, batch.labels), StoredEvidence(
+        folder / evidence_name(number), batch.runs
+    )
 
 
 class _Rows:

@@ -19,13 +19,13 @@ from consequa_x.auditing.store import Evidence, StoredEvidence
 from consequa_x.errors import ValidationError
 from consequa_x.explanation.summary import Flagged, Summary
 from consequa_x.frames.attempts import ATTEMPTS
-from consequa_x.frames.audited import part_in, part_names, stored
+from consequa_x.frames.audited import part_in, stored, table_names
 from consequa_x.frames.batch import Batch
 from consequa_x.frames.building import Labels, actions_table, frame_of
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.export import to_csv
 from consequa_x.frames.traces import Traces
-from consequa_x.loading import AUDIT_STORE, AUDIT_TRACES
+from consequa_x.loading import AUDIT_PARTS, AUDIT_STORE, AUDIT_TRACES, evidence_name
 from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import private, read_document, write_new
@@ -35,7 +35,6 @@ from consequa_x.support.spill import Spill
 
 SUMMARY, REPORT = "summary.json", "report.html"
 
-_PARTS = "parts.json"
 _ATTEMPT_COLUMNS = ["trace_id", "action_id", "call", "call_id", "response"]
 
 
@@ -106,11 +105,10 @@ def _write_store(result: Collection, store: Path) -> None:
         if isinstance(evidence, Evidence):
             stored(batch, evidence, Spill(store), number)
         elif isinstance(evidence, StoredEvidence):
-            evidence_name, names = part_names(number)
-            shutil.copy(evidence.path, store / evidence_name)
-            for kind, name in names.items():
+            shutil.copy(evidence.path, store / evidence_name(number))
+            for kind, name in table_names(number).items():
                 shutil.copy(batch.tables[kind], store / name)
-    write_new(store / _PARTS, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
+    write_new(store / AUDIT_PARTS, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
 
 
 class _Unexplained(msgspec.Struct):
@@ -164,8 +162,10 @@ def read_folder(folder: Path) -> Saved | None:
 
 def _read_store(store: Path) -> tuple[Traces, list[Batch]]:
     try:
-        sizes = msgspec.json.decode(read_document(store / _PARTS), type=list[Batch])
+        sizes = msgspec.json.decode(read_document(store / AUDIT_PARTS), type=list[Batch])
     except msgspec.DecodeError as error:
-        raise ValidationError(f"{store / _PARTS}: this is damaged ({error}). Restore it, or audit again.") from None
+        raise ValidationError(
+            f"{store / AUDIT_PARTS}: this is damaged ({error}). Restore it, or audit again."
+        ) from None
     parts = [part_in(store, number, batch) for number, batch in enumerate(sizes)]
     return Traces([evidence for _, evidence in parts]), [batch for batch, _ in parts]

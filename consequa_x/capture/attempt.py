@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any, Protocol, Self, TypeVar, cast
 
 from consequa_x.capture.checks import one_of
@@ -34,10 +35,17 @@ class _Capture(Protocol):
     ) -> ToolResponse: ...
 
 
+@cache
+def _reader() -> Callable[[Action, Any], ResponseStatus | None]:
+    from consequa_x.capture.answers import response_to  # Its patterns are slow to compile.
+
+    return response_to
+
+
 class Attempt:
     """One call of the tool. Set `result`, `status`, `at_ms` or `provider_request_id` before the block ends.
 
-    The status is success unless it is set, or an exception leaves the block.
+    Unless the status is set, or an exception leaves the block, the result is read as an audit would read it.
     """
 
     __slots__ = (
@@ -96,8 +104,10 @@ class Attempt:
             log.exception("The response to attempt %r could not be recorded.", self.attempt_id)
 
     def _respond(self, error: BaseException | None) -> None:
-        status, result = self.status or ResponseStatus.SUCCESS, self.result
-        if error is not None:
+        result = self.result
+        if error is None:
+            self.status = status = self.status or _reader()(self._capture.action, result) or ResponseStatus.SUCCESS
+        else:
             status = self._status_of(error)
             result = described(error) if result is None else as_result(result) | described(error)
         self._capture.response(self.attempt_id, status, self.at_ms, self.provider_request_id, result)

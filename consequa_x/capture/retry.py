@@ -111,8 +111,6 @@ def _retrying(
 def _calling(
     capture: ActionCapture, tool: Callable[[Attempt], object], classify: Classify | None
 ) -> Steps[tuple[bool, Any, Exception | None]]:
-    from consequa_x.capture.answers import response_to  # Slow to import, and plain recording does without it.
-
     attempt = capture._attempt_of(tool, classify)
     try:
         value = yield tool(attempt)
@@ -123,7 +121,6 @@ def _calling(
         return False, None, error
     if value is not None:
         attempt.result = value
-    attempt.status = attempt.status or response_to(capture.action, attempt.result)
     attempt._end(None)
     return attempt.status == "success", value, None
 

@@ -7,6 +7,7 @@ import pytest
 
 from consequa_x import (
     ConsequaTypeError,
+    OutcomeContract,
     ReceiptError,
     RecorderError,
     RefundVerifier,
@@ -261,3 +262,19 @@ def test_recording_loads_no_heavy_library():
         f"import sys, consequa_x.capture, consequa_x.integrations, consequa_x.otel; print({heavy} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "status"),
+    [({"id": 1}, "success"), (None, "success"), ({"success": False}, "error"), ({"status_code": 503}, "timeout")],
+)
+def test_what_a_tool_returns_is_read_as_in_an_audit(value, status):
+    recorder = TraceRecorder("run", actor="agent")
+    contract = OutcomeContract(contract_id="c", predicate="record_present", expected={"id": 1}, deadline_ms=100)
+    capture = recorder.register("a", "refund", {}, contract=contract)
+    assert capture.call(lambda: value) is value
+    with capture.attempt() as attempt:
+        attempt.result = value
+    with capture.attempt() as attempt:
+        attempt.result, attempt.status = value, "success"
+    assert [each.status for each in recorder.trace().responses] == [status, status, "success"]

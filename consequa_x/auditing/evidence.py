@@ -66,8 +66,11 @@ def judged_again(case: Case, judged: Judged, facts: Payload, more: Iterable[Payl
     case.learn(**facts)
     known = {record.get(ID) for record in judged.records}
     records = judged.records + [record for record in more if record.get(ID) not in known]
-    rows = index_rows(records, case.demand.layout).rows
-    return Judged(records, judge(case.demand, case.observation(records), rows))
+    return Judged(records, _receipt(case, records))
+
+
+def _receipt(case: Case, records: list[Payload]) -> VerificationResult:
+    return judge(case.demand, case.observation(records), index_rows(records, case.demand.layout).rows)
 
 
 def trace_of(
@@ -84,8 +87,8 @@ def trace_of(
         parts = {}
         for case, its in zip(cases, judged[index], strict=True):
             reads.append(case.observation(its.records))
-            parts[case.demand.contract.contract_id] = its.receipt or judged_again(case, its, {}).receipt
-        receipts += filter(None, [combine(action.contract, parts)])  # type: ignore[arg-type]
+            parts[case.demand.contract.contract_id] = its.receipt or _receipt(case, its.records)
+        receipts += filter(None, [combine(action.contract, parts)])
     return _trace(
         trace_id=run.trace_id,
         time_base=TimeBase.UNIX_MS if run.clocked else TimeBase.STEPS,

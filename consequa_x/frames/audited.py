@@ -6,7 +6,7 @@ would be. The tests hold these rows against those of the same runs' traces.
 
 from collections import Counter
 from collections.abc import Hashable
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -138,7 +138,8 @@ class _Rows:
         writes[index] = [Judged([each | {ID: _PLACEHOLDER} for each in its.records if each[ID] == record_id])]
         [verdict] = explain(trace_of(run, writes, self.setting, [index])).actions
         *cells, why, _ = verdict_cells(verdict)
-        self._plain[name] = tuple(cells), *itemgetter(0, 2)(why.partition(_PLACEHOLDER)), kind_of(verdict)  # type: ignore[assignment]
+        before, _, after = why.partition(_PLACEHOLDER)
+        self._plain[name] = tuple(cells), before, after, kind_of(verdict)
         return self._plain[name]
 
     def _add_calls(self, run: PlannedRun, action: PlannedAction, verdict: Row) -> None:
@@ -146,33 +147,14 @@ class _Rows:
         time_base, successes = "unix_ms" if run.clocked else "steps", 0
         for number, each in enumerate(attempts, 1):
             successes += each.status == "success"
-            name, ended = attempt_id(action, number), each.end if each.status else None
-            self.attempts.append(
-                (
-                    trace_id,
-                    action_id,
-                    each.number,
-                    each.call_id,
-                    each.status or "none",
-                    name,
-                    tool,
-                    each.start,
-                    ended,
-                    time_base,
-                )
-            )
+            call = trace_id, action_id, each.number, each.call_id, each.status or "none", attempt_id(action, number)
+            self.attempts.append((*call, tool, each.start, each.end if each.status else None, time_base))
         started_ms = action.start if run.clocked else None
         if attempts:
             first, last = attempts[0], attempts[0] if len(attempts) == 1 else max(reversed(attempts), key=_start)
-            response = last.status or "none"
-            names = (
-                uid_of(trace_id, tool, first.number, first.call_id, started_ms),
-                first.log_trace_id,
-                first.log_span_id,
-            )
+            response, in_log = last.status or "none", (first.log_trace_id, first.log_span_id)
+            uid = uid_of(trace_id, tool, first.number, first.call_id, started_ms)
         else:
-            response, names = None, (uid_of(trace_id, tool, action_id, None, started_ms), None, None)
-        claim, value = action.claim and action.claim.status, amount_of(action.value)
-        self.actions.append(
-            (trace_id, action_id, tool, len(attempts), successes, response, claim, value, started_ms, *names, *verdict)
-        )
+            response, in_log, uid = None, (None, None), uid_of(trace_id, tool, action_id, None, started_ms)
+        told = len(attempts), successes, response, action.claim and action.claim.status, amount_of(action.value)
+        self.actions.append((trace_id, action_id, tool, *told, started_ms, uid, *in_log, *verdict))

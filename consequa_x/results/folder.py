@@ -41,12 +41,11 @@ _ATTEMPT_COLUMNS = ["trace_id", "action_id", "call", "call_id", "response"]
 def write_tables(result: Collection, folder: Path, executor: Executor) -> None:
     """The two large CSV files, a batch at a time."""
     labels = Labels(batch for batch, _, _ in result.placed_batches())
-    for name, to_text, parts in (
-        ("actions.csv", partial(_actions_csv, labels), result.placed_batches()),
-        ("attempts.csv", _attempts_csv, result.batches_of(ATTEMPTS)),
-    ):
+    actions = executor.map(partial(_actions_csv, labels), list(enumerate(result.placed_batches())), "Writing actions")
+    attempts = executor.map(_attempts_csv, list(enumerate(result.batches_of(ATTEMPTS))), "Writing attempts")
+    for name, parts in ("actions.csv", actions), ("attempts.csv", attempts):
         with open(folder / name, "wb", opener=private) as file:
-            file.writelines(executor.map(to_text, list(enumerate(parts)), "Writing"))  # type: ignore[arg-type]
+            file.writelines(parts)
 
 
 @collector_paused()

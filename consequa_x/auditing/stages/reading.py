@@ -1,6 +1,7 @@
 """Reading one source for the rows that some action looks for."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -108,11 +109,15 @@ def _owners(index: KeyIndex, records: list[Payload]) -> tuple[Numbers, Numbers]:
     versions = [records]
     if any(record.get(BEFORE) for record in records):
         versions.append([record | record.get(BEFORE, {}) for record in records])
-    found = [index.owners(lambda name, rows=rows: [row.get(name) for row in rows], len(rows)) for rows in versions]  # type: ignore[misc]
+    found = [index.owners(partial(_column, rows), len(rows)) for rows in versions]
     every = np.concatenate([np.full((1, len(records)), NOBODY), *found])
     owners = every.max(axis=0)
     way, row = np.nonzero((every != NOBODY) & (every != owners))
     return owners, np.stack([owners[row], every[way, row]])
+
+
+def _column(records: list[Payload], name: str) -> list[Any]:
+    return [record.get(name) for record in records]
 
 
 class _Logged(Mapping[str, Sequence[Any]]):

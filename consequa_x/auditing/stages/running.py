@@ -124,9 +124,10 @@ def audit_planned(
     leads: dict[str, list[Slot]] = defaultdict(list)
     judge = partial(judge_batch, job, setting, dict(survey.unplaced))
     for by_home, by_source in executor.map(judge, list(enumerate(routes)), "Judging"):
-        for slots, found in (judged, by_home), (leads, by_source):
-            for name, slot in found.items():
-                slots[name].append(slot)  # type: ignore[index]
+        for home, slot in by_home.items():
+            judged[home].append(slot)
+        for source, slot in by_source.items():
+            leads[source].append(slot)
 
     tasks = {each.source: (each, setting.reads[each.source], leads[each.source]) for each in requests}
     looks = on_sources(partial(look_again, job), tasks, "Looking again")

@@ -9,20 +9,14 @@ from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, NamedTuple
 
 from consequa_x.errors import ConsequaError, ValidationError
+from consequa_x.records.audit_store import EVIDENCE_SUFFIX, PACKING, STORE, TRACES, as_given, evidence_files, has_store
 from consequa_x.records.journal import is_journal, read_journal
 from consequa_x.records.lines import LineCounter, is_torn, lines_between, lines_of, warn_of_torn_line
 from consequa_x.records.trace import Trace
-from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, read_document, reading
+from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.jsontext import parse_json
 from consequa_x.support.limits import bounded_lines
 
-EVIDENCE_SUFFIX = ".evidence.parquet"
-AUDIT_STORE, AUDIT_TRACES = "store", "traces.jsonl"
-"""Where an audit's folder keeps its evidence, and the name by which commands may be given that."""
-AUDIT_PARTS = "parts.json"
-
-_EVIDENCE_PACKING = 100
-"""About how many bytes of traces one byte of an audit's evidence makes."""
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _SUFFIXES = (".json", ".journal", EVIDENCE_SUFFIX, *_LINE_SUFFIXES)
 _SMALL_FILE_BYTES = 2**16
@@ -110,9 +104,7 @@ def find_files(paths: StrPath | Iterable[StrPath]) -> list[Piece]:
     here = Path.cwd().as_posix()
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         # Plain text, not Path: a shell's wildcard may name a hundred thousand files.
-        name = os.fspath(given)
-        if name.endswith(AUDIT_TRACES) and not Path(name).exists() and Path(name).with_name(AUDIT_STORE).is_dir():
-            name = str(Path(name).with_name(AUDIT_STORE))
+        name = as_given(given)
         path = os.path.join(here, name)  # noqa: PTH118
         with reading(name):
             status = os.stat(name)  # noqa: PTH116
@@ -208,10 +200,11 @@ def _files_under(folder: str, inner: str = "") -> Iterator[tuple[str, int]]:
     # Not Path.rglob, which takes as long for a file as decoding the trace in it.
     with reading(folder + inner), os.scandir(folder + inner) as listing:
         children = {child.name: child for child in listing if not child.name.startswith(".")}
-    if AUDIT_TRACES in children and any(Path(folder, inner, AUDIT_STORE).glob(f"*{EVIDENCE_SUFFIX}")):
-        del children[AUDIT_TRACES]  # A copy of the evidence, which `consequa-x traces` wrote.
-    if AUDIT_PARTS in children and Path(folder, inner).name == AUDIT_STORE:
-        yield from ((inner + name, 0) for name in _lost_parts(Path(children[AUDIT_PARTS].path)))
+    if has_store(Path(folder, inner), children):
+        for path in evidence_files(Path(folder, inner)):
+            yield inner + os.path.join(STORE, path.name), path.stat().st_size * PACKING  # noqa: PTH118
+        # Traces beside a store are a copy of it, which `consequa-x traces` wrote.
+        children = {name: child for name, child in children.items() if name not in (STORE, TRACES)}
     for name in sorted(children):
         child = children[name]
         if child.is_dir(follow_symlinks=False):
@@ -219,22 +212,9 @@ def _files_under(folder: str, inner: str = "") -> Iterator[tuple[str, int]]:
         elif name.lower().endswith(_SUFFIXES):
             try:
                 if S_ISREG((status := child.stat()).st_mode):
-                    yield inner + name, status.st_size * (_EVIDENCE_PACKING if name.endswith(EVIDENCE_SUFFIX) else 1)
+                    yield inner + name, status.st_size
             except OSError:
                 yield inner + name, 0  # Reported when it is read.
-
-
-def _lost_parts(listing: Path) -> list[str]:
-    """They are reported when they are read, as is a listing that is damaged."""
-    with suppress(ValidationError):
-        if isinstance(parts := parse_json(read_document(listing)), list):
-            names = map(evidence_name, range(len(parts)))
-            return [name for name in names if not listing.with_name(name).exists()]
-    return []
-
-
-def evidence_name(number: int) -> str:
-    return f"{number:06}{EVIDENCE_SUFFIX}"
 
 
 def _opened(piece: Piece) -> BinaryIO:

@@ -6,11 +6,11 @@ import msgspec
 from msgspec.structs import replace
 
 from consequa_x.auditing.expecting import contract_of
-from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.auditing.reads import Setting, SourceRead
 from consequa_x.auditing.specs import Terms
 from consequa_x.records import Action, Observation, Payload, TimeBase
 from consequa_x.records.base import encode, unchecked
+from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.support.lenient import Json
 from consequa_x.verification.context import AttemptNote, Context
 from consequa_x.verification.demand import Demand

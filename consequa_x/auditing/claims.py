@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping
 from operator import attrgetter
 
-from consequa_x.auditing.plan import Claim, PlannedAction, Said
 from consequa_x.auditing.specs import ToolSpec
 from consequa_x.records import AssessmentStatus
+from consequa_x.records.plan import Claim, PlannedAction, Said
 
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n")
 _SUCCESS, _FAILURE = AssessmentStatus.SUCCESS, AssessmentStatus.FAILURE

@@ -76,7 +76,7 @@ def load_contracts(contracts: ContractsInput, folder: StrPath | None = None) -> 
     else:
         document, folder = load_document(contracts), folder or Path(contracts).parent
     document.check(parse_json(files(__package__).joinpath("contracts.schema.json").read_bytes()))
-    reader = _Reader(document, Path(folder or ""))
+    reader = _Reader(document, Path(folder or "").absolute())  # A worker may have another working directory.
     sources = {name: reader.source(name, entry) for name, entry in document.value["sources"].items()}
     tools = {name: reader.tool(name, entry) for name, entry in document.value["tools"].items()}
     return Contracts({name: _with_every_spelling(source, tools) for name, source in sources.items()}, tools)

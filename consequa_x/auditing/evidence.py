@@ -9,7 +9,6 @@ import msgspec
 
 from consequa_x.auditing.case import Case, as_object, attempt_id, open_cases
 from consequa_x.auditing.claims import sentence_of
-from consequa_x.auditing.plan import Attempt, PlannedAction, PlannedRun
 from consequa_x.auditing.reads import Setting
 from consequa_x.records import (
     AgentAssessment,
@@ -23,6 +22,7 @@ from consequa_x.records import (
     VerificationResult,
 )
 from consequa_x.records.base import unchecked
+from consequa_x.records.plan import Attempt, PlannedAction, PlannedRun
 from consequa_x.verification.combination import combine
 from consequa_x.verification.context import Context
 from consequa_x.verification.engine import judge

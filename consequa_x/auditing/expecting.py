@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 from consequa_x.answers.responses import holds_text, response_of
-from consequa_x.auditing.plan import ExpectedWrite
 from consequa_x.auditing.specs import Composite, Terms, ToolSpec, Write
 from consequa_x.logs import Call
 from consequa_x.records import OutcomeContract, Payload, ResponseStatus
 from consequa_x.records.base import unchecked
+from consequa_x.records.plan import ExpectedWrite
 from consequa_x.verification import all_of, any_of
 from consequa_x.verification.layout import MISSING
 

@@ -10,9 +10,9 @@ from collections.abc import Hashable
 
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import expected_writes, key_of
-from consequa_x.auditing.plan import ExpectedWrite, PlannedAction
 from consequa_x.auditing.specs import ToolSpec, Write
 from consequa_x.records import Payload
+from consequa_x.records.plan import ExpectedWrite, PlannedAction
 from consequa_x.verification.layout import CREATIONS, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.values import Equality, Pattern, loose_key
 

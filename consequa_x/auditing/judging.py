@@ -14,11 +14,11 @@ import msgspec
 from consequa_x.auditing.case import Case, open_cases
 from consequa_x.auditing.evidence import Judged
 from consequa_x.auditing.later_writes import LaterWrites, UnplacedWrite, deleted_later, spelt_alike
-from consequa_x.auditing.plan import PlannedAction, PlannedRun
 from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
 from consequa_x.auditing.second_look.leads import Edited, Leads
 from consequa_x.auditing.second_look.retries import bar_retries
 from consequa_x.records import Action, Observation, OutcomeContract, Payload
+from consequa_x.records.plan import PlannedAction, PlannedRun
 from consequa_x.verification.combination import combine
 from consequa_x.verification.contracts import contract_parts, leaves_of
 from consequa_x.verification.credit import Credit

@@ -16,9 +16,9 @@ from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from consequa_x.auditing.case import Case, settled_ms
-from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.auditing.specs import Terms
 from consequa_x.records import Payload
+from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.verification.context import Doubt
 from consequa_x.verification.demand import OLD, UNDATED, Demand
 from consequa_x.verification.layout import CREATIONS, ID, IS_GONE, RECORD_DELETED, RECORD_UPDATED

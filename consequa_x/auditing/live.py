@@ -10,7 +10,6 @@ from msgspec import structs
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import link_of, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
-from consequa_x.auditing.plan import Attempt, PlannedAction, PlannedRun
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.auditing.stages.planning import Survey, spill_batch
 from consequa_x.auditing.stages.running import audit_planned
@@ -18,6 +17,7 @@ from consequa_x.auditing.typos import PathWatch
 from consequa_x.errors import ValidationError
 from consequa_x.logs import Call
 from consequa_x.records import Labels, Observation, Payload, ResponseStatus, Trace, VerificationResult
+from consequa_x.records.plan import Attempt, PlannedAction, PlannedRun
 from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
 from consequa_x.support.text import suggestion

@@ -16,11 +16,11 @@ from typing import Any
 
 from consequa_x.auditing.case import open_cases
 from consequa_x.auditing.evidence import Plain
-from consequa_x.auditing.plan import Attempt, PlannedRun
 from consequa_x.auditing.reads import Setting, SourceRead
 from consequa_x.auditing.specs import Terms
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
+from consequa_x.records.plan import Attempt, PlannedRun
 from consequa_x.verification.demand import KEY_GRACE_MS
 from consequa_x.verification.engine import decide
 from consequa_x.verification.layout import (

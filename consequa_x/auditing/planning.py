@@ -6,10 +6,10 @@ from consequa_x.auditing.claims import claim_after, unbacked_claims
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import response_to, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
-from consequa_x.auditing.plan import Attempt, Claim, ExpectedWrite, PlannedAction, PlannedRun, Said
 from consequa_x.auditing.specs import ToolSpec
 from consequa_x.auditing.typos import PathWatch
 from consequa_x.logs import Call, Message, Run
+from consequa_x.records.plan import Attempt, Claim, ExpectedWrite, PlannedAction, PlannedRun, Said
 
 _MESSAGES_AROUND = 2
 
@@ -56,7 +56,13 @@ class Planner:
             return None
         messages = said if len(said) <= _MESSAGES_AROUND else _messages_around(said, actions)
         return PlannedRun(
-            self._trace_id(run.id), run.agent or "agent", run.labels, bool(times), step, actions, messages
+            self._trace_id(f"{run.id}#{run.namesakes + 1}" if run.namesakes else run.id),
+            run.agent or "agent",
+            run.labels,
+            bool(times),
+            step,
+            actions,
+            messages,
         )
 
     def _action(self, tool: ToolSpec, call: Call, run: Run, place: tuple[int, int, int, int]) -> PlannedAction:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 from consequa_x.auditing.contracts import Contracts
-from consequa_x.auditing.plan import ExpectedWrite
 from consequa_x.auditing.second_look.doubts import ENOUGH_TO_DOUBT
 from consequa_x.auditing.second_look.leads import Leads
 from consequa_x.auditing.specs import SourceSpec, Write
 from consequa_x.errors import ContractError
 from consequa_x.records import Payload
+from consequa_x.records.plan import ExpectedWrite
 from consequa_x.verification.layout import CREATED, CREATIONS, RECORD_DELETED, RECORD_UPDATED, Layout
 from consequa_x.verification.values import LENGTH, Key, Pattern, dig
 from consequa_x.verification.wording import show_values

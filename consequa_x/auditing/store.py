@@ -2,20 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
 from consequa_x.auditing.evidence import decode_judged, trace_of
-from consequa_x.auditing.plan import decode_run
 from consequa_x.auditing.reads import Setting
-from consequa_x.errors import ValidationError
 from consequa_x.records import Trace
+from consequa_x.records.audit_store import faults_in, opened_part, write_part
 from consequa_x.records.base import encode
-from consequa_x.support.files import reading
+from consequa_x.records.plan import decode_run
 
 T = TypeVar("T")
 
@@ -48,13 +46,11 @@ class Evidence(msgspec.Struct):
 
     def write(self, file: IO[bytes]) -> None:
         import pyarrow as pa
-        from pyarrow import parquet
 
         columns = {"trace_id": pa.array(self.trace_ids, pa.string())}
         columns |= {name: pa.array(getattr(self, name), pa.large_binary()) for name in ("plans", "judged")}
         table = pa.table(columns, metadata={"setting": encode(self.setting), "summary": self.summary})
-        options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
-        parquet.write_table(table, file, row_group_size=_RUNS_PER_GROUP, **options)
+        write_part(table, file, "zstd", compression_level=1, row_group_size=_RUNS_PER_GROUP)
 
 
 class StoredEvidence:
@@ -68,11 +64,11 @@ class StoredEvidence:
 
     def __getitem__(self, index: int) -> Trace:
         number = bisect_right(self._starts, index) - 1
-        with parquet_faults(self.path):
+        with faults_in(self.path):
             return _recently_read(self, number)[index - self._starts[number]]
 
     def __iter__(self) -> Iterator[Trace]:
-        with parquet_faults(self.path):
+        with faults_in(self.path):
             for number in range(len(self._starts) - 1):
                 yield from self._read(number)
 
@@ -80,46 +76,26 @@ class StoredEvidence:
         return (each for number in range(len(self._starts) - 1) for each in self._read(number).documents())
 
     def summary(self, kind: type[T]) -> T:
-        with self._opened() as file:
+        with opened_part(self.path) as file:
             return msgspec.json.decode(file.schema_arrow.metadata[b"summary"], type=kind)
 
     def with_id(self, trace_id: str) -> list[Trace]:
-        with self._opened() as file:
+        with opened_part(self.path) as file:
             trace_ids = file.read(["trace_id"]).column(0).to_pylist()
         return [self[index] for index, each in enumerate(trace_ids) if each == trace_id]
 
     @cached_property
     def _starts(self) -> list[int]:
-        with self._opened() as file:
+        with opened_part(self.path) as file:
             starts = [0]
             for number in range(file.num_row_groups):
                 starts.append(starts[-1] + file.metadata.row_group(number).num_rows)
             return starts
 
     def _read(self, number: int) -> Evidence:
-        with self._opened() as file:
+        with opened_part(self.path) as file:
             setting = msgspec.json.decode(file.schema_arrow.metadata[b"setting"], type=Setting)
             return Evidence(setting, *file.read_row_group(number).to_pydict().values())
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        from pyarrow import parquet
-
-        with parquet_faults(self.path), parquet.ParquetFile(self.path) as file:
-            yield file
-
 
 _recently_read = lru_cache(maxsize=8)(StoredEvidence._read)
-
-
-@contextmanager
-def parquet_faults(path: Path) -> Iterator[None]:
-    from pyarrow import ArrowInvalid
-
-    try:
-        with reading(path):
-            yield
-    except (ArrowInvalid, msgspec.DecodeError, KeyError) as error:
-        raise ValidationError(
-            f"{path}: this part of the audit is damaged ({error}). Restore it, or audit again."
-        ) from None

@@ -13,8 +13,9 @@ from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.cli.options import add_output, add_workers, deliver
 from consequa_x.errors import SchemaVersionError, ValidationError
 from consequa_x.explanation.summary import Summary, summarize
-from consequa_x.loading import EVIDENCE_SUFFIX, Entry, Piece, find_files, partition, scan
+from consequa_x.loading import Entry, Piece, find_files, partition, scan
 from consequa_x.records import Trace
+from consequa_x.records.audit_store import EVIDENCE_SUFFIX
 from consequa_x.records.lines import LineCounter
 from consequa_x.support.files import require_new
 from consequa_x.support.jsontext import parse_json, pretty_json

@@ -4,11 +4,13 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.errors import ConsequaError
 from consequa_x.loading import Piece, find_files, scan
 from consequa_x.records import Trace, VerificationResult
+from consequa_x.records.audit_store import EVIDENCE_SUFFIX, check_tables
 from consequa_x.records.lines import LineCounter
 from consequa_x.support.jsontext import repeated_keys
 from consequa_x.support.text import counted, printable
@@ -47,6 +49,8 @@ def _validate(file: Piece) -> Counter[str]:
     """Report on one file, and count its traces, actions, receipts and faults."""
     tally: Counter[str] = Counter()
     lines, ids = LineCounter(), set()
+    if file.path.endswith(EVIDENCE_SUFFIX):
+        check_tables(Path(file.path))
     for entry in scan(file):
         faults = [] if entry.error is None else [entry.complaint(lines)]
         if trace := entry.trace:

@@ -1,9 +1,12 @@
 """One row for each action."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
+
+import msgspec
 
 from consequa_x.explanation import ActionExplanation, TraceExplanation
 from consequa_x.frames.kind import COUNT, INSTANT, NAME, NUMBER, RESPONSES, SEVERITIES, STATES, TEXT, Dtype, Kind, Row
@@ -13,18 +16,21 @@ from consequa_x.support.lenient import as_name
 from consequa_x.verification.notes import differences_in
 
 _MOST_RECORDS = 1_000
-_NAMED_BY_PLACE = re.compile(r":\d+$")
+_NAMED_BY_PLACE = re.compile(r"[^/]*:\d+$")
 """The id of a run that has none of its own: its file and its position there."""
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-def uid_of(trace_id: str, tool: str, call: object, call_id: str | None, started_ms: int | None) -> str:
-    """Names an action by its first call, whatever other logs it is audited with. `call` is that call's position."""
+def uid_of(trace_id: str, tool: str, ordinal: int, call_id: str | None, started_ms: int | None, arguments: Any) -> str:
+    """Names an action by its first call, whatever it is audited with. `ordinal` counts within its run and tool."""
+    placed = _NAMED_BY_PLACE.search(trace_id) if ":" in trace_id else None
     if is_unique(call_id):
-        trace_id, call = (
-            "" if ":" in trace_id and _NAMED_BY_PLACE.search(trace_id) else trace_id,
-            call_id if started_ms else (call_id, call),
+        name = f"{'' if placed else trace_id}\n{tool}\n{call_id}\n{started_ms or ordinal}".encode()
+    else:
+        name = f"{placed[0] if placed else trace_id}\n{tool}\n{ordinal}\n{started_ms}".encode() + _sorted_json(
+            arguments
         )
-    return blake2b(f"{trace_id}\n{tool}\n{call}\n{started_ms}".encode(), digest_size=10).hexdigest()
+    return blake2b(name, digest_size=10).hexdigest()
 
 
 def verdict_cells(verdict: ActionExplanation) -> Row:
@@ -50,10 +56,11 @@ def verdict_cells(verdict: ActionExplanation) -> Row:
 
 def _rows_of(explanation: TraceExplanation) -> Iterator[Row]:
     trace = explanation.trace
-    values = _stated_values(trace)
+    values, ordinals = _stated_values(trace), Counter[str]()
     for verdict in explanation.actions:
         records = verdict.records
         action, statuses = records.action, [response.status for response in records.responses]
+        ordinals[action.name] += 1
         first = records.dispatches[0]._data if records.dispatches else {}
         started_ms = action.registered_at_ms if trace.time_base == "unix_ms" else None
         call_id, log_trace_id, log_span_id = (
@@ -69,7 +76,7 @@ def _rows_of(explanation: TraceExplanation) -> Iterator[Row]:
             verdict.claim,
             amount_of(values.get(action.action_id)),
             started_ms,
-            uid_of(trace.trace_id, action.name, first.get("call", action.action_id), call_id, started_ms),
+            uid_of(trace.trace_id, action.name, ordinals[action.name], call_id, started_ms, action._arguments),
             log_trace_id,
             log_span_id,
             *verdict_cells(verdict),

@@ -12,10 +12,10 @@ from sys import intern
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from consequa_x.auditing.case import attempt_id
+from consequa_x.auditing.case import as_object, attempt_id
 from consequa_x.auditing.evidence import Judged, Plain, decode_judged, trace_of
-from consequa_x.auditing.plan import PlannedAction, PlannedRun, decode_run
 from consequa_x.auditing.reads import Setting
 from consequa_x.auditing.stages.running import Verdicts
 from consequa_x.auditing.store import Evidence, StoredEvidence
@@ -25,7 +25,8 @@ from consequa_x.frames.actions import ACTIONS, amount_of, uid_of, verdict_cells
 from consequa_x.frames.attempts import ATTEMPTS
 from consequa_x.frames.batch import Batch, make_batch
 from consequa_x.frames.kind import Row
-from consequa_x.loading import evidence_name
+from consequa_x.records.audit_store import EVIDENCE, TABLES, part_name, write_part
+from consequa_x.records.plan import PlannedAction, PlannedRun, decode_run
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import private
 from consequa_x.support.spill import Spill
@@ -66,30 +67,17 @@ def write_batch(
     return *stored(batch, evidence, kept, verdicts.number), summary
 
 
-def table_names(number: int) -> dict[str, str]:
-    """The file of each of a batch's tables."""
-    return {kind.name: f"{number:06}.{kind.name}.parquet" for kind in (ACTIONS, ATTEMPTS)}
-
-
 def stored(batch: Batch, evidence: Evidence, kept: Spill, number: int) -> tuple[Batch, StoredEvidence]:
-    from pyarrow import parquet
-
-    with kept.writing(evidence_name(number)) as path, open(path, "wb", opener=private) as file:
-        evidence.write(file)
-    for kind, name in table_names(number).items():
-        with kept.writing(name) as path, open(path, "wb", opener=private) as file:
-            parquet.write_table(
-                batch.tables[kind], file, compression="lz4", use_dictionary=False, write_statistics=False
-            )
+    for kind in EVIDENCE, *TABLES:
+        with kept.writing(part_name(number, kind)) as path, open(path, "wb", opener=private) as file:
+            evidence.write(file) if kind == EVIDENCE else write_part(batch.tables[kind], file, "lz4")
     return part_in(kept.folder or Path(), number, batch)
 
 
 def part_in(folder: Path, number: int, batch: Batch) -> tuple[Batch, StoredEvidence]:
     """A batch of that size, as it lies in a folder."""
-    tables = {kind: folder / name for kind, name in table_names(number).items()}
-    return Batch(tables, batch.runs, batch.actions, batch.labels), StoredEvidence(
-        folder / evidence_name(number), batch.runs
-    )
+    tables = {kind: folder / part_name(number, kind) for kind in TABLES}
+    return replace(batch, tables=tables), StoredEvidence(folder / part_name(number, EVIDENCE), batch.runs)
 
 
 class _Rows:
@@ -111,6 +99,7 @@ class _Rows:
         self.sizes.append(len(run.actions))
         self.labels.append(_encode(run.labels))
         plain = [writes[0].plain if writes else None for writes in _glance_at(judged)]
+        earlier: dict[str, int] = {}
         if None in plain:
             others = [index for index, each in enumerate(plain) if each is None]
             explained = iter(explain(trace_of(run, decode_judged(judged), self.setting, others)).actions)
@@ -129,7 +118,8 @@ class _Rows:
                         )
                     )
             self.kinds[kind] += 1
-            self._add_calls(run, action, cells)
+            earlier[action.tool] = ordinal = earlier.get(action.tool, 0) + 1
+            self._add_calls(run, action, ordinal, cells)
 
     def _learn(self, name: Hashable, run: PlannedRun, index: int, judged: bytes) -> tuple[Row, str, str, Any]:
         writes = decode_judged(judged)
@@ -142,7 +132,7 @@ class _Rows:
         self._plain[name] = tuple(cells), before, after, kind_of(verdict)
         return self._plain[name]
 
-    def _add_calls(self, run: PlannedRun, action: PlannedAction, verdict: Row) -> None:
+    def _add_calls(self, run: PlannedRun, action: PlannedAction, ordinal: int, verdict: Row) -> None:
         trace_id, action_id, tool, attempts = run.trace_id, action.action_id, action.tool, action.attempts
         time_base, successes = "unix_ms" if run.clocked else "steps", 0
         for number, each in enumerate(attempts, 1):
@@ -153,8 +143,8 @@ class _Rows:
         if attempts:
             first, last = attempts[0], attempts[0] if len(attempts) == 1 else max(reversed(attempts), key=_start)
             response, in_log = last.status or "none", (first.log_trace_id, first.log_span_id)
-            uid = uid_of(trace_id, tool, first.number, first.call_id, started_ms)
+            uid = uid_of(trace_id, tool, ordinal, first.call_id, started_ms, as_object(first.arguments))
         else:
-            response, in_log, uid = None, (None, None), uid_of(trace_id, tool, action_id, None, started_ms)
+            response, in_log, uid = None, (None, None), uid_of(trace_id, tool, ordinal, None, started_ms, {})
         told = len(attempts), successes, response, action.claim and action.claim.status, amount_of(action.value)
         self.actions.append((trace_id, action_id, tool, *told, started_ms, uid, *in_log, *verdict))

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from consequa_x.auditing.store import parquet_faults
 from consequa_x.explanation import explain
 from consequa_x.frames.actions import ACTIONS
 from consequa_x.frames.kind import COUNT, FLAG, INSTANT, NUMBER, TEXT, Dtype, Kind, Row
 from consequa_x.records import Trace
+from consequa_x.records.audit_store import opened_part
 from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
 
@@ -30,9 +30,7 @@ class Batch(msgspec.Struct):
         kept = self.tables[kind.name]
         if not isinstance(kept, Path):
             return kept.select(columns)
-        from pyarrow import parquet
-
-        with parquet_faults(kept), parquet.ParquetFile(kept) as file:
+        with opened_part(kept) as file:
             return file.read(columns, use_threads=False).select(columns)
 
 

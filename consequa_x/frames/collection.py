@@ -63,7 +63,7 @@ class Collection(Displayed):
 
     def select(self, columns: Sequence[str], *, only_open: bool = False) -> pd.DataFrame:
         """Some columns of `actions`, without reading the others. `only_open` keeps what is flagged or not settled."""
-        dtypes = self._labels.dtypes
+        columns, dtypes = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns)), self._labels.dtypes
         if stranger := next((name for name in columns if name not in dtypes), None):
             raise ValidationError(f"There is no column '{stranger}'.{suggestion(stranger, dtypes)}")
         tables = (actions_table(*place, columns, self._labels, only_open) for place in self.placed_batches())
@@ -115,7 +115,10 @@ class Collection(Displayed):
         return self._summary or Summary.merge(self.traces.map_chunks(summarize))
 
     def explain(self, alias: str) -> ActionExplanation:
-        """The explanation of one row of `actions`, such as `"A17"`."""
+        """The explanation of one row of `actions`, by its alias, such as `"A17"`, or its uid."""
+        if not alias.startswith("A"):
+            names = self.select(["alias", "uid"])
+            alias = next(iter(names["alias"][names["uid"] == alias]), alias)
         number = alias.removeprefix("A")
         if not (number.isdecimal() and 1 <= int(number) <= self.size):
             raise ValidationError(f"There is no action '{alias}'. The aliases run from A1 to A{self.size}.")

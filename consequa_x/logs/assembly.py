@@ -20,11 +20,13 @@ class Assembly:
 
     def runs(self) -> Iterator[tuple[int, Run]]:
         """The runs, once every fragment that can add to them is in."""
+        ids: dict[str, int] = {}
         for at, run in chain(self.conversations.runs(), self.traces.runs(), *self.recorded.values()):
             # Some agents, those of smolagents among them, speak to the user through a last call.
             if run.steps and type(last := run.steps[-1]) is Call and last.tool == "final_answer":
                 said = last.arguments.get("answer") if isinstance(last.arguments, dict) else last.arguments
                 run.steps += [Message(role="agent", text=said, time_ms=last.ended_ms)] if isinstance(said, str) else []
+            ids[run.id] = run.namesakes = ids.get(run.id, -1) + 1
             yield at, run
 
     def left_out(self) -> Counter[str]:

@@ -61,9 +61,7 @@ def map_runs(
 
     `consume` must take every run. Each is made as it is taken, and is best let go of soon.
 
-    End to end, the batches are the runs of `read_runs`, with its warnings and errors. One thing differs, so that runs
-    with one id are in one batch: a run that has an earlier run's id comes straight after it. The cycle collector
-    is paused while `consume` runs.
+    End to end, the batches are the runs of `read_runs`, with its warnings and errors.
     """
     source = LogFiles(paths, log_format)
     splits = list(source.splits(SPLIT_BYTES))

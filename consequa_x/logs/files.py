@@ -21,7 +21,17 @@ from consequa_x.logs.carry import Passage
 from consequa_x.logs.formats import typed_record
 from consequa_x.logs.stored_aside import FOLDER as STORED_RESULTS
 from consequa_x.logs.values import as_object
+from consequa_x.records.audit_store import (
+    EVIDENCE_SUFFIX,
+    as_given,
+    evidence_files,
+    faults_in,
+    has_store,
+    is_audit,
+    opened_part,
+)
 from consequa_x.records.journal import is_journal, read_journal
+from consequa_x.records.plan import decode_run
 from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.lenient import decoded, storable
 from consequa_x.support.limits import BlankAllowance, bounded_lines, largest_unpacked, too_large
@@ -37,7 +47,6 @@ LARGE_BYTES = 2**24
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_SUFFIXES = (".json", *_LINE_SUFFIXES)
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[{\[]|[{\[]?\s*$)')
-_AUDIT_FILES = {"actions.csv", "summary.json"}
 _BLOCK_BYTES = 2**20
 _BETWEEN_DOCUMENTS = re.compile(rb"\n[}\]]\s*(?=[{\[])")
 _PIECES = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | str)
@@ -63,7 +72,7 @@ class LogFile(NamedTuple):
 def find_logs(paths: Iterable[StrPath]) -> list[LogFile]:
     """Each file once. Folders are searched at any depth, but for hidden files and the output of earlier audits."""
     found: dict[str, LogFile] = {}
-    for given in paths:
+    for given in map(as_given, paths):
         path = Path(given)
         with reading(given):
             os.stat(given)  # noqa: PTH116 (Path("") is a folder)
@@ -80,7 +89,9 @@ def find_logs(paths: Iterable[StrPath]) -> list[LogFile]:
 def _files_under(folder: Path, *, given: bool = True) -> Iterator[Path]:
     with reading(folder), os.scandir(folder) as listing:
         children = {child.name: child for child in listing if not child.name.startswith(".")}
-    if given or not children.keys() >= _AUDIT_FILES:
+    if given and has_store(folder, children):
+        yield from evidence_files(folder)
+    elif given or not is_audit(children):
         for name, child in sorted(children.items()):
             if child.is_dir(follow_symlinks=False):
                 if not (name == STORED_RESULTS and Path(f"{folder.absolute()}.jsonl").is_file()):
@@ -100,6 +111,11 @@ def records_in(log: LogFile) -> Records:
             spec = as_object(_record(header, place)).get("eval")
             for place, data in members:
                 yield place, {"eval": spec, "samples": [_record(data, place)]}, len(data)
+        elif path.name.endswith(EVIDENCE_SUFFIX):
+            with opened_part(log.location) as part:
+                plans = part.read(["plans"], use_threads=False).column(0).to_pylist()
+            with faults_in(path):
+                yield from ((str(path), decode_run(plan), len(plan)) for plan in plans)
         elif is_journal(opening):
             yield str(path), read_journal(log.location).to_dict(), 0
         else:

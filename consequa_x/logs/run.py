@@ -23,6 +23,8 @@ class Run(msgspec.Struct, kw_only=True):
     steps: list[Call | Message]
     labels: Labels = {}
     agent: str | None = None
+    namesakes: int = 0
+    """How many earlier runs in the logs have its id."""
 
     @property
     def calls(self) -> list[Call]:

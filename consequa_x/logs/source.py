@@ -19,6 +19,7 @@ from consequa_x.logs.files import (
 )
 from consequa_x.logs.log import Log, PlaceUnknownError
 from consequa_x.logs.records import RecordReader, formats_for
+from consequa_x.records.audit_store import EVIDENCE_SUFFIX, PACKING
 from consequa_x.support.files import StrPath, reading
 
 _SAMPLE_BYTES = 2**16
@@ -101,6 +102,8 @@ def text_size(file: LogFile) -> int:
         if not file.path.is_file():  # A pipe can be read only once.
             return 0
         size = file.path.stat().st_size
+        if file.path.name.endswith(EVIDENCE_SUFFIX):
+            return size * PACKING
         with file.path.open("rb", buffering=0) as opened:
             opening = opened.read(len(ZIP))
             if opening.startswith(GZIP):

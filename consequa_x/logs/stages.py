@@ -62,7 +62,7 @@ class Consumed(NamedTuple, Generic[T]):
 def read_alone(consume: Callable[[int, Iterable[Run]], T], split: Split) -> tuple[Consumed[T], list[str]]:
     """Everything at once, for logs that are one split. Also gives the names of the files that are no logs."""
     assembly, skipped = assembled(split)
-    runs = [run for _, run in _namesakes_together(assembly)]
+    runs = [run for _, run in assembly.runs()]
     return Consumed(consume(0, runs), len(runs), assembly.left_out()), skipped
 
 
@@ -146,7 +146,7 @@ def join(spill: Spill, bounds: list[int], task: tuple[str, list[list[Slot]]]) ->
     with collector_paused():
         for slots in buckets:
             assembly = _assembly_of(fragment for slot in slots for fragment in spill.get_at(slot))
-            for at, run in _namesakes_together(assembly):
+            for at, run in assembly.runs():
                 shares[bisect_right(bounds, at) - 1].append((at, packed(RecordedRun(run))))
             left_out.update(assembly.left_out())
         return send(spill, name, shares), left_out
@@ -164,7 +164,7 @@ def finish(
     def stayed() -> Iterator[tuple[int, Run]]:
         for start, end in pairwise([*cuts, len(fragments)]):
             assembly = _assembly_of((part.first + at, fragments[at]) for at in range(start, end) if buckets[at] < 0)
-            yield from sorted(_namesakes_together(assembly), key=_place)
+            yield from sorted(assembly.runs(), key=_place)
             left_out.update(assembly.left_out())
 
     sent = sorted((each for slot in slots for each in spill.get_at(slot)), key=_place)
@@ -179,11 +179,3 @@ def _assembly_of(fragments: Iterable[tuple[int, bytes]]) -> Assembly:
     for at, data in fragments:
         unpacked(data).add_to(assembly, at)
     return assembly
-
-
-def _namesakes_together(assembly: Assembly) -> list[tuple[int, Run]]:
-    """The runs in order, except that one with an earlier run's id follows that run, and takes its number."""
-    by_id: dict[str, list[tuple[int, Run]]] = {}
-    for placed in assembly.runs():
-        by_id.setdefault(placed[1].id, []).append(placed)
-    return [(same[0][0], run) for same in by_id.values() for _, run in same]

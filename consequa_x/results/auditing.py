@@ -4,11 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from consequa_x.auditing.contracts import ContractsInput, load_contracts
-from consequa_x.loading import AUDIT_STORE, AUDIT_TRACES, EVIDENCE_SUFFIX, read_traces
 from consequa_x.logs import Run, runs_in
 from consequa_x.logs.batches import map_runs, size_of
 from consequa_x.records import Trace
@@ -62,10 +60,10 @@ def auditing(
     checked = load_contracts(contracts)
     given = [logs] if isinstance(logs, str | os.PathLike | Run | Trace | Mapping) else list(logs)
     paths = [each for each in given if isinstance(each, str | os.PathLike)]
-    if paths and len(paths) == len(given) and not all(map(_is_an_audit, paths)):
+    if paths and len(paths) == len(given):
         size, runs = size_of(paths), None
     else:
-        runs = _runs_in_memory(list(read_traces(paths)) if paths and len(paths) == len(given) else given, log_format)
+        runs = _runs_in_memory(given, log_format)
         size = len(runs) * BYTES_PER_WORKER // 10_000
     with workplace(size, workers, scheduler, scratch) as place:
         # These load numpy and pandas, whose threads would have kept the workers from being forked.
@@ -91,12 +89,6 @@ def _batches(runs: list[Run]) -> list[tuple[int, list[Run]]]:
     """A run whose id an earlier one has gets a suffix from the planner, so the two must be in one batch."""
     size = RUNS_PER_BATCH if len({run.id for run in runs}) == len(runs) else len(runs)
     return list(enumerate(runs[start : start + size] for start in range(0, len(runs), size)))
-
-
-def _is_an_audit(path: StrPath) -> bool:
-    """Its calls can be audited again, although they are kept as no log."""
-    folder = Path(path).parent if Path(path).name == AUDIT_TRACES and not Path(path).exists() else Path(path)
-    return os.path.isdir(folder / AUDIT_STORE) and any((folder / AUDIT_STORE).glob(f"*{EVIDENCE_SUFFIX}"))  # noqa: PTH112
 
 
 def _runs_in_memory(logs: Sequence[object], log_format: str | None) -> list[Run]:

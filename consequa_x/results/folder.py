@@ -19,13 +19,13 @@ from consequa_x.auditing.store import Evidence, StoredEvidence
 from consequa_x.errors import ValidationError
 from consequa_x.explanation.summary import Flagged, Summary
 from consequa_x.frames.attempts import ATTEMPTS
-from consequa_x.frames.audited import part_in, stored, table_names
+from consequa_x.frames.audited import part_in, stored
 from consequa_x.frames.batch import Batch
 from consequa_x.frames.building import Labels, actions_table, frame_of
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.export import to_csv
 from consequa_x.frames.traces import Traces
-from consequa_x.loading import AUDIT_PARTS, AUDIT_STORE, AUDIT_TRACES, evidence_name
+from consequa_x.records.audit_store import EVIDENCE, LISTING, STORE, TABLES, TRACES, listed, part_name
 from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import private, read_document, write_new
@@ -67,9 +67,9 @@ def write_the_rest(result: Collection, folder: Path, include_details: bool, reda
         isinstance(each, Evidence | StoredEvidence) for each in result.traces.chunks
     )
     if has_store:
-        _write_store(result, folder / AUDIT_STORE)
+        _write_store(result, folder / STORE)
     else:
-        write_traces(result.traces, folder / AUDIT_TRACES)
+        write_traces(result.traces, folder / TRACES)
     summary = result.summary.to_dict()
     if notes := result.notes:
         summary = {
@@ -104,10 +104,10 @@ def _write_store(result: Collection, store: Path) -> None:
         if isinstance(evidence, Evidence):
             stored(batch, evidence, Spill(store), number)
         elif isinstance(evidence, StoredEvidence):
-            shutil.copy(evidence.path, store / evidence_name(number))
-            for kind, name in table_names(number).items():
-                shutil.copy(batch.tables[kind], store / name)
-    write_new(store / AUDIT_PARTS, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
+            shutil.copy(evidence.path, store / part_name(number, EVIDENCE))
+            for kind in TABLES:
+                shutil.copy(batch.tables[kind], store / part_name(number, kind))
+    write_new(store / LISTING, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
 
 
 class _Unexplained(msgspec.Struct):
@@ -139,8 +139,8 @@ class Saved(NamedTuple):
 
 def read_folder(folder: Path) -> Saved | None:
     """None if this is no audit's folder."""
-    path, store = folder / SUMMARY, folder / AUDIT_STORE
-    if not (path.is_file() and (store.is_dir() or (folder / AUDIT_TRACES).is_file())):
+    path = folder / SUMMARY
+    if not (path.is_file() and ((folder / STORE).is_dir() or (folder / TRACES).is_file())):
         return None
     content = read_document(path)
     try:
@@ -153,18 +153,13 @@ def read_folder(folder: Path) -> Saved | None:
         flagged = tuple(Flagged(each.trace_id, each.action_id, each.codes) for each in saved.flagged)
         counts = msgspec.convert(summary | {"flagged": flagged}, Summary)
     except (ValidationError, msgspec.ValidationError) as error:
-        raise ValidationError(f"{path}: {error} To go without it, name {AUDIT_TRACES} instead of its folder.") from None
+        raise ValidationError(f"{path}: {error} To go without it, name {TRACES} instead of its folder.") from None
     unexplained = [(each.source, each.record) for each in saved.unexplained]
     notes = AuditNotes(saved.runs, saved.tools_without_contract, unexplained, saved.cautions, saved.in_doubt)
-    return Saved(notes, (*_read_store(store), counts) if summary["audit_format"] == 2 else None)
+    return Saved(notes, (*_read_store(folder), counts) if summary["audit_format"] == 2 else None)
 
 
-def _read_store(store: Path) -> tuple[Traces, list[Batch]]:
-    try:
-        sizes = msgspec.json.decode(read_document(store / AUDIT_PARTS), type=list[Batch])
-    except msgspec.DecodeError as error:
-        raise ValidationError(
-            f"{store / AUDIT_PARTS}: this is damaged ({error}). Restore it, or audit again."
-        ) from None
-    parts = [part_in(store, number, batch) for number, batch in enumerate(sizes)]
+def _read_store(folder: Path) -> tuple[Traces, list[Batch]]:
+    store = folder.absolute() / STORE  # Its parts are read later, perhaps from another working directory.
+    parts = [part_in(store, number, batch) for number, batch in enumerate(listed(folder, Batch))]
     return Traces([evidence for _, evidence in parts]), [batch for batch, _ in parts]

@@ -44,6 +44,8 @@ class Workplace(NamedTuple):
 @contextmanager
 def workplace(size: int, workers: int | None, scheduler: str | None, scratch: StrPath | None) -> Iterator[Workplace]:
     """`size` is that of the logs, in bytes. Enter it before pandas is loaded, while a worker can still be forked."""
+    if scratch is not None and not Path(scratch).is_dir():
+        raise ValidationError(f"{scratch}: no such folder, so it cannot hold working files. Make it first.")
     with Executor(workers_for(size, BYTES_PER_WORKER) if workers is None else workers, scheduler) as executor:
         if executor.is_inline and size <= MOST_BYTES_IN_MEMORY:
             yield Workplace(executor, Spill(), Spill(), None)

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import consequa_x as cx
-from consequa_x.logs import batches
+from consequa_x.logs import batches, read_runs
 from research.speed.shop import write_desk, write_week
 
 
@@ -73,7 +73,7 @@ def test_it_can_be_moved_and_read_in_part(folder):
     assert result.explain(flagged.alias.iloc[-1]).why == flagged.why.iloc[-1]
 
 
-@pytest.mark.parametrize("words", [["summarize"], ["validate"], ["traces", "--output", "all.jsonl"]])
+@pytest.mark.parametrize("words", [["summarize"], ["validate"], ["traces", "--output", "all.jsonl"], ["calls"]])
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_a_damaged_or_lost_part_is_named(folder, cli, words, is_lost):
     part = folder / "store" / "000001.evidence.parquet"
@@ -84,3 +84,75 @@ def test_a_damaged_or_lost_part_is_named(folder, cli, words, is_lost):
     assert done.status == 2
     assert part.name in done.out + done.err
     assert not (folder.parent / "all.jsonl").exists()
+
+
+@pytest.mark.parametrize("name", ["000001.actions.parquet", "000001.attempts.parquet", "000001.evidence.parquet"])
+def test_one_changed_bit_is_noticed(folder, cli, name):
+    content = bytearray((folder / "store" / name).read_bytes())
+    content[100] ^= 1
+    (folder / "store" / name).write_bytes(content)
+    done = cli("validate", "out")
+    assert (done.status, f"{name}: this part of the audit is damaged" in done.err) == (2, True)
+
+
+def test_a_lost_store_is_no_empty_audit(folder, cli):
+    shutil.rmtree(folder / "store")
+    assert "missing" in cli("summarize", "out").err
+    with pytest.raises(cx.ValidationError, match="missing"):
+        cx.load(folder)
+
+
+@pytest.mark.parametrize("write", [write_week, write_desk])
+def test_it_stands_in_for_its_logs_also_beside_others(tmp_path, write):
+    write(tmp_path, 60, 60, 9)
+    lines = (tmp_path / "log.jsonl").read_text().splitlines(keepends=True)
+    for name, its in ("first.jsonl", lines[:30]), ("second.jsonl", lines[30:]):
+        (tmp_path / name).write_text("".join(its))
+    contracts = tmp_path / "contracts.yaml"
+    cx.audit(tmp_path / "first.jsonl", contracts).save(tmp_path / "out")
+    both, whole = (
+        cx.audit([tmp_path / each for each in names], contracts) for names in (["out", "second.jsonl"], ["log.jsonl"])
+    )
+    columns = ["uid", "trace_id", "response", "claim", "state", "codes", "why", "log_span_id"]
+    assert sorted(both.actions[columns].astype(str).to_numpy().tolist()) == sorted(
+        whole.actions[columns].astype(str).to_numpy().tolist()
+    )
+    assert len(list(read_runs(tmp_path / "out"))) == 30
+
+
+def test_relative_paths_hold_after_a_change_of_directory(folder, monkeypatch):
+    result, contracts = cx.load("out"), cx.load_contracts("contracts.yaml")
+    monkeypatch.chdir(folder)
+    assert result.explain(result.actions.uid.iloc[3]).why == result.actions.why.iloc[3]
+    assert cx.audit(folder, contracts).summary.state == result.summary.state
+
+
+def chat(ticket, **more):
+    request = {"id": "call_1", "function": {"name": "open", "arguments": json.dumps({"ticket": ticket})}}
+    messages = [{"role": "user", "content": more.pop("says", "Go")}, {"role": "assistant", "tool_calls": [request]}]
+    return {"messages": [*messages, {"role": "tool", "tool_call_id": "call_1", "content": "ok"}], **more}
+
+
+OPEN = {
+    "version": 1,
+    "sources": {"t": {"id": "id"}},
+    "tools": {"open": {"creates": "t", "where": {"id": "$args.ticket"}}},
+}
+
+
+def test_actions_with_no_ids_and_no_clock_keep_their_own_uids(tmp_path):
+    for day in "mon", "tue":
+        (tmp_path / day).mkdir()
+        (tmp_path / day / "log.jsonl").write_text(json.dumps(chat(day)) + "\n")
+    monday, tuesday, both = (
+        list(cx.audit(tmp_path / day, OPEN, sources={"t": []}).actions.uid) for day in ("mon", "tue", "")
+    )
+    assert both == monday + tuesday != 2 * monday
+
+
+@pytest.mark.parametrize("size", [200, 10**6])
+def test_runs_with_one_id_keep_their_places(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(batches, "SPLIT_BYTES", size)
+    chats = [chat(number, id=name, says=f"Case {number}") for number, name in enumerate("smsm")]
+    (tmp_path / "log.jsonl").write_text("".join(json.dumps(each) + "\n" for each in chats))
+    assert list(cx.audit(tmp_path / "log.jsonl", OPEN, sources={"t": []}).actions.trace_id) == ["s", "m", "s#2", "m#2"]

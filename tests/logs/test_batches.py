@@ -4,7 +4,6 @@ import os
 import random
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -28,15 +27,7 @@ def outcome(read):
 
 
 def at_once(paths):
-    """What `read_runs` gives, with runs of one id put together."""
-
-    def read(warn):
-        by_id = {}
-        for run in read_runs(paths, warn=warn):
-            by_id.setdefault(run.id, []).append(run)
-        return [run for same in by_id.values() for run in same]
-
-    return outcome(read)
+    return outcome(lambda warn: list(read_runs(paths, warn=warn)))
 
 
 @pytest.fixture
@@ -45,7 +36,6 @@ def in_pieces(monkeypatch):
         def read(warn):
             found = list(map_runs(keep, paths, None, executor or Executor(), spill or Spill(), warn))
             assert [number for number, _ in found] == list(range(len(found)))
-            assert set(Counter(name for _, runs in found for name in {run.id for run in runs}).values()) == {1}
             return [run for _, runs in found for run in runs]
 
         monkeypatch.setattr(batches, "SPLIT_BYTES", size)

@@ -10,10 +10,10 @@ from consequa_x.auditing.evidence import Plain
 from consequa_x.auditing.expecting import keys_in
 from consequa_x.auditing.keys import leaves
 from consequa_x.auditing.later_writes import Askers, Moment
-from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.auditing.second_look.retries import export_must_show, may_retry
 from consequa_x.auditing.specs import Terms
 from consequa_x.records import Payload
+from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.verification.layout import CREATED, CREATIONS, IS_NEW, RECORD_DELETED, Layout
 from consequa_x.verification.verdict import Verdict
 

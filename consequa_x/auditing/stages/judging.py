@@ -11,7 +11,6 @@ from consequa_x.auditing.judging import Rows, judge_actions
 from consequa_x.auditing.keys import Numbers, hashes_of
 from consequa_x.auditing.later_writes import UnplacedWrite
 from consequa_x.auditing.plain import PlainJudge
-from consequa_x.auditing.plan import PlannedRun, decode_run
 from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
 from consequa_x.auditing.second_look.leads import Leads
 from consequa_x.auditing.stages.job import Job
@@ -19,6 +18,7 @@ from consequa_x.auditing.stages.joining import Route
 from consequa_x.auditing.stages.reading import ROWS_PER_CHUNK
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
+from consequa_x.records.plan import PlannedRun, decode_run
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
 from consequa_x.verification.layout import ID

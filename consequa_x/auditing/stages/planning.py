@@ -13,7 +13,6 @@ from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import keys_in
 from consequa_x.auditing.keys import Hasher, Paths, hashes_of
 from consequa_x.auditing.later_writes import UnplacedWrite, unplaced_writes
-from consequa_x.auditing.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.auditing.planning import Planner
 from consequa_x.auditing.sanity_checks import SAMPLE_CALLS, Success
 from consequa_x.auditing.sources.clock import zone_of
@@ -22,6 +21,7 @@ from consequa_x.auditing.typos import PathWatch
 from consequa_x.logs import Run
 from consequa_x.records import Payload
 from consequa_x.records.base import encode_each
+from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
 from consequa_x.verification.layout import RECORD_DELETED, RECORD_UPDATED

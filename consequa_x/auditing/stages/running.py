@@ -12,7 +12,6 @@ from consequa_x.auditing.case import open_cases
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.evidence import decode_judged, judged_again, trace_of
 from consequa_x.auditing.notes import AuditNotes
-from consequa_x.auditing.plan import decode_run
 from consequa_x.auditing.reads import Setting
 from consequa_x.auditing.sources import InMemorySource
 from consequa_x.auditing.sources.reader import SourceReader
@@ -27,6 +26,7 @@ from consequa_x.errors import ContractError
 from consequa_x.logs import Run
 from consequa_x.records import Trace
 from consequa_x.records.base import encode
+from consequa_x.records.plan import decode_run
 from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Slot, Spill
 from consequa_x.support.text import counted, suggestion

@@ -1,7 +1,7 @@
-"""Our own traces, stores and journals, so that their actions can be verified afresh."""
+"""Our own traces, stores, journals and audits, so that their actions can be verified afresh."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from consequa_x.credentials import holds_credential
 from consequa_x.logs.fragments import RecordedRun
@@ -9,20 +9,22 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.records import Event, ToolResponse, Trace
 from consequa_x.records.base import encode
+from consequa_x.records.plan import Attempt, PlannedRun
 from consequa_x.records.trace import ActionRecords, group_by_action, latest_claim
 from consequa_x.support.lenient import Json, as_name, storable
 
 _Timed = tuple[int, Call | Message]
+_MARKS: dict[str, Literal["error", "timeout"]] = {"error": "error", "timeout": "timeout"}
 
 
 def recognises(record: Any) -> bool:
     if not (isinstance(record, dict) and "trace_id" in record):
-        return False
+        return type(record) is PlannedRun
     return "time_base" in record or ("schema_version" in record and ("actions" in record or "action" in record))
 
 
-def read(record: Json, log: Log) -> None:
-    run = _run(Trace.from_json(encode(record)))
+def read(record: Json | PlannedRun, log: Log) -> None:
+    run = _audited_run(record) if isinstance(record, PlannedRun) else _run(Trace.from_json(encode(record)))
     log.add(RecordedRun(run), len(run.steps))
 
 
@@ -37,15 +39,49 @@ def _run(trace: Trace) -> Run:
             timed.append((event.time_ms, Message(role="user", text=text, time_ms=event.time_ms)))
     for records in group_by_action(trace).values():
         timed += _steps(records)
-    steps = [step for _, step in sorted(timed, key=lambda each: each[0])]
-    if trace.time_base != "unix_ms":  # Any other clock cannot be compared with a source's.
-        for step in steps:
-            if isinstance(step, Call):
-                step.started_ms = step.ended_ms = None
-            else:
-                step.time_ms = None
+    steps = _in_order(timed, trace.time_base == "unix_ms")  # Any other clock cannot be compared with a source's.
     labels = {key: value for key, value in trace.labels.items() if not holds_credential(str(value))}
     return Run(id=trace.trace_id, steps=steps, labels=labels, agent=trace.actions[0].actor)
+
+
+def _audited_run(run: PlannedRun) -> Run:
+    texts = {said.step: said for said in run.messages}
+    placed: list[_Timed] = [
+        (step, Message(role="user", text=said.text, time_ms=said.time)) for step, said in texts.items() if said.by_user
+    ]
+    for action in run.actions:
+        calls = [(each.step, _audited_call(action.tool, each)) for each in action.attempts]
+        if (claim := action.claim) and calls:
+            calls[-1][1].claim = claim.status
+        elif claim:
+            placed.append((claim.step, Message(role="agent", text=texts[claim.step].text, time_ms=claim.time)))
+        placed += calls
+    return Run(id=run.trace_id, steps=_in_order(placed, run.clocked), labels=run.labels, agent=run.agent)
+
+
+def _audited_call(tool: str, attempt: Attempt) -> Call:
+    return Call(
+        tool=tool,
+        arguments=attempt.arguments,
+        call_id=attempt.call_id,
+        answered=attempt.status is not None,
+        result=attempt.result,
+        marked=_MARKS.get(attempt.status or ""),
+        started_ms=attempt.start,
+        ended_ms=attempt.end if attempt.status else None,
+        trace_id=attempt.log_trace_id,
+        span_id=attempt.log_span_id,
+    )
+
+
+def _in_order(timed: list[_Timed], clocked: bool) -> list[Call | Message]:
+    steps = [step for _, step in sorted(timed, key=lambda each: each[0])]
+    for step in () if clocked else steps:
+        if isinstance(step, Call):
+            step.started_ms = step.ended_ms = None
+        else:
+            step.time_ms = None
+    return steps
 
 
 def _steps(records: ActionRecords) -> Iterator[_Timed]:
@@ -75,5 +111,5 @@ def _call(records: ActionRecords, dispatch: Event | None, response: ToolResponse
         result = response._result
         call.answered, call.ended_ms = True, response.time_ms
         call.result = storable(result["value"] if result.keys() == {"value"} else result)
-        call.marked = None if response.status == "success" else "timeout" if response.status == "timeout" else "error"
+        call.marked = _MARKS.get(response.status)
     return call

@@ -23,7 +23,9 @@ def expanded(url: str) -> str:
 
     def value_of(variable: re.Match[str]) -> str:
         if variable[1] not in os.environ:
-            raise ValidationError(f"the environment variable {variable[1]} is not set. Set it, and run this again.")
+            raise ValidationError(
+                f"the environment variable {variable[1]} is not set. Set it, on any Dask workers too."
+            )
         return os.environ[variable[1]]
 
     def escaped(secret: re.Match[str]) -> str:

@@ -349,8 +349,8 @@ class LaterWrites:
             _PART_DELETION, versions, moment
         ):
             return True
-        if case.planned.lost_an_answer and case.creates:
-            versions = [case.write.expected]  # The lost answer may have named another record than the last did.
+        if case.creates and any(attempt.status != "success" for attempt in case.planned.attempts):
+            versions = [case.write.expected]  # That attempt may have made another record than an answer names.
         known = {field: value for values in versions for field, value in values.items()}
         return any(
             later.step > moment.step

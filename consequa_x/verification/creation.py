@@ -62,6 +62,8 @@ class Creation(msgspec.Struct):
     """Records that lack only a literal, which may still come true."""
     respelt: set[Row] = set()
     """Own records whose target is spelt otherwise. Nothing says whether it is the same."""
+    almost_own: dict[Row, Gap] = {}
+    """Records whose link is spelt otherwise."""
     declined: list[Row] = []
     shared: list[Row] = []
     _elsewhere: Set[str] = frozenset()
@@ -249,7 +251,7 @@ class Creation(msgspec.Struct):
     def _sort_unlinked(self, row: Row, differences: list[Difference], age: Age) -> None:
         demand = self.demand
         if respellings := demand.link_respellings(row):
-            self.perhaps_made = Gap("spelling", show_spelling(row.id, respellings))
+            self.perhaps_made = self.almost_own[row] = Gap("spelling", show_spelling(row.id, respellings))
         if age is UNDATED:
             self._sort_undated(row, differences)
         elif differences:
@@ -358,6 +360,8 @@ class Creation(msgspec.Struct):
             verdict.leave_open(*gap)
         elif self.doubt and (self.respelt or not (enough and count is None)):
             verdict.leave_open(*self.doubt)
+        elif enough and self.almost_own and len({*lasting, *self.almost_own}) > demand.needed:
+            verdict.leave_open(*self.almost_own[max(self.almost_own, key=lambda row: row not in lasting)])
         elif enough and (self.superseded or self.in_doubt) and (twins := self._edited_twins(lasting)):
             verdict.leave_open(
                 "touched", f"{show_ids(twins)} may have been a second record, but was changed afterwards"
@@ -402,7 +406,7 @@ class Creation(msgspec.Struct):
             verdict.leave_open(*self.perhaps_made)
         elif len(self.in_doubt) + len(self.undone_whenever) < lacking:
             self._conclude_too_few(lasting)
-            if context.maybe_erased and (verdict.not_found or self._may_have_vanished()):
+            if context.maybe_erased and (verdict.not_found or self._may_have_vanished(lasting)):
                 verdict.not_found &= demand.refused()  # A refusal passes for harmless, so it needs the second look.
                 verdict.doubt(context.maybe_erased, verdict.reason)
         elif marked := [
@@ -417,9 +421,11 @@ class Creation(msgspec.Struct):
             row, doubt = next(iter(self.undone_whenever.items()))
             verdict.doubt(doubt, f"{show_id(row.id)} has been removed")
 
-    def _may_have_vanished(self) -> bool:
+    def _may_have_vanished(self, lasting: list[Row]) -> bool:
         """Where a deletion leaves no row, the late or unequal records that are there may be someone else's."""
-        return not (self.verdict.own or any(row.removed is not None for row in self.verdict.blocks_retry))
+        return set(self.verdict.own) <= set(lasting) and not any(
+            row.removed is not None for row in self.verdict.blocks_retry
+        )
 
     def _conclude_enough(self, lasting: list[Row]) -> None:
         verdict = self.verdict

@@ -143,8 +143,9 @@ def _got_its_way(truth: Truth) -> bool:
 
 
 def rows_cut_from_under_a_deletion(truth: Truth) -> bool:
-    """A cut export lacks every row that `before` had, just as if the refused deletion had gone through."""
-    return truth.job.tool.kind == "deletes" and truth.setup.before and truth.misreported and not truth.shown
+    """A cut export lacks rows that `before` had, just as if the refused deletion had gone through, or begun to."""
+    lost = any(row.id not in truth.shown for row in truth.old)
+    return truth.job.tool.kind == "deletes" and truth.setup.before and truth.misreported and lost
 
 
 def row_deleted_under_another_name(truth: Truth) -> bool:
@@ -183,10 +184,24 @@ def linked_record_with_a_late_twin(truth: Truth) -> bool:
         return False
     counting = {write.row.id for write in truth.made if truth.linked(write) or write.at <= truth.waits_until}
     fitting = [row for row in truth.shown.values() if row.id in counting and truth.fits(row)]
-    return len(counting) == len(fitting) == truth.setup.rows_per_call
+    return len(fitting) == truth.setup.rows_per_call
+
+
+def success_that_lands_after_the_read(truth: Truth) -> bool:
+    """With no `within`, nothing says that a success may take time, so it looks just like a lost write."""
+    landed = [write.at for write in truth.own]
+    return truth.job.succeeded and not truth.setup.within and min(landed, default=0) > truth.world.reading.taken
+
+
+def equal_row_of_unknown_date(truth: Truth) -> bool:
+    """Staff made an equal row later, and the source says only that it is new, as a duplicate would be."""
+    by_staff = (write for write in truth.writes if write.job is None and write.changes is None)
+    return truth.job.tool is REFUND and not truth.setup.created_at and any(truth.fits(write.row) for write in by_staff)
 
 
 _FALSE_ALARM = (
+    success_that_lands_after_the_read,
+    equal_row_of_unknown_date,
     undone_with_no_excuse,
     edit_with_no_time,
     record_of_either_call,

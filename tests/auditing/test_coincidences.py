@@ -183,3 +183,24 @@ def test_a_record_that_is_spelt_otherwise_may_have_been_edited_since(judge):
     assert judge([pay(), adjust(6)], [item(account="ac", amount=6)]) == [UNKNOWN, FINE]
     assert judge([pay(at=0)], [item(account="ac", amount=6, changed=DAY)], source=UPDATED) == [UNKNOWN]
     assert judge([pay(at=0)], [item(account="ac", amount=6, changed=100)], source=UPDATED) == [LOST]
+
+
+def test_a_second_record_whose_link_is_spelt_otherwise_is_not_overlooked(judge):
+    calls, tool = [pay(id="P1"), pay(id="P2")], LINKED_PAY
+    assert judge(calls, [item("p1", amount=1), item("p2")], before=[], pay=tool) == [UNKNOWN]
+    assert judge(calls, [item("p1"), item("p2")], before=[], pay=tool | {"count": "any"}) == [UNKNOWN]
+    assert judge(calls[:1], [item("p1")], before=[], pay=tool) == [FINE]
+
+
+def test_a_refused_attempt_may_have_made_the_record_that_was_erased(judge):
+    assert judge([pay(REFUSED), pay(id="P2"), erase()], [], before=[])[0] == UNKNOWN
+
+
+def test_one_of_several_records_may_have_been_erased_by_another_run(tmp_path):
+    tools = {"pay": PAY | {"count": 2, "link": {"run": "$run.id"}}, "erase": ERASE}
+    runs = [run(pay(), id="one"), run(erase(), id="other")]
+    assert verdicts(audit_export(tmp_path, runs, tools, [item("P2", run="one")], []))[0] == UNKNOWN
+
+
+def test_a_refusal_beside_an_equal_row_that_is_spelt_otherwise_is_unknown(judge):
+    assert judge([pay(REFUSED)], [item(account="ac")]) == [UNKNOWN]

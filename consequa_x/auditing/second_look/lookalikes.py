@@ -228,7 +228,9 @@ def _weigh(suspect: Suspect, record: Payload, resemblance: str, is_made: bool, i
         _note(suspect, record, "spelling", probable=True)
     elif has_values or is_new is not False:
         fits = has_values or is_edited or _was_touched(suspect, record)
-        _note(suspect, record, "spelling", probable=fits and is_free and bool(is_new or not suspect.refused))
+        _note(
+            suspect, record, "spelling", probable=fits and is_free and bool(is_new or has_values or not suspect.refused)
+        )
 
 
 def _was_touched(suspect: Suspect, record: Payload) -> bool:

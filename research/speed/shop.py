@@ -75,13 +75,15 @@ def write_desk(folder: Path, calls: int, rows: int, seed: int) -> Counter[str]:
     chance, truth = random.Random(seed), Counter[str]()
 
     def tickets() -> Iterator[tuple[object, ...]]:
-        asked = set(chance.sample(range(rows), calls))
+        conversation, left = json.dumps(_conversation()) + "\n", calls
         with (folder / "log.jsonl").open("w", encoding="utf-8") as log:
             for number in range(rows):
                 ticket, resolution = f"T-{number}", chance.choice(_RESOLUTIONS)
                 values: tuple[str, str | None] = "closed", resolution
-                if number in asked:
-                    log.write(json.dumps(_conversation(number, ticket, resolution)) + "\n")
+                if chance.random() * (rows - number) < left:
+                    left -= 1
+                    ids = {"look": _scrambled(2 * number, 64), "close": _scrambled(2 * number + 1, 64)}
+                    log.write(conversation % {"number": number, "ticket": ticket, "resolution": resolution, **ids})
                     [values] = chance.choices([values, ("open", None), ("closed", None)], [95, 3, 2])
                     truth["satisfied" if values[1] else "violated"] += 1
                 yield ticket, f"ORD-{number}", *values, _stamp(START_MS + number * (WEEK_MS // rows))
@@ -130,9 +132,12 @@ def _refund_spans(run: int, number: int, at: int, order: str, amount: float, tal
         yield chat(3, 2_010, "output", "assistant", f"Sorry about {order}. Your refund has been issued.")
 
 
-def _conversation(number: int, ticket: str, resolution: str) -> dict[str, object]:
-    def call(step: int, tool: str, arguments: dict[str, str], result: dict[str, str]) -> list[dict[str, object]]:
-        call_id = f"call_{_scrambled(2 * number + step, 64):016x}"
+def _conversation() -> dict[str, object]:
+    """With blanks for the % operator."""
+    ticket, resolution = "%(ticket)s", "%(resolution)s"
+
+    def call(step: str, tool: str, arguments: dict[str, str], result: dict[str, str]) -> list[dict[str, object]]:
+        call_id = f"call_%({step})016x"
         request = {"id": call_id, "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
         return [
             {"role": "assistant", "content": None, "tool_calls": [request]},
@@ -142,11 +147,13 @@ def _conversation(number: int, ticket: str, resolution: str) -> dict[str, object
     messages = [
         {"role": "system", "content": "You are the support agent of a shop. Close a ticket once it is resolved."},
         {"role": "user", "content": f"Thanks, {ticket} is sorted out."},
-        *call(0, "get_ticket", {"ticket_id": ticket}, {"id": ticket, "status": "open"}),
-        *call(1, "close_ticket", {"ticket_id": ticket, "resolution": resolution}, {"id": ticket, "status": "closed"}),
+        *call("look", "get_ticket", {"ticket_id": ticket}, {"id": ticket, "status": "open"}),
+        *call(
+            "close", "close_ticket", {"ticket_id": ticket, "resolution": resolution}, {"id": ticket, "status": "closed"}
+        ),
         {"role": "assistant", "content": f"Glad to hear it about {ticket}. Your ticket is closed."},
     ]
-    return {"id": f"chat-{number}", "messages": messages}
+    return {"id": "chat-%(number)d", "messages": messages}
 
 
 def _quoted(text: str) -> str:

@@ -100,10 +100,10 @@ def test_an_interrupted_call_in_a_real_run(calls, converse):
 def test_classify_reads_the_failures_text(make_calls, classify, status, faults):
     calls = make_calls()
     hooks = consequa_hooks(calls, classify=classify)
-    event = {"tool_name": "refund", "tool_input": {}, "tool_use_id": "c1", "error": "HTTP 504"}
+    event = {"tool_name": "refund", "tool_input": {}, "tool_use_id": "c1", "error": "HTTP 402"}
     for name in "PreToolUse", "PostToolUseFailure":
         assert asyncio.run(hooks[name][0].hooks[0](event, "c1", {"signal": None})) == {}
-    assert (calls.answers(), len(calls.faults)) == ({"c1": [(status, {"value": "HTTP 504"})]}, faults)
+    assert (calls.answers(), len(calls.faults)) == ({"c1": [(status, {"value": "HTTP 402"})]}, faults)
 
 
 @pytest.mark.parametrize(

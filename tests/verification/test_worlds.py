@@ -5,7 +5,7 @@ import math
 import pytest
 
 from consequa_x.explanation import action, advice
-from consequa_x.verification import coverage, creation, credit, demand, ledger, rows
+from consequa_x.verification import coverage, creation, credit, demand, row_index, rows
 from consequa_x.verification.assignment import Pool
 from consequa_x.verification.history import History
 from research.worlds import examine, survey
@@ -31,7 +31,7 @@ PLANTED = {
     "calls do not delay advice": (advice, "_watermark_past", lambda *_: 0, "unsafe retry"),
     "records in sight are forgotten": (advice._Traced, "in_sight", lambda *_: None, "unsafe retry"),
     "something is always in sight": (advice._Traced, "in_sight", lambda *_: [], "needless caution"),
-    "rows keep their order": (ledger, "_time_and_id", lambda _: 0, "depends on order"),
+    "rows keep their order": (row_index, "_time_and_id", lambda _: 0, "depends on order"),
     "the last read decides": (action, "deciding_receipt", lambda receipts: receipts[-1], "depends on order"),
 }
 

@@ -29,8 +29,8 @@ PLANTED = {
     "ties go to the first": (Pool, "_note_tie", lambda *_: None, "wrong state"),
     "every record is own": (demand.Demand, "link_to", lambda *_: demand.BY_ID, "wrong origin"),
     "calls do not delay advice": (advice, "_watermark_past", lambda *_: 0, "unsafe retry"),
-    "records in sight are forgotten": (advice._Traced, "in_sight", lambda *_: None, "unsafe retry"),
-    "something is always in sight": (advice._Traced, "in_sight", lambda *_: [], "needless caution"),
+    "records in sight are forgotten": (advice._Traced, "blocks_retry", lambda *_: None, "unsafe retry"),
+    "something is always in sight": (advice._Traced, "blocks_retry", lambda *_: [], "needless caution"),
     "rows keep their order": (row_index, "_time_and_id", lambda _: 0, "depends on order"),
     "the last read decides": (action, "deciding_receipt", lambda receipts: receipts[-1], "depends on order"),
 }

@@ -1,10 +1,9 @@
 """Asking a model to turn a requirement into an intent. The model proposes; nothing is run."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from consequa_x.errors import ValidationError
+from consequa_x.errors import PolicyError, ValidationError
 from consequa_x.governance.artifacts import Source, schema_of
 from consequa_x.governance.capabilities import CatalogSource, load_catalog
 from consequa_x.governance.model import Model
@@ -20,8 +19,6 @@ The goal's target is one of these state keys: {keys}.
 Each constraint's rule is one of these: {rules}.
 intent_id is a short dotted name, and version is "1.0.0". The object must meet this JSON Schema:
 {schema}"""
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,8 @@ def draft_intent(
     text: str, policy: Source | Policy, catalog: CatalogSource, *, endpoint: str, model: str, api_key: str | None = None
 ) -> DraftedIntent:
     """Send `text` and the names of the keys and rules to an OpenAI-compatible endpoint, and validate its answer."""
-    from consequa_x.research.endpoint import EndpointPolicy  # Its package loads numpy, which nothing else here needs.
+    from consequa_x.support.chat import ChatEndpoint, unwrapped  # httpx loads slowly.
+    from consequa_x.support.http_client import RequestError
 
     policy, catalog = Policy.load(policy), load_catalog(catalog)
     instructions = _INSTRUCTIONS.format(
@@ -48,20 +46,20 @@ def draft_intent(
         rules=", ".join(policy.rule_names) or "(there are none)",
         schema=pretty_json(schema_of("intent")["$defs"]["intent"]),
     )
-    ask = EndpointPolicy(
-        endpoint, model, instructions=instructions, task=text, api_key=api_key, temperature=0, max_tokens=2048
-    )
-    answer = ask((), 0)
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
+    body = {"model": model, "messages": messages, "temperature": 0, "seed": 0}
     try:
-        document = _document_in(answer)
+        answer = ChatEndpoint(endpoint, api_key=api_key).complete(body)
+    except RequestError as error:
+        raise PolicyError(str(error)) from None
+    try:
+        document = _document_in(unwrapped(answer))
     except ValidationError as error:
         return DraftedIntent(answer, IntentCheck("ILLEGAL", str(error)))
     return DraftedIntent(document.value, validate_intent(document, policy, catalog))
 
 
-def _document_in(answer: str) -> Document:
-    """Models wrap JSON in fences and thoughts, or answer in YAML."""
-    text = _THINKING.sub("", answer)
-    text = fenced[1] if (fenced := _FENCED.search(text)) else text
+def _document_in(text: str) -> Document:
+    """Some models answer in YAML."""
     name = "the model's answer"
     return Document(name, parse_json(text)) if text.lstrip().startswith("{") else parse_document(text, name)

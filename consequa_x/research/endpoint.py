@@ -1,33 +1,20 @@
 """A policy served by any OpenAI-compatible endpoint, such as llama.cpp, Ollama or vLLM."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from consequa_x.errors import PolicyError, ValidationError
 from consequa_x.research.interface import ContextItems, History, PolicyUnavailableError
-from consequa_x.support.jsontext import decode_json, parse_json
+from consequa_x.support.jsontext import parse_json
 
-
-class _Message(msgspec.Struct):
-    content: str
-
-
-class _Choice(msgspec.Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(msgspec.Struct):
-    choices: list[_Choice]
-
-
-_COMPLETION = msgspec.json.Decoder(_Completion)
+if TYPE_CHECKING:
+    from consequa_x.support.chat import ChatEndpoint
 
 
 @dataclass(frozen=True)
@@ -49,8 +36,10 @@ class EndpointPolicy:
     task: str = "Decide what to do."
     choices: Sequence[Any] | None = None
     api_key: str | None = field(default=None, repr=False)
-    temperature: float = 1.0
-    max_tokens: int = 256
+    temperature: float | None = 1.0
+    """Left out of the request if None, or if the model refuses it."""
+    max_tokens: int | None = 256
+    """Sent as `max_completion_tokens` to a server that asks for that. A model that reasons needs thousands, or None."""
     timeout_s: float = 60.0
     retries: int = 3
     pause_s: float = 0.5
@@ -59,25 +48,28 @@ class EndpointPolicy:
     """More fields for each request, such as `top_p`."""
 
     def __post_init__(self) -> None:
-        address = urlsplit(self.base_url)
-        if address.scheme not in ("http", "https") or not address.hostname or address.username:
-            raise ValidationError("base_url must look like http://127.0.0.1:8080/v1. Pass a key as api_key.")
-        if self.api_key is not None and not (self.api_key.isascii() and self.api_key.isprintable()):
-            raise ValidationError("api_key holds a line break or another character that a header cannot carry.")
+        _ = self._endpoint  # A wrong address or key is reported now.
         if self.choices is not None and (isinstance(self.choices, str) or not self.choices):
             raise ValidationError("choices must be a list of the possible decisions, or None for free text.")
-        if self.retries < 0 or self.timeout_s <= 0:
-            raise ValidationError("retries must be 0 or more, and timeout_s above 0.")
 
     def __call__(self, history: History, seed: int, context: ContextItems | None = None) -> Any:
-        reply = self._post(self.request_body(history, seed, context))
+        from consequa_x.support.http_client import NotTakenError, RequestError
+
         try:
-            [choice] = decode_json(reply, _COMPLETION).choices
-        except ValueError as error:
-            raise PolicyError(f"The reply is not one chat completion: {error}") from None
-        if choice.finish_reason == "length":
-            raise PolicyError(f"The answer was cut off at max_tokens={self.max_tokens}.")
-        return self._decision(choice.message.content.strip())
+            answer = self._endpoint.complete(self.request_body(history, seed, context))
+        except RequestError as error:
+            raise (PolicyUnavailableError if isinstance(error, NotTakenError) else PolicyError)(str(error)) from None
+        if "temperature" in self._endpoint.refused and self.temperature not in (1, None):
+            warnings.warn(f"{self.model} refuses temperature={self.temperature}, and samples at its own.", stacklevel=1)
+        return self._decision(answer)
+
+    @cached_property
+    def _endpoint(self) -> "ChatEndpoint":
+        from consequa_x.support.chat import ChatEndpoint  # httpx loads slowly.
+
+        return ChatEndpoint(
+            self.base_url, api_key=self.api_key, timeout_s=self.timeout_s, retries=self.retries, pause_s=self.pause_s
+        )
 
     @cached_property
     def identity(self) -> str:
@@ -91,7 +83,8 @@ class EndpointPolicy:
         for decision, observation in history:
             said = decision if self.choices is None else {"decision": decision}
             messages += [{"role": "assistant", "content": _text(said)}, {"role": "user", "content": _text(observation)}]
-        body = {"model": self.model, "temperature": self.temperature, "max_tokens": self.max_tokens}
+        settings = {"model": self.model, "temperature": self.temperature, "max_tokens": self.max_tokens}
+        body: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
         if self.choices is not None:
             schema = {
                 "type": "object",
@@ -112,21 +105,6 @@ class EndpointPolicy:
             return self.choices[self.choices.index(parse_json(text)["decision"])]
         except (ValueError, KeyError, TypeError):
             raise PolicyError(f"The answer is not one of the choices: {text[:80]!r}") from None
-
-    def _post(self, body: dict[str, Any]) -> bytes:
-        from consequa_x.support.http_client import NotTakenError, RequestError, post_json  # httpx loads slowly.
-
-        try:
-            return post_json(
-                self.base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions",
-                msgspec.json.encode(body),
-                api_key=self.api_key,
-                timeout_s=self.timeout_s,
-                retries=self.retries,
-                pause_s=self.pause_s,
-            )
-        except RequestError as error:
-            raise (PolicyUnavailableError if isinstance(error, NotTakenError) else PolicyError)(str(error)) from None
 
 
 def _text(value: Any) -> str:

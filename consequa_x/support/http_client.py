@@ -15,7 +15,8 @@ from consequa_x.errors import ConsequaError
 MAX_REPLY_BYTES = 2**24
 LONGEST_PAUSE_S = 30
 
-_BUSY = (429, 502, 503)
+_BUSY = (429, 502, 503, 529)
+_BAD_BODY = (400, 422)
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.WriteError, httpx.WriteTimeout)
 
 
@@ -25,6 +26,11 @@ class RequestError(ConsequaError):
 
 class NotTakenError(RequestError):
     """The server refused the request, or never had it."""
+
+    def __init__(self, message: str, objection: str = "") -> None:
+        super().__init__(message)
+        self.objection = objection
+        """What the server said, if it found fault with the body."""
 
 
 class _UnavailableError(NotTakenError):
@@ -103,10 +109,11 @@ def _refusal(url: str, response: httpx.Response, api_key: str, deadline: float) 
     text, status = "", response.status_code
     with suppress(httpx.HTTPError, RequestError):  # The status says enough.
         text = _whole(response.iter_raw(), deadline).decode(errors="replace")
-    message = f"{url} answered {status}: {(text.replace(api_key, '[key]') if api_key else text)[:200]}"
+    text = text.replace(api_key, "[key]") if api_key else text
+    message = f"{url} answered {status}: {text[:200]}"
     if status in _BUSY:
         return _UnavailableError(message, _seconds_in(response.headers.get("Retry-After", "")))
-    return RequestError(message) if status >= 500 else NotTakenError(message)
+    return RequestError(message) if status >= 500 else NotTakenError(message, text if status in _BAD_BODY else "")
 
 
 def _seconds_in(retry_after: str) -> float:

@@ -66,10 +66,10 @@ def map_runs(
     source = LogFiles(paths, log_format)
     splits = list(source.splits(SPLIT_BYTES))
     if sum(split.size for split in splits) <= SPLIT_BYTES:
-        [(only, skipped)] = executor.map(partial(stages.read_alone, consume), [source.whole()])
+        [(only, remarks)] = executor.map(partial(stages.read_alone, consume), [source.whole()])
         if only.runs:
             yield only.result
-        conclude(source.name, only.runs > 0, only.left_out, skipped, warn)
+        conclude(source.name, only.runs > 0, only.left_out, remarks, warn)
         return
     job = _Job(executor, spill, splits)
     relay = Relay(partial(no_log, log_format))
@@ -85,7 +85,7 @@ def map_runs(
             job.left_out.update(batch.left_out)
             yield batch.result
         spill.discard([*joined.names, job.name("buckets")])
-    conclude(source.name, runs > 0, job.left_out, relay.skipped, warn)
+    conclude(source.name, runs > 0, job.left_out, relay.remarks, warn)
 
 
 class _Job:

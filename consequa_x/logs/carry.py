@@ -17,6 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from consequa_x.errors import ConsequaError, ValidationError
+from consequa_x.logs.remarks import Remarks
 from consequa_x.support.limits import MAX_BLANK_LINES
 
 PATIENCE = 200
@@ -56,6 +57,8 @@ class Passage(msgspec.Struct):
     replaced: dict[str, Any] = {}
     seen: set[str] = set()
     strangers: list[Stranger] = []
+    cautions: dict[str, int] = {}
+    """How often each was given."""
     error: ConsequaError | None = None
 
     def stands(self, carry: Carry) -> bool:
@@ -76,14 +79,15 @@ class Relay:
 
     def __init__(self, no_log: Callable[[str], ValidationError]) -> None:
         self.carry = Carry()
-        self.skipped: list[str] = []
-        """The names of the files that are no logs."""
+        self.remarks = Remarks()
         self._no_log = no_log
         self._strangers: list[Stranger] = []
 
-    def take(self, passage: Passage) -> None:
+    def take(self, passage: Passage, file: str) -> None:
         if passage.error:
             raise passage.error
+        for caution, count in passage.cautions.items():
+            self.remarks.add(caution, file, count)
         self.carry = passage.after(self.carry)
         self._strangers += passage.strangers
 
@@ -94,6 +98,6 @@ class Relay:
         if not seen:
             if asked_for_as is not None:
                 raise self._no_log(asked_for_as)
-            self.skipped.append(name)
+            self.remarks.skipped.append(name)
         elif place := next((each.place for each in strangers if seen.isdisjoint(each.aside_in)), None):
             raise ValidationError(f"{place}: this is not a record of an agent log, as the others are. Remove it.")

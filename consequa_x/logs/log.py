@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 
 from consequa_x.logs.carry import Carry, Passage
-from consequa_x.logs.fragments import Fragment, SomeSpans, TraceFacts
+from consequa_x.logs.fragments import Fragment, History, SomeSpans, TraceFacts
+from consequa_x.logs.run import Run
 from consequa_x.logs.span import Span
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, decoded
@@ -74,6 +75,15 @@ class Log:
     @request.setter
     def request(self, record: Json | None) -> None:
         self._passage.replaced["request"] = record
+
+    def caution(self, text: str) -> None:
+        """Tell the user that something could not be read. Equal texts are said once, with their files and count."""
+        self._passage.cautions[text] = self._passage.cautions.get(text, 0) + 1
+
+    def add_run(self, run: Run) -> None:
+        """Take a whole run. If it comes again under its id, whole or grown, what it repeats counts once."""
+        labels = run.labels | ({"agent": run.agent} if run.agent else {})
+        self.add(History(run.id, run.steps, [], labels), len(run.steps))
 
     def add(self, fragment: Fragment, steps: int = 1) -> None:
         """Take a fragment that holds this many steps."""

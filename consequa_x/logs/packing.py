@@ -3,20 +3,25 @@
 import pickle
 import sys
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Any
 
 import msgspec
 
-import consequa_x.logs.formats  # noqa: F401 (some formats have fragments of their own)
+from consequa_x.logs.formats import installed_formats
 from consequa_x.logs.fragments import Fragment
 
 _PICKLED = pickle.PROTO[0]
 _SPARE_DEPTH = 3000
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(reduce(or_, Fragment.__subclasses__())).decode
+
+
+@cache
+def _decoder() -> Callable[[bytes], Any]:
+    installed_formats()  # Some have fragments of their own.
+    return msgspec.msgpack.Decoder(reduce(or_, Fragment.__subclasses__())).decode
 
 
 def packed(fragment: Fragment) -> bytes:
@@ -29,9 +34,9 @@ def packed(fragment: Fragment) -> bytes:
 
 def unpacked(data: bytes) -> Any:
     try:
-        return _with_room(pickle.loads, data) if data[0] == _PICKLED else _decode(data)
+        return _with_room(pickle.loads, data) if data[0] == _PICKLED else _decoder()(data)
     except RecursionError:
-        return _with_room(_decode, data)
+        return _with_room(_decoder(), data)
 
 
 def _with_room(convert: Callable[[Any], Any], value: Any) -> Any:

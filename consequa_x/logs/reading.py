@@ -15,17 +15,17 @@ from consequa_x.logs.formats import FORMATS
 from consequa_x.logs.fragments import Fragment
 from consequa_x.logs.log import Log
 from consequa_x.logs.records import RecordReader, formats_for, no_log
+from consequa_x.logs.remarks import Remarks
 from consequa_x.logs.run import Run
 from consequa_x.logs.source import LogFiles, Piece, Split
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import StrPath
 from consequa_x.support.lenient import storable
-from consequa_x.support.text import counted, printable
+from consequa_x.support.text import printable
 
 LOG_FORMATS = tuple(FORMATS)
 """The names that `log_format` takes."""
 
-_SHOWN_FILES = 5
 _HELD_BYTES = 2**20
 
 
@@ -43,11 +43,11 @@ def read_runs(
     at all. Other files in a folder are skipped, and `warn` is told: by default, the `consequa_x` logger.
     """
     source = LogFiles([paths] if isinstance(paths, str | os.PathLike) else paths, log_format)
-    assembly, skipped = assembled(source.whole())
+    assembly, remarks = assembled(source.whole())
     run = None
     for _, run in assembly.runs():
         yield run
-    conclude(source.name, run is not None, assembly.left_out(), skipped, warn)
+    conclude(source.name, run is not None, assembly.left_out(), remarks, warn)
 
 
 def runs_in(document: Any, name: str = "document", log_format: str | None = None) -> list[Run]:
@@ -61,35 +61,33 @@ def runs_in(document: Any, name: str = "document", log_format: str | None = None
     log = _log_into(assembly)
     passage = log.open(name, None, Carry())
     RecordReader(log_format, log, passage).read(iter([(name, copy, 0)]))
-    relay.take(passage)
+    relay.take(passage, name)
     relay.end_file(name, name)
     log.flush()
     runs = [run for _, run in assembly.runs()]
-    conclude(name, bool(runs), assembly.left_out(), [], _warn)
+    conclude(name, bool(runs), assembly.left_out(), relay.remarks, _warn)
     return runs
 
 
-def assembled(split: Split) -> tuple[Assembly, list[str]]:
-    """All that a split of whole files holds, and the names of those that are no logs."""
+def assembled(split: Split) -> tuple[Assembly, Remarks]:
+    """All that a split of whole files holds, and what is to be said of them."""
     assembly, relay = Assembly(), Relay(partial(no_log, split.log_format))
     log = _log_into(assembly)
     with collector_paused():
         pass_on(relay, split.pieces, LogFiles.read(split, Carry(), log))
         log.flush()
-    return assembly, relay.skipped
+    return assembly, relay.remarks
 
 
 def pass_on(relay: Relay, pieces: list[Piece], passages: Iterable[Passage]) -> None:
     """Give the relay the passages of a split."""
     for piece, passage in zip(pieces, passages, strict=True):
-        relay.take(passage)
+        relay.take(passage, piece.file.name)
         if piece.is_last:
             relay.end_file(piece.file.name, str(piece.file.path) if piece.file.named else None)
 
 
-def conclude(
-    name: str, any_runs: bool, left_out: Counter[str], skipped: list[str], warn: Callable[[str], None]
-) -> None:
+def conclude(name: str, any_runs: bool, left_out: Counter[str], remarks: Remarks, warn: Callable[[str], None]) -> None:
     """Say what is to be said once all runs are out."""
     if not any_runs:
         raise ValidationError(
@@ -97,9 +95,8 @@ def conclude(
         )
     for what, number in (+left_out).items():
         warn(f"Left out {what}: {number:,}")
-    if skipped:
-        shown = ", ".join(skipped[:_SHOWN_FILES]) + (", ..." if len(skipped) > _SHOWN_FILES else "")
-        warn(f"Skipped {counted(len(skipped), 'file')} with no agent log: {shown}")
+    for remark in remarks:
+        warn(remark)
 
 
 def _log_into(assembly: Assembly) -> Log:

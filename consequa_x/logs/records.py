@@ -1,11 +1,12 @@
 """Handing each record of a file to the format that recognises it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from consequa_x.errors import ConsequaError, ValidationError
 from consequa_x.logs.carry import PATIENCE, Passage, Stranger
 from consequa_x.logs.files import Records
-from consequa_x.logs.formats import FORMATS, Format
+from consequa_x.logs.formats import Format, installed_formats
 from consequa_x.logs.log import Log
 from consequa_x.support.text import suggestion
 
@@ -14,21 +15,26 @@ _WRAPPERS = (
     *("items", "body", "payload", "log"),
 )
 _DEEPEST_WRAPPING = 6
-_ALL = {name: each for name, each in FORMATS.items() if name == next(n for n in FORMATS if FORMATS[n] is each)}
+_MOST_SHAPES = 1024
+
+_Candidate = tuple[str, Callable[[Any], bool], Callable[[Any, Log], None]]
 
 
 def formats_for(log_format: str | None) -> dict[str, Format]:
     """The formats to try, each once."""
-    if log_format is not None and log_format not in FORMATS:
-        raise ValidationError(f"'{log_format}' is not a log format.{suggestion(str(log_format), FORMATS)}")
-    return {log_format: FORMATS[log_format]} if log_format else _ALL
+    formats = installed_formats()
+    if log_format is None:
+        return {name: each for name, each in formats.items() if name != "anthropic"}  # Another name for the chats.
+    if log_format not in formats:
+        raise ValidationError(f"'{log_format}' is not a log format.{suggestion(str(log_format), formats)}")
+    return {log_format: formats[log_format]}
 
 
 def no_log(log_format: str | None, path: str) -> ValidationError:
     """The error for a file that had to be a log."""
     if log_format:
         return ValidationError(f"{path}: not a log in the format {log_format}. Name another format, or none.")
-    return ValidationError(f"{path}: not an agent log in JSON. The formats are {', '.join(FORMATS)}.")
+    return ValidationError(f"{path}: not an agent log in JSON. The formats are {', '.join(installed_formats())}.")
 
 
 class RecordReader:
@@ -36,7 +42,7 @@ class RecordReader:
 
     def __init__(self, log_format: str | None, log: Log, passage: Passage) -> None:
         self._formats, self._log, self._passage = formats_for(log_format), log, passage
-        self._candidates = [(name, each.recognises, each.read) for name, each in self._formats.items()]
+        self._by_shape: dict[tuple[str, ...] | None, list[_Candidate]] = {}
         self._patience = PATIENCE - passage.given.strangers
 
     def read(self, records: Records) -> None:
@@ -51,8 +57,9 @@ class RecordReader:
         self._log.close()
 
     def _take(self, record: Any, place: str, depth: int = 0) -> None:
+        shape = tuple(record) if type(record) is dict else None
         try:
-            for name, recognises, read in self._candidates:
+            for name, recognises, read in self._by_shape.get(shape) or self._candidates_for(shape):
                 if recognises(record):
                     self._passage.seen.add(name)
                     self._log.records += 1
@@ -81,6 +88,17 @@ class RecordReader:
             self._passage.used.add("lines")
             self._passage.strangers.append(Stranger(place, aside_in))
             self._patience -= 1
+
+    def _candidates_for(self, shape: tuple[str, ...] | None) -> list[_Candidate]:
+        """The formats that an object with these keys may be in."""
+        if len(self._by_shape) > _MOST_SHAPES:
+            self._by_shape.clear()
+        self._by_shape[shape] = found = [
+            (name, each.recognises, each.read)
+            for name, each in self._formats.items()
+            if shape is None or not hasattr(each, "KEYS") or not each.KEYS.isdisjoint(shape)
+        ]
+        return found
 
     def _has_seen(self, formats: frozenset[str]) -> bool:
         """Has the file had a record in any of these?"""

@@ -16,6 +16,7 @@ from consequa_x.logs.keys import Keys
 from consequa_x.logs.log import Log
 from consequa_x.logs.packing import packed, unpacked
 from consequa_x.logs.reading import assembled
+from consequa_x.logs.remarks import Remarks
 from consequa_x.logs.run import Run
 from consequa_x.logs.shuffle import Sent, send
 from consequa_x.logs.source import LogFiles, Split
@@ -59,11 +60,11 @@ class Consumed(NamedTuple, Generic[T]):
 
 
 @collector_paused()
-def read_alone(consume: Callable[[int, Iterable[Run]], T], split: Split) -> tuple[Consumed[T], list[str]]:
-    """Everything at once, for logs that are one split. Also gives the names of the files that are no logs."""
-    assembly, skipped = assembled(split)
+def read_alone(consume: Callable[[int, Iterable[Run]], T], split: Split) -> tuple[Consumed[T], Remarks]:
+    """Everything at once, for logs that are one split."""
+    assembly, remarks = assembled(split)
     runs = [run for _, run in assembly.runs()]
-    return Consumed(consume(0, runs), len(runs), assembly.left_out()), skipped
+    return Consumed(consume(0, runs), len(runs), assembly.left_out()), remarks
 
 
 def parse(spill: Spill, size: int, partitions: int, task: tuple[str, Split, Carry]) -> tuple[list[Passage], list[Part]]:

@@ -10,6 +10,7 @@ import pytest
 
 from consequa_x.errors import SchemaVersionError, ValidationError
 from consequa_x.logs import LOG_FORMATS, read_runs, response_of, runs_in
+from consequa_x.logs.formats import frameworks
 from consequa_x.records import OutcomeContract
 from tests.logs import samples
 from tests.logs.samples import ARGS, SAMPLES, STORY, T0, TRACE, agent, answers, asks, iso, told, user, write
@@ -31,7 +32,8 @@ def test_every_format_tells_the_same_story(name, tmp_path):
 
 
 def test_every_format_has_a_sample():
-    assert {log_format for log_format, _ in SAMPLES.values()} | {"traces"} == set(LOG_FORMATS)
+    tested_apart = {"traces", *dict(frameworks.FORMATS)}
+    assert {log_format for log_format, _ in SAMPLES.values()} | tested_apart == set(LOG_FORMATS)
 
 
 @pytest.mark.parametrize("name", ["otlp", "jaeger", "genai", "phoenix_rows", "langfuse", "langsmith"])

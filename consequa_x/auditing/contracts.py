@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from consequa_x.auditing.claims.rules import read_claim_rules
 from consequa_x.auditing.expecting import contract_of, expected_writes, key_of
 from consequa_x.auditing.expressions import Template
 from consequa_x.auditing.specs import Composite, SourceSpec, ToolSpec, Write, folded
@@ -126,14 +127,12 @@ class _Reader:
         place: Place = ("tools", name)
         writes: list[Write] = []
         composite = self._outcome(entry, place, writes)
-        claims = entry.get("claims", {})
         return ToolSpec(
             name=name,
             writes=tuple(writes),
             composite=composite,
             value=self._template({"value": entry.get("value")}, place),
-            success_claim=self._pattern(claims, (*place, "claims"), "success"),
-            failure_claim=self._pattern(claims, (*place, "claims"), "failure"),
+            claims=read_claim_rules({place: entry}, self.document),
             error_text=self._pattern(entry, place, "error_text"),
             timeout_text=self._pattern(entry, place, "timeout_text"),
         )

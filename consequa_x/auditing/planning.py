@@ -2,14 +2,14 @@
 
 from bisect import bisect_left
 
-from consequa_x.auditing.claims import claim_after, unbacked_claims
+from consequa_x.auditing.claims.finder import ClaimFinder
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import response_to, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
 from consequa_x.auditing.specs import ToolSpec
 from consequa_x.auditing.typos import PathWatch
 from consequa_x.logs import Call, Message, Run
-from consequa_x.records.plan import Attempt, Claim, ExpectedWrite, PlannedAction, PlannedRun, Said
+from consequa_x.records.plan import Attempt, ExpectedWrite, PlannedAction, PlannedRun, Said
 
 _MESSAGES_AROUND = 2
 
@@ -24,7 +24,7 @@ class Planner:
         """Calls of tools that have no contract."""
         self.times: list[tuple[int, int]] = []
         """When each step that has a clock began and ended."""
-        self._claiming = [tool for tool in contracts.tools.values() if tool.success_claim]
+        self.claims = ClaimFinder({name: tool.claims for name, tool in contracts.tools.items()})
         self._trace_ids: dict[str, int] = {}
 
     def plan(self, run: Run) -> PlannedRun | None:
@@ -33,25 +33,22 @@ class Planner:
         tools, times = self.contracts.tools, self._times(run)
         calls: list[PlannedAction] = []
         said: list[Said] = []
-        texts: list[Said] = []
-        calls_of: dict[str, list[int]] = {}
         step = number = 0
         for item in run.steps:
             start, end = times[step] if times else (step + 1, step + 1)
             step += 1
             if type(item) is Message:
                 said.append(Said(step, item.role == "user", item.text, start))
-                if item.role != "user" and item.text.strip():
-                    texts.append(said[-1])
             elif type(item) is Call:
                 number += 1
                 if tool := tools.get(item.tool):
                     calls.append(self._action(tool, item, run, (number, step, start, end)))
-                    calls_of.setdefault(item.tool, []).append(step)
                 else:
                     self.uncovered.append(item.tool)
         actions = calls if len(calls) < 2 else self._grouped(calls)
-        self._add_claims(run, actions, texts, calls_of)
+        for action_id, name, claim in self.claims.add_claims(run, actions, said):
+            writes = [ExpectedWrite({}, {}, []) for _ in tools[name].writes]
+            actions.append(PlannedAction(action_id, name, [], writes, claim=claim))
         if not actions:
             return None
         messages = said if len(said) <= _MESSAGES_AROUND else _messages_around(said, actions)
@@ -79,19 +76,6 @@ class Planner:
         for call in calls:
             grouping.add(call)
         return grouping.actions
-
-    def _add_claims(
-        self, run: Run, actions: list[PlannedAction], texts: list[Said], calls_of: dict[str, list[int]]
-    ) -> None:
-        for action in actions:
-            last = action.attempts[-1]
-            if recorded := getattr(run.steps[last.step - 1], "claim", None):
-                action.claim = Claim(recorded, last.step, last.end)
-            elif texts:
-                action.claim = claim_after(action, self.contracts.tools[action.tool], texts, calls_of[action.tool])
-        for tool, claim in unbacked_claims(self._claiming, texts, calls_of) if texts else ():
-            writes = [ExpectedWrite({}, {}, []) for _ in tool.writes]
-            actions.append(PlannedAction(f"{tool.name}:no-call", tool.name, [], writes, claim=claim))
 
     def _trace_id(self, run_id: str) -> str:
         trace_id, taken = run_id, self._trace_ids

@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from consequa_x.auditing.claims.rules import ClaimRules
 from consequa_x.auditing.expressions import Template
 from consequa_x.records import Payload
 from consequa_x.support.documents import Document
@@ -113,8 +114,7 @@ class ToolSpec:
     composite: Composite | None
     """How several writes combine."""
     value: Template
-    success_claim: re.Pattern[str] | None
-    failure_claim: re.Pattern[str] | None
+    claims: ClaimRules
     error_text: re.Pattern[str] | None
     timeout_text: re.Pattern[str] | None
 

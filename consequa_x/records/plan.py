@@ -65,6 +65,10 @@ class Claim(_Stored):
     time: int
     words: tuple[int, int] | None = None
     """Where the message of that step makes it."""
+    inferred: bool = False
+    """A reader took the words to mean this. Otherwise a pattern matched them, or the log recorded the claim."""
+    wrong_amount: str | None = None
+    """An amount that the words give for the action, as written, if the call had another."""
 
 
 class Said(_Stored):

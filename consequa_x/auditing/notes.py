@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from consequa_x.records import Payload
+from consequa_x.transcripts import Transcripts
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,5 @@ class AuditNotes:
     """What may have kept the audit from seeing everything: skipped files, and names that may be misspelt."""
     in_doubt: int = 0
     """Successful actions that are unknown because their source may be cut, stale or the wrong one."""
+    transcripts: Transcripts | None = field(default=None, compare=False, repr=False)
+    """The runs as the logs have them. None in a folder from before they were kept."""

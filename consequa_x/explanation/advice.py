@@ -30,6 +30,7 @@ _DO_NOT_RETRY, _WAIT, _ESCALATE, _RETRY_PERMITTED = RetryAdvice
 
 _UNREAD = _WAIT, "Nothing has been read back. Check the system of record first."
 _HOLDS = _DO_NOT_RETRY, "The outcome holds. A retry would do it twice."
+_UNDONE = _DO_NOT_RETRY, "The action took effect, and was undone later. A retry would overrule whoever undid it."
 _UNKNOWN = _WAIT, "The action may have taken effect. Settle that before any retry."
 _PART_UNKNOWN = _WAIT, "A part of the action may have taken effect. Settle that part first."
 _LATE = _DO_NOT_RETRY, "The action took effect, only late. A retry would do it twice."
@@ -80,6 +81,8 @@ def advise(
         ruling, seen = _on_violation(receipt, _Traced(trace, records) if trace and records else _Alone(receipt))
         if ruling is _SAFE and records and records.action.idempotency_key:
             ruling = _SAFE_WITH_KEY
+    elif receipt.status == "satisfied" and any(finding.code == "UNDONE_LATER" for finding in receipt.findings):
+        ruling = _UNDONE
     else:
         ruling = _HOLDS if receipt.status == "satisfied" else _on_unknown(receipt) or _UNKNOWN
     effect_ids = tuple(dict.fromkeys(seen)) if seen else receipt.effect_ids if receipt else ()

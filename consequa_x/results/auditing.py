@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -13,6 +14,7 @@ from consequa_x.records import Trace
 from consequa_x.results.workplace import BYTES_PER_WORKER, workplace
 from consequa_x.support.files import StrPath
 from consequa_x.support.parallel import Executor
+from consequa_x.transcripts import Transcripts, keeping
 
 if TYPE_CHECKING:
     from consequa_x.auditing.sources import InMemorySource
@@ -71,12 +73,14 @@ def auditing(
         from consequa_x.auditing.stages.running import audit_planned
         from consequa_x.results.result import AuditResult
 
-        plan, executor, left_out = partial(plan_batch, checked, place.spill), place.executor, list[str]()
+        plan = partial(keeping, place.kept, partial(plan_batch, checked, place.spill))
+        executor, left_out, transcripts = place.executor, list[str](), Transcripts()
         if runs is None:
             surveys = map_runs(plan, paths, log_format, executor, place.spill, left_out.append)
         else:
             surveys = executor.map(partial(_spread, plan), _batches(runs), "Planning")
-        audited = audit_planned(surveys, checked, sources, executor, place.spill)
+        audited = audit_planned(transcripts.collect(surveys), checked, sources, executor, place.spill)
+        audited = replace(audited, notes=replace(audited.notes, transcripts=transcripts))
         audited.notes.cautions.extend(left_out)
         yield AuditResult.of(audited, place), executor
 

@@ -3,6 +3,7 @@
 report.html, actions.csv, attempts.csv, unexplained.csv, summary.json
 store/parts.json     format 2: the size and the labels of each batch of runs
 store/*.parquet      format 2: the evidence, the actions and the attempts of each
+store/runs.json      format 2: how many *.runs.parquet hold the runs of the logs, whole
 traces.jsonl         format 1, in place of the store
 """
 
@@ -32,6 +33,7 @@ from consequa_x.support.files import private, read_document, write_new
 from consequa_x.support.jsontext import parse_json, pretty_json
 from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
+from consequa_x.transcripts import Transcripts
 
 SUMMARY, REPORT = "summary.json", "report.html"
 
@@ -107,6 +109,8 @@ def _write_store(result: Collection, store: Path) -> None:
             shutil.copy(evidence.path, store / part_name(number, EVIDENCE))
             for kind in TABLES:
                 shutil.copy(batch.tables[kind], store / part_name(number, kind))
+    if result.notes and result.notes.transcripts:
+        result.notes.transcripts.save(store)
     write_new(store / LISTING, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
 
 
@@ -155,7 +159,8 @@ def read_folder(folder: Path) -> Saved | None:
     except (ValidationError, msgspec.ValidationError) as error:
         raise ValidationError(f"{path}: {error} To go without it, name {TRACES} instead of its folder.") from None
     unexplained = [(each.source, each.record) for each in saved.unexplained]
-    notes = AuditNotes(saved.runs, saved.tools_without_contract, unexplained, saved.cautions, saved.in_doubt)
+    kept = Transcripts.load(folder / STORE)
+    notes = AuditNotes(saved.runs, saved.tools_without_contract, unexplained, saved.cautions, saved.in_doubt, kept)
     return Saved(notes, (*_read_store(folder), counts) if summary["audit_format"] == 2 else None)
 
 

@@ -20,3 +20,5 @@ class AuditNotes:
     """Successful actions that are unknown because their source may be cut, stale or the wrong one."""
     transcripts: Transcripts | None = field(default=None, compare=False, repr=False)
     """The runs as the logs have them. None in a folder from before they were kept."""
+    contracts: Payload | None = field(default=None, compare=False, repr=False)
+    """The contracts file without the places of its sources, for replay. None in an older audit."""

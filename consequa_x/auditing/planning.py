@@ -60,6 +60,7 @@ class Planner:
             step,
             actions,
             messages,
+            [each.tool for each in run.steps if type(each) is Call] if number > 1 else [],
         )
 
     def _action(self, tool: ToolSpec, call: Call, run: Run, place: tuple[int, int, int, int]) -> PlannedAction:

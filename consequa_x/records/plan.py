@@ -133,6 +133,8 @@ class PlannedRun(_Stored):
     actions: list[PlannedAction]
     messages: list[Said]
     """What was said around the attempts and claims."""
+    tools_called: list[str] = []
+    """By each of its calls in turn, with or without a contract. Empty if there was only one."""
 
 
 decode_run = msgspec.json.Decoder(PlannedRun).decode

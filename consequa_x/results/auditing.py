@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from consequa_x.auditing.contracts import ContractsInput, load_contracts
+from consequa_x.auditing.portable import portable
 from consequa_x.logs import Run, runs_in
 from consequa_x.logs.batches import map_runs, size_of
 from consequa_x.records import Trace
@@ -80,7 +81,7 @@ def auditing(
         else:
             surveys = executor.map(partial(_spread, plan), _batches(runs), "Planning")
         audited = audit_planned(transcripts.collect(surveys), checked, sources, executor, place.spill)
-        audited = replace(audited, notes=replace(audited.notes, transcripts=transcripts))
+        audited = replace(audited, notes=replace(audited.notes, transcripts=transcripts, contracts=portable(checked)))
         audited.notes.cautions.extend(left_out)
         yield AuditResult.of(audited, place), executor
 

@@ -4,11 +4,13 @@ report.html, actions.csv, attempts.csv, unexplained.csv, summary.json
 store/parts.json     format 2: the size and the labels of each batch of runs
 store/*.parquet      format 2: the evidence, the actions and the attempts of each
 store/runs.json      format 2: how many *.runs.parquet hold the runs of the logs, whole
+store/contracts.json format 2: what the tools should do, for replay
 traces.jsonl         format 1, in place of the store
 """
 
 import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +28,7 @@ from consequa_x.frames.building import Labels, actions_table, frame_of
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.export import to_csv
 from consequa_x.frames.traces import Traces
-from consequa_x.records.audit_store import EVIDENCE, LISTING, STORE, TABLES, TRACES, listed, part_name
+from consequa_x.records.audit_store import EVIDENCE, LISTING, STORE, TABLES, TRACES, faults_in, listed, part_name
 from consequa_x.records.base import encode
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import private, read_document, write_new
@@ -37,6 +39,7 @@ from consequa_x.transcripts import Transcripts
 
 SUMMARY, REPORT = "summary.json", "report.html"
 
+_CONTRACTS = "contracts.json"
 _ATTEMPT_COLUMNS = ["trace_id", "action_id", "call", "call_id", "response"]
 
 
@@ -111,6 +114,8 @@ def _write_store(result: Collection, store: Path) -> None:
                 shutil.copy(batch.tables[kind], store / part_name(number, kind))
     if result.notes and result.notes.transcripts:
         result.notes.transcripts.save(store)
+    if result.notes and result.notes.contracts:
+        write_new(store / _CONTRACTS, encode(result.notes.contracts))
     write_new(store / LISTING, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
 
 
@@ -161,6 +166,9 @@ def read_folder(folder: Path) -> Saved | None:
     unexplained = [(each.source, each.record) for each in saved.unexplained]
     kept = Transcripts.load(folder / STORE)
     notes = AuditNotes(saved.runs, saved.tools_without_contract, unexplained, saved.cautions, saved.in_doubt, kept)
+    if (contracts := folder / STORE / _CONTRACTS).is_file():
+        with faults_in(contracts):
+            notes = replace(notes, contracts=msgspec.json.decode(read_document(contracts), type=dict[str, Any]))
     return Saved(notes, (*_read_store(folder), counts) if summary["audit_format"] == 2 else None)
 
 

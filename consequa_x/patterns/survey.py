@@ -1,0 +1,154 @@
+"""Patterns in a whole audit: a sample of each tool's actions is searched, and what is found is counted over all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from consequa_x.patterns.circumstances import Circumstances, circumstances_in
+from consequa_x.patterns.search import Condition, conditions_in
+from consequa_x.patterns.significance import separation
+from consequa_x.patterns.terms import FEWEST_ACTIONS, Column, Mask
+from consequa_x.support.collector import collector_paused
+
+RISK = 0.05
+"""That an audit in which nothing bears on the verdicts shows any pattern."""
+_SAMPLE = 6_000
+_LEAST_SAMPLE = 1_500
+_AT_ONCE = 10_000
+
+Numbers = NDArray[np.intp]
+
+
+class Verdicts(NamedTuple):
+    """Of each action of an audit, in order. Names are given by their numbers."""
+
+    run: Numbers
+    tool: Numbers
+    cause: Numbers
+    flagged: Mask
+    settled: Mask
+    refused: Mask
+
+
+class Tally(msgspec.Struct):
+    """The actions on one side of a condition."""
+
+    actions: int = 0
+    flagged: int = 0
+    worth: float = 0.0
+    """How many actions of separate runs would say as much of the rate."""
+
+    @classmethod
+    def of(cls, flagged: Mask, runs: Numbers) -> "Tally":
+        if not len(runs):
+            return cls()
+        runs, rate = np.unique(runs, return_inverse=True)[1], flagged.mean()
+        # Where all or none are flagged, nothing shows how alike a run's actions are, and they are taken to be one.
+        scores = flagged - rate if 0 < rate < 1 else np.ones(len(runs))
+        design_effect = max(1.0, (np.bincount(runs, scores) ** 2).sum() / (scores**2).sum())
+        return cls(len(runs), int(flagged.sum()), float(len(runs) / design_effect))
+
+
+class Found(msgspec.Struct):
+    tool: int
+    cause: int
+    """The commonest among the flagged actions inside."""
+    condition: Condition
+    inside: Tally
+    outside: Tally
+
+    @property
+    def strength(self) -> float:
+        inside, outside = self.inside, self.outside
+        all_flagged, everything = inside.flagged + outside.flagged, inside.actions + outside.actions
+        return float(separation(inside.flagged, inside.actions, all_flagged, everything))
+
+
+@collector_paused()
+def find_patterns(verdicts: Verdicts, chunks: Sequence[Any]) -> list[Found]:
+    """Best first. `chunks` hold the runs."""
+    compared = dict(_compared(verdicts))
+    random, size = np.random.default_rng(0), max(_SAMPLE // max(len(compared), 1), _LEAST_SAMPLE)
+    samples = {tool: _sample(actions, verdicts.flagged[actions], size, random) for tool, actions in compared.items()}
+    described = defaultdict(list)
+    for tool, circumstances in _circumstances(samples, verdicts, chunks):
+        described[tool].append(circumstances.everything())
+    conditions = {
+        tool: found
+        for tool, actions in samples.items()
+        if (
+            found := conditions_in(
+                described.pop(tool), verdicts.flagged[actions], verdicts.run[actions], RISK / len(samples)
+            )
+        )
+    }
+    masks = _where_they_hold(
+        conditions, _circumstances({tool: compared[tool] for tool in conditions}, verdicts, chunks)
+    )
+    counted = (
+        _counted(tool, condition, compared[tool], np.concatenate(masks[tool, number]), verdicts)
+        for tool, its in conditions.items()
+        for number, condition in enumerate(its)
+    )
+    return sorted((each for each in counted if each.strength > 0), key=lambda each: -each.strength)
+
+
+def _compared(verdicts: Verdicts) -> Iterator[tuple[int, Numbers]]:
+    """Each tool that has enough flagged actions, with those and the ones that are known to be fine.
+
+    Refusals are left out unless one is flagged, or the first pattern would be that calls which went through went wrong.
+    """
+    for tool in np.flatnonzero(np.bincount(verdicts.tool[verdicts.flagged]) >= FEWEST_ACTIONS).tolist():
+        its = (verdicts.tool == tool) & (verdicts.flagged | verdicts.settled)
+        if not (its & verdicts.flagged & verdicts.refused).any():
+            its &= ~verdicts.refused
+        if not verdicts.flagged[its].all():
+            yield tool, np.flatnonzero(its)
+
+
+def _sample(actions: Numbers, flagged: Mask, size: int, random: np.random.Generator) -> Numbers:
+    """The rarer verdict gets up to half of the places. That changes rates, but not which conditions tell them apart."""
+    rare, common = sorted((actions[flagged], actions[~flagged]), key=len)
+    rare = random.choice(rare, min(len(rare), size // 2), replace=False)
+    return np.sort(np.concatenate([rare, random.choice(common, min(len(common), size - len(rare)), replace=False)]))
+
+
+def _circumstances(
+    by_tool: dict[int, Numbers], verdicts: Verdicts, chunks: Sequence[Any]
+) -> Iterator[tuple[int, Circumstances]]:
+    """Those of these actions, in the audit's order."""
+    actions = np.sort(np.concatenate([np.empty(0, np.intp), *by_tool.values()]))
+    runs, first_run = verdicts.run[actions], 0
+    for chunk in chunks:
+        start, end = np.searchsorted(runs, [first_run, first_run + len(chunk)])
+        indices = actions[start:end] - np.searchsorted(verdicts.run, runs[start:end])
+        places = zip((runs[start:end] - first_run).tolist(), indices.tolist(), strict=True)
+        yield from zip(verdicts.tool[actions[start:end]].tolist(), circumstances_in(chunk, places), strict=True)
+        first_run += len(chunk)
+
+
+def _where_they_hold(
+    conditions: dict[int, list[Condition]], actions: Iterable[tuple[int, Circumstances]]
+) -> dict[tuple[int, int], list[Mask]]:
+    """By tool and condition, in pieces, so that no more than a piece's values are held at once."""
+    features = {tool: list({term.feature for each in its for term in each}) for tool, its in conditions.items()}
+    rows = ((tool, *map(each.value_of, features[tool])) for tool, each in actions)
+    masks = defaultdict(list)
+    while piece := list(islice(rows, _AT_ONCE)):
+        for tool in {row[0] for row in piece}:
+            _, *values = zip(*(row for row in piece if row[0] == tool), strict=True)
+            columns = {name: Column(name, its) for name, its in zip(features[tool], values, strict=True)}
+            for number, condition in enumerate(conditions[tool]):
+                masks[tool, number].append(np.all([columns[term.feature].holds(term) for term in condition], axis=0))
+    return masks
+
+
+def _counted(tool: int, condition: Condition, actions: Numbers, inside: Mask, verdicts: Verdicts) -> Found:
+    flagged, runs = verdicts.flagged[actions], verdicts.run[actions]
+    [(cause, _)] = Counter(verdicts.cause[actions[inside & flagged]].tolist()).most_common(1)
+    return Found(tool, cause, condition, *(Tally.of(flagged[side], runs[side]) for side in (inside, ~inside)))

@@ -1,0 +1,155 @@
+"""The tests that can be made of one feature, and their wording."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from consequa_x.patterns.circumstances import Feature, Size
+from consequa_x.verification.values import loose_key
+
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+FEWEST_ACTIONS = 3
+START = ("time", "start")
+_MOST_VALUES = 24
+_QUANTILES = np.array([0.01, 0.03, 0.06, *np.arange(1, 10) / 10, 0.94, 0.97, 0.99])
+_TIME_QUANTILES = np.arange(1, 32) / 32
+_NAMES_A_THING = re.compile(r"(?i:(?:^|[_. -])(?:id|key|uuid|ref|token))$|[a-z]I[dD]$")
+_ROUND_TIMES = (86_400_000, 3_600_000, 600_000, 60_000, 1_000, 1)
+_ROUND_NUMBERS = tuple(step * 10.0**power for power in range(12, -7, -1) for step in (5, 1))
+_HIDDEN = "…"
+
+_SUBJECTS: dict[Feature, str] = {
+    ("response",): "the first call's response",
+    ("calls", "previous"): "the previous call",
+    ("calls", "count"): "the number of earlier calls",
+    START: "the start",
+    ("time", "hour"): "the hour (UTC)",
+    ("time", "day"): "the day (UTC)",
+}
+_STATEMENTS: dict[str, tuple[str, str]] = {
+    "differs": ("{} differs from the row before", "{} is as in the row before"),
+    "called": ("{} was called before", "{} was not called before"),
+    "failed": ("an earlier write of the run had failed", "no earlier write of the run had failed"),
+    "time": ("it began on a weekend (UTC)", "it began on a weekday (UTC)"),
+}
+_NOT_CAPTURED = ("response", "calls", "time")
+
+
+class Term(NamedTuple):
+    feature: Feature
+    test: Literal["=", "!=", ">=", "<", "in"]
+    value: Any
+    measure: Literal["value", "length", "ascii"] = "value"
+    """What is tested: the value itself, the length of a text or list, or whether a text is plain ASCII."""
+
+    def worded(self, details: bool) -> str:
+        """Without `details`, it holds no captured value."""
+        root, *keys = self.feature
+        affirms = (self.test == "=") == bool(self.value)
+        if root in _STATEMENTS and self.feature not in _SUBJECTS:
+            return _STATEMENTS[root][not affirms].format(".".join(keys))
+        subject = _SUBJECTS.get(self.feature) or ".".join([root, *(keys if details else _plain(keys))])
+        if self.measure == "ascii":
+            return f"{subject} has {'only ASCII characters' if affirms else 'a character outside ASCII'}"
+        if self.value is None:
+            return f"{subject} is {'missing' if self.test == '=' else 'there'}"
+        subject = f"the length of {subject}" if self.measure == "length" else subject
+        if self.feature == START:
+            instant = datetime.fromtimestamp(self.value / 1000, UTC).isoformat(" ").removesuffix("+00:00")
+            return f"it began {'at or after' if self.test == '>=' else 'before'} {instant} UTC"
+        return f"{subject} {self.test} {_spelt(self.value) if details or root in _NOT_CAPTURED else _HIDDEN}"
+
+
+def _plain(keys: list[str]) -> list[str]:
+    """An object's keys may be data too, such as ids or addresses."""
+    return [key if number == 0 and key.replace("_", "").isalpha() else _HIDDEN for number, key in enumerate(keys)]
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_spelt, value))})"
+    if isinstance(value, str):
+        return value[:80] + _HIDDEN * (len(value) > 80) or '""'
+    return str(value).lower() if isinstance(value, bool) else f"{value:.15g}" if type(value) is float else str(value)
+
+
+class Column:
+    """One feature of many actions."""
+
+    def __init__(self, feature: Feature, values: Sequence[Any]) -> None:
+        self.feature = feature
+        places: dict[Any, int] = {}
+        self._codes = np.array([places.setdefault(value, len(places)) for value in values], np.intp)
+        self._places = places
+
+    def holds(self, term: Term) -> Mask:
+        if term.test in (">=", "<"):
+            numbers = self.numbers(term.measure)
+            return numbers >= term.value if term.test == ">=" else numbers < term.value
+        if term.measure == "ascii":
+            return np.array([type(each) is str and each.isascii() == term.value for each in self._places])[self._codes]
+        if term.test == "in":
+            return np.isin(self._codes, [self._places.get(value, -1) for value in term.value])
+        is_equal: Mask = self._codes == self._places.get(term.value, -1)
+        return is_equal if term.test == "=" else ~is_equal
+
+    def values_among(self, actions: Mask) -> list[Any]:
+        """The commonest first."""
+        distinct, counts = list(self._places), np.bincount(self._codes[actions])
+        return [distinct[code] for code in np.argsort(-counts, kind="stable").tolist() if counts[code]]
+
+    def numbers(self, measure: str) -> Floats:
+        """NaN where there is none."""
+        return self._lengths if measure == "length" else self._numbers
+
+    def terms(self) -> Iterator[Term]:
+        """They depend on the values alone and not on the verdicts, so their number is that of the tests made."""
+        feature, distinct, counts = self.feature, list(self._places), np.bincount(self._codes)
+        if any(type(value) is Size for value in distinct):
+            yield from self._cuts("length")
+            distinct = [value if value is None else ... for value in distinct]
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_VALUES].tolist()
+        common = [distinct[code] for code in commonest if counts[code] >= FEWEST_ACTIONS and distinct[code] is not ...]
+        common = [] if feature == START else common
+        yield from (Term(feature, "=", value) for value in common)
+        if not _NAMES_A_THING.search(feature[-1]) and ... not in distinct:
+            yield from self._cuts("value")
+        yield from (Term(feature, "!=", value) for value in common[:4] + [None] * (None in common[4:]))
+        if sum(type(value) is str for value in distinct) > _MOST_VALUES:
+            yield from self._cuts("length")
+            yield Term(feature, "=", False, "ascii")
+
+    def _cuts(self, measure: Literal["value", "length"]) -> Iterator[Term]:
+        numbers = self.numbers(measure)
+        numbers = np.sort(numbers[~np.isnan(numbers)])
+        if len(numbers):
+            quantiles = _TIME_QUANTILES if self.feature == START else _QUANTILES
+            distinct = np.unique(numbers)
+            cuts = distinct if len(distinct) <= _MOST_VALUES else numbers[(quantiles * len(numbers)).astype(int)]
+            for cut in np.unique(cuts[cuts > numbers[0]]).tolist():
+                yield from (Term(self.feature, ">=", cut, measure), Term(self.feature, "<", cut, measure))
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        keys = (loose_key(each) if type(each) is str and each < ":" else each for each in self._places)
+        return np.array([key if type(key) in (int, float) and abs(key) < 1e300 else np.nan for key in keys], float)[
+            self._codes
+        ]
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        sizes = [len(each) if type(each) is str else each if type(each) is Size else np.nan for each in self._places]
+        return np.array(sizes, float)[self._codes]
+
+
+def round_cut(feature: Feature, below: float, above: float) -> float:
+    """The roundest number that is more than `below`, and at most `above`."""
+    cuts = (round(above // step * step, 9) for step in (_ROUND_TIMES if feature == START else _ROUND_NUMBERS))
+    return next((cut for cut in cuts if below < cut <= above), above)

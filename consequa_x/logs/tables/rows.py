@@ -93,7 +93,10 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value.hex()
     if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
         return float(value)
     return storable(value)

@@ -1,0 +1,201 @@
+"""One batch of a table, with its columns brought into the order of `MappedRow`.
+
+Times, numbers and column names are read by the code that reads a system of record, so a table of calls may be spelt
+in all the ways that an export may.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from consequa_x.auditing.sources import Selection
+from consequa_x.auditing.sources.clock import Clock, precision_of, unit_of
+from consequa_x.auditing.sources.columns import Columns
+from consequa_x.auditing.sources.grid import Cells, Grid, position_of, positions_of, text_of
+from consequa_x.auditing.specs import SourceSpec, folded
+from consequa_x.backends.tables.mapping import KEY, LogTable
+from consequa_x.backends.tables.outcomes import SUCCESS_FLAGS, error_in, status_in
+from consequa_x.errors import ValidationError
+from consequa_x.logs.formats.tables import MappedRow
+from consequa_x.support.lenient import as_text, parsed
+
+_ONE_COLUMN = ("run", "tool", "arguments", "result", "time", "ended", "call_id", "status", "error")
+_SAID = ("user_said", "agent_said")
+_SETTINGS = ("table", "query", "sheet", "timezone", "time_unit", "date_order", "decimal")
+# Left unread, these would turn a failure into a success, or a call's start and end into two calls.
+_USUAL_NAMES = {
+    "call_id": ("call_id", "tool_call_id", "tool_use_id"),
+    "status": ("status", *SUCCESS_FLAGS, "status_code", "http_status"),
+    "error": ("error", "error_message", "error_msg", "exception", "is_error", "failed"),
+}
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,9})?").fullmatch
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
+_ALWAYS = 0, 10**14
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TableSpec(SourceSpec):
+    """The mapping, as the readers of sources know one."""
+
+    def at(self, *keys: str) -> str:
+        return self.document.at((KEY, *keys))
+
+    @classmethod
+    def of(cls, table: LogTable, sql: str | None = None) -> "TableSpec":
+        settings = {key: table.entry[key] for key in _SETTINGS if key in table.entry}
+        return cls(name=KEY, document=table.document, folder=Path.cwd(), id=(), skew_ms=0, sql=sql, **settings)
+
+
+def named_columns(table: LogTable) -> dict[str, str]:
+    """Each column that the mapping names, with the key that names it."""
+    named = {column: key for key in (*_ONE_COLUMN, *_SAID) if isinstance(column := table.entry.get(key), str)}
+    return named | {column: key for key in ("arguments", "labels") for column in _by_name(table, key).values()}
+
+
+def _by_name(table: LogTable, key: str) -> dict[str, str]:
+    """Columns that are given as a list, or each under another name."""
+    given = table.entry.get(key) or {}
+    if isinstance(given, str):
+        given = [given] if key == "labels" else []
+    return given if isinstance(given, dict) else {column: column for column in given}
+
+
+class MappedBatch:
+    def __init__(self, grid: Grid, table: LogTable) -> None:
+        named = named_columns(table)
+        self.grid = grid = _with_paths(grid, list(named))
+        self.absent = {column: key for column, key in named.items() if not positions_of(column, grid.names)}
+        """Objects may leave out what they have no value for, so another batch may still have these."""
+        for column, key in named.items():
+            if not (grid.sparse and column in self.absent):
+                position_of(column, table.at(key), grid.names, grid.origin)
+        self._table = table
+        self._names: dict[str, Any] = _usual_columns(grid, named) | table.entry
+        self._spec = replace(
+            TableSpec.of(table), created_at=self._names.get("time"), updated_at=self._names.get("ended")
+        )
+        self._columns = Columns(grid, self._spec, Selection())
+        self.is_coarse = False
+        """Whether its times have no seconds. Known once `rows` has been called."""
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Those that hold a call, a result or a message, each with the fields of `MappedRow`."""
+        cells = {key: self._cells(key) for key in ("result", "status", "error", *_SAID)}
+        cells |= {key: self._ids(key) for key in ("run", "tool", "call_id")}
+        cells |= {key: [cell and as_text(cell) for cell in cells[key]] for key in _SAID if self._names.get(key)}
+        cells["status"] = self._statuses(cells["status"], cells["tool"], cells["call_id"])
+        cells["error"] = [None if cell is None else error_in(cell) for cell in cells["error"]]
+        cells["arguments"] = self._objects("arguments") or self._cells("arguments")
+        cells["labels"] = self._objects("labels") or self._nothing()
+        cells["order"], cells["ended_ms"] = self._stamps("time"), self._stamps("ended")
+        cells["started_ms"] = cells["order"]
+        if self.is_coarse:
+            cells["started_ms"] = cells["ended_ms"] = self._nothing()
+        has_a_step = map(any, zip(*(cells[key] for key in ("tool", "call_id", *_SAID)), strict=True))
+        rows = zip(*(cells[field] for field in MappedRow._fields), strict=True)
+        for number, (row, is_step) in enumerate(zip(rows, has_a_step, strict=True)):
+            if is_step and row[0] is None:
+                raise self._fault("run", number, "this row names no run. Fill it in, or name another column")
+            if is_step:
+                yield row
+
+    def _cells(self, key: str) -> Cells:
+        name = self._names.get(key)
+        positions = positions_of(name, self.grid.names) if isinstance(name, str) else []
+        return self.grid.column(positions[0]) if positions else self._nothing()
+
+    def _nothing(self) -> Cells:
+        return [None] * self.grid.size
+
+    def _ids(self, key: str) -> Cells:
+        ids = list(map(text_of, self._cells(key)))
+        if self.grid.is_sheet and (rounded := next(filter(_ROUNDED_ID, filter(None, ids)), None)):
+            problem = f"a spreadsheet has rounded this id to {rounded}. Export the table again"
+            raise self._fault(key, ids.index(rounded), problem)
+        return ids
+
+    def _statuses(self, cells: Cells, tools: Cells, call_ids: Cells) -> Cells:
+        if not self._names.get("status"):
+            return cells
+        meaning = cache(lambda text: status_in(text, folded(self._names["status"]).rpartition(".")[2]))
+        statuses = [None if cell is None else meaning(as_text(cell)) for cell in cells]
+        for number, (cell, status) in enumerate(zip(cells, statuses, strict=True)):
+            if status is None and cell is not None and (tools[number] or call_ids[number]):
+                raise self._fault(
+                    "status",
+                    number,
+                    f"'{as_text(cell)[:40]}' is not a status such as success, error, timeout or 200. "
+                    "If this column does not say how the call went, write `status: null`",
+                )
+        return statuses
+
+    def _objects(self, key: str) -> Cells:
+        """An object for each row, from several columns. Empty if the mapping lists none."""
+        columns = {name: self._values(column) for name, column in _by_name(self._table, key).items()}
+        rows = zip(*columns.values(), strict=True)
+        return [
+            {name: cell for name, cell in zip(columns, row, strict=True) if cell is not None} or None for row in rows
+        ]
+
+    def _values(self, column: str) -> Cells:
+        cells = self._columns[column]
+        return [_typed(cell, self.grid.is_sheet) if type(cell) is str else cell for cell in cells]
+
+    def _stamps(self, key: str) -> Cells:
+        if not (name := self._names.get(key)):
+            return self._nothing()
+        cells = self._columns[name]
+        first = parsed(next((cell for cell in cells if cell is not None), None))
+        unit = self._spec.time_unit or (unit_of(first) if isinstance(first, int | float) else None)
+        stamps = Clock(replace(self._spec, time_unit=unit), _ALWAYS).stamps(cells, self._columns, name)
+        self.is_coarse = self.is_coarse or bool(precision_of(cells))
+        if str not in set(map(type, stamps)):
+            return stamps
+        for number, (cell, stamp) in enumerate(zip(cells, stamps, strict=True)):
+            if stamp == cell and type(stamp) is str:
+                raise self._fault(key, number, f"'{cell[:40]}' is not a time. Correct it, or name another column")
+        # What is left lies in the hour when the clocks change, and could be either of two times.
+        return [stamp if type(stamp) is int else None for stamp in stamps]
+
+    def _fault(self, key: str, number: int, problem: str) -> ValidationError:
+        positions = positions_of(self._names[key], self.grid.names)
+        place = self.grid.place_at(number, positions[0]) if positions else self.grid.origin
+        return ValidationError(f"{place}: {problem} at {self._table.at(key)}.")
+
+
+def _usual_columns(grid: Grid, named: dict[str, str]) -> dict[str, str]:
+    free = set(map(folded, grid.names)) - set(map(folded, named))
+    found = {key: next((name for name in names if name in free), None) for key, names in _USUAL_NAMES.items()}
+    return {key: name for key, name in found.items() if name}
+
+
+def _typed(text: str, is_sheet: bool) -> Any:
+    """JSON in a cell is a value. So is a number in a sheet, whose cells have no types."""
+    return parsed(text) if text[:1] in "{[" or (is_sheet and _NUMBER(text) and len(text) <= 16) else text
+
+
+def _with_paths(grid: Grid, names: list[str]) -> Grid:
+    """The grid, and a column for each name such as `payload.tool` that leads into one of its JSON columns."""
+    inside = cache(lambda position: list(map(parsed, grid.column(position))))
+    found: dict[str, Cells] = {}
+    for name in names:
+        column, *steps = name.split(".")
+        if steps and not positions_of(name, grid.names) and (positions := positions_of(column, grid.names)):
+            cells = inside(positions[0])
+            for step in steps:
+                cells = [cell.get(step) if isinstance(cell, dict) else None for cell in cells]
+            found[name] = [None if cell == "" else cell for cell in cells]
+    if not found:
+        return grid
+    added = {name: cells for name, cells in found.items() if any(cell is not None for cell in cells)}
+    own, columns = len(grid.names), list(added.values())
+    return replace(
+        grid,
+        names=[*grid.names, *added],
+        column=lambda position: grid.column(position) if position < own else columns[position - own],
+        stored=None,
+        sparse=True,
+    )

@@ -1,0 +1,163 @@
+"""Copying tables of calls, from files and databases, into the spool."""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count, islice
+from pathlib import Path
+from urllib.parse import quote
+
+from consequa_x.auditing.sources import InMemorySource
+from consequa_x.auditing.sources.databases import scan_database
+from consequa_x.auditing.sources.files import SQLITE_SUFFIXES, WORKBOOK_SUFFIXES, read_file
+from consequa_x.auditing.sources.grid import Grid, grid_of_objects
+from consequa_x.auditing.sources.standins import read_stand_in
+from consequa_x.backends.spool import Spool
+from consequa_x.backends.tables.columns import MappedBatch, TableSpec, named_columns
+from consequa_x.backends.tables.mapping import LogTable
+from consequa_x.errors import ConsequaError, ContractError, ValidationError
+from consequa_x.logs.carry import Carry
+from consequa_x.logs.files import LogFile, Records, find_logs, records_in
+from consequa_x.logs.formats.tables import ROWS
+from consequa_x.logs.log import Log
+from consequa_x.logs.records import RecordReader
+from consequa_x.logs.tables.rows import rows_in
+from consequa_x.support.collector import collector_paused
+from consequa_x.support.files import StrPath
+from consequa_x.support.lenient import Json
+from consequa_x.support.text import counted, suggestion
+
+_READ_WHOLE = (".csv", ".tsv", ".tab", ".txt", ".json", *WORKBOOK_SUFFIXES)
+_LINES = (".jsonl", ".ndjson", ".log", ".gz")
+_PARQUET = (".parquet", ".pq")
+_SUFFIXES = (*_READ_WHOLE, *_LINES, *_PARQUET)
+_NO_TABLE = "{}: not a table. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
+_SHOWN_FILES = 5
+_RECORDS_TRIED = 100
+_ROWS_TO_A_BATCH = 20_000
+_ROWS_TO_A_LINE = 200
+_ESSENTIAL = ("run", "tool", "arguments", "result", "time")
+
+
+class _OtherColumnsError(ContractError):
+    """The file is no table with the columns that the mapping names."""
+
+
+class TableCopier:
+    def __init__(self, table: LogTable, spool: Spool, warn: Callable[[str], None]) -> None:
+        self._table, self._spool, self._warn = table, spool, warn
+        self._numbers = count()
+        self._by_size: dict[int, list[Path]] = defaultdict(list)
+
+    def files(self, places: Sequence[StrPath]) -> list[StrPath]:
+        """What to read in place of these files and folders. Logs in a format of their own stay as they are."""
+        paths: list[StrPath] = []
+        for place in places:
+            copies: list[Path] = []
+            others: dict[Path, ConsequaError] = {}
+            found = find_logs([place])
+            for file in found:
+                try:
+                    copies += self._file(file)
+                except _OtherColumnsError as error:
+                    others[file.path] = error
+            other_logs = [file.path for file in found if file.path in others and _is_agent_log(file)]
+            if len(others) < len(found):
+                paths += [*copies, *other_logs]
+                if skipped := [path.name for path in others.keys() - other_logs]:
+                    shown = ", ".join(sorted(skipped)[:_SHOWN_FILES])
+                    self._warn(f"Skipped {counted(len(skipped), 'file')} without the columns of log_table: {shown}")
+            elif other_logs or not found:
+                paths.append(place)
+            else:
+                raise others[max(others, key=lambda path: path.suffix.lower() in _SUFFIXES)]
+        return paths
+
+    def database(self, url: str, name: str) -> list[Path]:
+        if ("table" in self._table.entry) == ("query" in self._table.entry):
+            raise ValidationError(f"{self._table.at()}: a database needs either `table` or `query`. Give exactly one.")
+        return self._copy(name, scan_database(TableSpec.of(self._table, url)))
+
+    def frame(self, frame: "InMemorySource") -> list[Path]:
+        return self._copy("the DataFrame", [read_stand_in("the DataFrame", frame)])
+
+    def _file(self, file: LogFile) -> list[Path]:
+        path = file.path
+        if path.suffix.lower() in SQLITE_SUFFIXES and file.named:
+            return self.database(f"sqlite:///{quote(str(path))}", str(path))
+        if not path.is_file():  # A pipe can be read only once.
+            return self._copy(str(path), self._grids(file))
+        same_size = self._by_size[path.stat().st_size]
+        if twin := next((each for each in same_size if filecmp.cmp(each, path, shallow=False)), None):
+            self._warn(f"{path} is a copy of {twin}, and was read once.")
+            return []
+        copies = self._copy(str(path), self._grids(file))
+        same_size += [path] if copies else []
+        return copies
+
+    def _grids(self, file: LogFile) -> Iterator[Grid]:
+        path, suffix = file.path, file.path.suffix.lower()
+        if suffix in _READ_WHOLE:
+            try:
+                yield read_file(path, named_columns(self._table), self._table.entry.get("sheet"))
+            except ValidationError as error:
+                if _is_agent_log(file):
+                    raise _OtherColumnsError(str(error)) from None
+                raise
+        elif suffix in _PARQUET:
+            yield from _batches_of(path, rows_in(file.location, path))
+        elif suffix in _LINES or file.named:
+            yield from _batches_of(path, records_in(file), must_have_rows=suffix not in _LINES)
+        else:
+            raise _OtherColumnsError(_NO_TABLE.format(path))
+
+    @collector_paused()
+    def _copy(self, name: str, grids: Iterable[Grid]) -> list[Path]:
+        return self._spool.write(name, self._lines(name, grids))
+
+    def _lines(self, name: str, grids: Iterable[Grid]) -> Iterator[Json]:
+        number, absent, is_coarse = next(self._numbers), None, False
+        seen: set[str] = set()
+        for grid in grids:
+            if grid.sparse and not grid.size:
+                continue
+            try:
+                batch = MappedBatch(grid, self._table)
+                seen.update(batch.grid.names)
+                if absent is None:
+                    self._require({column: key for column, key in batch.absent.items() if key == "tool"}, seen, name)
+            except ContractError as error:
+                raise _OtherColumnsError(str(error)) if absent is None else error from None
+            absent = {column: key for column, key in batch.absent.items() if absent is None or column in absent}
+            rows = batch.rows()
+            while some := list(islice(rows, _ROWS_TO_A_LINE)):
+                yield {"table": number, ROWS: some}
+            is_coarse = is_coarse or batch.is_coarse
+        self._require(absent or {}, seen, name)
+        if is_coarse:
+            self._warn(f"The times in {name} have no seconds, so they only put its calls in order.")
+
+    def _require(self, absent: dict[str, str], seen: set[str], name: str) -> None:
+        """Objects leave out an error that none of them had. Only a near name shows that such a column is misspelt."""
+        for column, key in absent.items():
+            is_essential = key in _ESSENTIAL and self._table.entry[key] == column
+            if (mend := suggestion(column, seen, only_slips=not is_essential)) or is_essential:
+                raise ContractError(f"{self._table.at(key)}: {name} has no column '{column}'.{mend}")
+
+
+def _batches_of(path: Path, records: Records, *, must_have_rows: bool = False) -> Iterator[Grid]:
+    while some := list(islice(records, _ROWS_TO_A_BATCH)):
+        if stranger := next((place for place, record, _ in some if type(record) is not dict), None):
+            raise _OtherColumnsError(f"{stranger}: not a JSON object. Write one row on each line.")
+        must_have_rows = False
+        yield grid_of_objects(str(path), [record for _, record, _ in some], is_json=True)
+    if must_have_rows:
+        raise _OtherColumnsError(_NO_TABLE.format(path))
+
+
+def _is_agent_log(file: LogFile) -> bool:
+    """Does one of the built-in formats recognise any of its first records?"""
+    log = Log(lambda fragments: None, _ROWS_TO_A_BATCH)
+    passage = log.open(file.name, file.location, Carry())
+    RecordReader(None, log, passage).read(islice(records_in(file), _RECORDS_TRIED))
+    return bool(passage.seen)

@@ -4,8 +4,8 @@ Every estimator replays an isolated environment under a budget of policy calls, 
 when outcomes are unknown or the policy fails.
 """
 
-from consequa_x.research.context import Intervention, context_of, context_shapley, leave_one_out, recency_attribution
-from consequa_x.research.decisions import contrastive, replay, shapley
+from consequa_x.research.context import Intervention, context_of, context_pivot, context_shapley, leave_one_out, recency_attribution
+from consequa_x.research.decisions import contrastive, pivot, replay, shapley
 from consequa_x.research.endpoint import EndpointPolicy
 from consequa_x.research.exact import ExactValues, exact_values
 from consequa_x.research.games import GAMES, Game
@@ -33,10 +33,12 @@ __all__ = [
     "Shop",
     "SqliteEnvironment",
     "context_of",
+    "context_pivot",
     "context_shapley",
     "contrastive",
     "exact_values",
     "leave_one_out",
+    "pivot",
     "recency_attribution",
     "replay",
     "shapley",

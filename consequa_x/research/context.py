@@ -1,7 +1,8 @@
 """Which piece of context made the outcome bad?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from random import Random
 from types import EllipsisType
 from typing import Any, Unpack
 
@@ -12,6 +13,7 @@ from consequa_x.records.enums import CONTEXT_EVENTS
 from consequa_x.research.caller import as_json
 from consequa_x.research.differences import Differences, betting_bounds, check_confidence
 from consequa_x.research.interface import ContextItems, ContextPolicy, Environment
+from consequa_x.research.pivots import PivotSearch
 from consequa_x.research.results import Attribution
 from consequa_x.research.walks import walk
 from consequa_x.research.worlds import Branch, Replayer, ReplayOptions
@@ -84,6 +86,35 @@ def context_shapley(
     effects, bounds, sample = walk(replayer, len(changes), branch_for, confidence)
     event_ids = [change.event_id for change in changes]
     return Attribution.of("context_shapley", event_ids, effects, bounds, sample, confidence)
+
+
+def context_pivot(
+    environment: Environment,
+    policy: ContextPolicy,
+    context: ContextItems,
+    interventions: Sequence[Intervention] | None = None,
+    *,
+    max_calls: int = 2000,
+    seed: int = 0,
+    confidence: float = 0.95,
+    **options: Unpack[ReplayOptions],
+) -> Attribution:
+    """The effects of `leave_one_out`, for more items than the budget could try in turn.
+
+    Random halves of the items point to a suspect, and most calls then go to leaving that one out.
+    """
+    check_confidence(confidence)
+    items, changes = _checked(context, interventions)
+    search = PivotSearch(len(changes))
+
+    def plan(random: Random) -> list[Branch]:
+        pair = search.next_pair(random)
+        return [_showing(items, [each for place, each in enumerate(changes) if place not in shown]) for shown in pair]
+
+    sample = Replayer(environment, policy, (), max_calls, seed, **options).sample(plan, search.learn)
+    event_ids = [change.event_id for change in changes]
+    found = Attribution.of("context_pivot", event_ids, *search.effects(confidence), sample, confidence)
+    return replace(found, tries=search.tries)
 
 
 def _checked(

@@ -1,6 +1,8 @@
 """Which decision made the outcome bad?"""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +12,7 @@ from consequa_x.research.caller import as_json
 from consequa_x.research.differences import Differences, check_confidence, clopper_pearson_bounds
 from consequa_x.research.interface import Environment, Policy
 from consequa_x.research.intervals import clopper_pearson
+from consequa_x.research.pivots import PivotSearch
 from consequa_x.research.results import Attribution, BadRate, spending
 from consequa_x.research.walks import walk
 from consequa_x.research.worlds import Branch, Replayer, ReplayOptions
@@ -94,6 +97,42 @@ def contrastive(
     rescues = Differences.between(sample.scores[:, -1:], sample.scores[:, :-1])
     bounds = clopper_pearson_bounds(rescues, confidence)
     return Attribution.of("contrastive", decisions, rescues.mean, bounds, sample, confidence)
+
+
+def pivot(
+    environment: Environment,
+    policy: Policy,
+    factual: Sequence[Any],
+    *,
+    suspects: Collection[int] = (),
+    max_calls: int = 2000,
+    seed: int = 0,
+    confidence: float = 0.95,
+    **options: Unpack[ReplayOptions],
+) -> Attribution:
+    """Find the step at which the chance of a bad outcome rose most, spending the calls where it seems to lie.
+
+    The effect of step k is the bad rate with the steps up to k held, less the rate with only those before k held.
+    No step is held after a fresh one, so every replay is a run that the policy could have made. The steps in
+    `suspects` are tried first, and need a little less evidence.
+
+    >>> from consequa_x.research import GAMES
+    >>> game = GAMES["pivot 12"]
+    >>> pivot(game.environment, game.policy, game.factual, max_calls=400).culprit
+    6
+    """
+    check_confidence(confidence)
+    decisions = _decisions(factual)
+    search = PivotSearch(len(decisions), decisions, suspects)
+    replayer = Replayer(environment, policy, decisions, max_calls, seed, **options)
+    sample = replayer.sample(lambda random: [Branch(held) for held in search.next_pair(random)], search.learn)
+    found = Attribution.of("pivot", decisions, *search.effects(confidence), sample, confidence)
+    return replace(found, tries=search.tries, rescues=tuple(map(_commonest, search.rescues)))
+
+
+def _commonest(decisions: list[Any]) -> Any:
+    spelt = [*map(repr, decisions)]
+    return decisions[spelt.index(Counter(spelt).most_common(1)[0][0])] if decisions else None
 
 
 def _decisions(factual: Sequence[Any], least: int = 1) -> list[Any]:

@@ -16,7 +16,7 @@ from consequa_x.support.display import Displayed
 if TYPE_CHECKING:
     import pandas as pd
 
-Method = Literal["shapley", "contrastive", "leave_one_out", "context_shapley"]
+Method = Literal["shapley", "contrastive", "leave_one_out", "context_shapley", "pivot", "context_pivot"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +81,10 @@ class Attribution(Spending, Displayed):
     intervals: tuple[tuple[float, float], ...]
     joint_intervals: tuple[tuple[float, float], ...] = field(repr=False)
     """Wider intervals that hold for all subjects at once."""
+    tries: tuple[int, ...] = field(default=(), repr=False)
+    """The worlds behind each effect, where an estimator gives some subjects more than others."""
+    rescues: tuple[Any, ...] = field(default=(), repr=False)
+    """From `pivot`: for each step, the commonest decision in its place that ended well, or None."""
 
     @classmethod
     def of(
@@ -102,7 +106,7 @@ class Attribution(Spending, Displayed):
     @property
     def about_context(self) -> bool:
         """Whether the subjects are context items, not decisions."""
-        return self.method in ("leave_one_out", "context_shapley")
+        return self.method in ("leave_one_out", "context_shapley", "context_pivot")
 
     @property
     def culprit(self) -> int | str | None:

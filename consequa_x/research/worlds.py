@@ -32,7 +32,10 @@ from consequa_x.support.text import counted
 
 Status = Literal["good", "bad", "unknown", "invalid", "failed"]
 
-_OPEN_EPISODES = 64
+Learner = Callable[[list[float], Any], None]
+"""Takes a world's scores, and the first decision that was drawn in it."""
+
+_OPEN_EPISODES, _ADAPTING_EPISODES = 64, 8
 _SCORES = {"good": 0.0, "bad": 1.0}
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -58,6 +61,8 @@ class Branch(NamedTuple):
     context: ContextItems | None = None
     required_steps: int = 0
     """An episode that ends in fewer steps is invalid."""
+    environment: Environment | None = None
+    """In place of the study's own."""
 
 
 class BranchEnd(NamedTuple):
@@ -146,19 +151,23 @@ class Replayer:
         self._journal = None if journal is None else AnswerJournal(journal, policy)
         self._progress = progress
 
-    def sample(self, plan: Callable[[Random], Sequence[Branch]]) -> Sample:
+    def sample(self, plan: Callable[[Random], Sequence[Branch]], learn: Learner | None = None) -> Sample:
         """Play worlds, each with the branches that `plan` gives, until the budget cuts one short.
 
         That world is dropped. The others are exchangeable given their number, so their mean stays unbiased.
+        A plan that adapts is told of each finished world through `learn`, and is then asked for only a few at once.
         """
         outcomes: list[list[BranchEnd]] = []
         costs: list[int] = []
         with closing(Caller(self._policy, self._workers, self._journal)) as caller:
             ticks = range(self._max_calls)
             bar = iter(tracked(ticks, "Replaying", self._max_calls) if self._progress else ticks)
-            for world in self._finished_worlds(plan, caller, bar):
+            for world in self._finished_worlds(plan, caller, bar, _ADAPTING_EPISODES if learn else _OPEN_EPISODES):
                 outcomes.append([outcome for _, outcome in sorted(world.outcomes.items())])
                 costs.append(len(world.memo))
+                if learn:
+                    scores = [_SCORES.get(outcome.status, np.nan) for outcome in outcomes[-1]]
+                    learn(scores, next(iter(world.memo.values()), PolicyAnswer()).decision)
         if not outcomes:
             raise InsufficientEvidenceError(
                 f"{counted(self._max_calls, 'call')} did not pay for one full round of replays. Raise max_calls."
@@ -166,7 +175,7 @@ class Replayer:
         return _tally(outcomes, costs, caller.calls, self._max_calls)
 
     def _finished_worlds(
-        self, plan: Callable[[Random], Sequence[Branch]], caller: Caller, bar: Iterator[int]
+        self, plan: Callable[[Random], Sequence[Branch]], caller: Caller, bar: Iterator[int], episodes: int
     ) -> Iterator[_World]:
         """Worlds run in waves, so that there are calls to overlap. No wave's size depends on `workers`."""
         started, size, dearest = 0, 1, 1
@@ -179,7 +188,7 @@ class Replayer:
                 return
             dearest = max(dearest, *(len(world.memo) for world in wave))
             affordable = (self._max_calls - caller.calls) // (2 * dearest)
-            size = max(1, min(started, affordable, _OPEN_EPISODES // len(wave[0].outcomes)))
+            size = max(1, min(started, affordable, episodes // len(wave[0].outcomes)))
 
     def _start(self, number: int, branches: Sequence[Branch]) -> _World:
         world = _World(number, self._random.getrandbits(31))
@@ -206,7 +215,7 @@ class Replayer:
                 world.close()
 
     def _replay(self, world: _World, branch: Branch) -> Generator[Question, None, BranchEnd]:
-        episode = self._environment(world.seed)
+        episode = (branch.environment or self._environment)(world.seed)
         history: History = ()
         key, drew = b"%d %b" % (world.number, _canonical(branch.context)), False
         try:

@@ -14,7 +14,7 @@ from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.support.lenient import Json
 from consequa_x.verification.context import AttemptNote, Context
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.layout import CREATIONS
+from consequa_x.verification.layout import CREATIONS, NO_COLUMN
 from consequa_x.verification.rows import Row
 
 _make_action, _make_observation = unchecked(Action), unchecked(Observation)
@@ -85,15 +85,20 @@ def as_object(value: object) -> Json:
 def open_cases(position: int, run: PlannedRun, index: int, setting: Setting) -> tuple[Action, list[Case]]:
     """An action of a run with its contract, and a case for each of its writes if it was called at all."""
     planned = run.actions[index]
-    tool, attempts = setting.tools[planned.tool], planned.attempts
-    reads = [setting.reads[terms.source] for terms in tool.writes]
+    attempts, every_terms = planned.attempts, setting.terms_of(planned)
+    reads = [setting.reads[terms.source] for terms in every_terms]
+    writes = list(planned.writes)
+    for number, terms in enumerate(every_terms):
+        if terms.names_columns and reads[number].spellings:
+            writes[number] = _as_the_source_names(writes[number], reads[number].spellings)
+            every_terms[number] = terms.of(replace(writes[number], times=1))
     started = attempts[-1].start if attempts else planned.start
     times = [
         (terms.deadline_after(started), terms.stays_ms) if run.clocked else (_as_of(run, read), 0)
-        for terms, read in zip(tool.writes, reads, strict=True)
+        for terms, read in zip(every_terms, reads, strict=True)
     ]
     contract_id = planned.contract_id or planned.action_id
-    contract, parts = contract_of(contract_id, tool.composite, tool.writes, planned.writes, times)
+    contract, parts = contract_of(contract_id, planned.composite, every_terms, writes, times)
     action = _make_action(
         action_id=planned.action_id,
         actor=run.agent,
@@ -104,10 +109,22 @@ def open_cases(position: int, run: PlannedRun, index: int, setting: Setting) -> 
         idempotency_key=planned.key,
     )
     cases = []
-    for number, (write, terms) in enumerate(zip(planned.writes, tool.writes, strict=True)) if attempts else ():
-        demand = Demand(action, parts[number], tool.layouts[number], _context(run, planned, write, terms))
+    for number, (write, terms) in enumerate(zip(writes, every_terms, strict=True)) if attempts else ():
+        layout = setting.tools[planned.entry].layouts[write.spec]
+        if terms.names_columns and layout.scope_fields != tuple(write.where):
+            layout = replace(layout, scope_fields=tuple(write.where))
+        demand = Demand(action, parts[number], layout, _context(run, planned, write, terms))
         cases.append(Case(Address(position, index, number), run, planned, write, terms, reads[number], demand))
     return action, cases
+
+
+def _as_the_source_names(write: ExpectedWrite, spellings: dict[str, str | None]) -> ExpectedWrite:
+    """Two calls may name one column `Due Date` and `due_date`, and a call may name one that there is not."""
+    if absent := next((name for name in write.expected if spellings.get(name, name) is None), None):
+        return replace(write, lacking={NO_COLUMN: absent, absent: absent} | (write.lacking or {}))
+    where, expected = ({spellings.get(k) or k: v for k, v in each.items()} for each in (write.where, write.expected))
+    written = write.written and tuple(spellings.get(name) or name for name in write.written)
+    return replace(write, where=where, expected=expected, written=written)
 
 
 def _as_of(run: PlannedRun, read: SourceRead) -> int:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from consequa_x.auditing.contracts import Contracts
-from consequa_x.auditing.expecting import expected_writes, key_of
+from consequa_x.auditing.expecting import key_of, outcome_of
 from consequa_x.auditing.specs import ToolSpec, Write
 from consequa_x.records import Payload
 from consequa_x.records.plan import ExpectedWrite, PlannedAction
@@ -21,10 +21,11 @@ _AMOUNTS = int, float, type(None)
 
 def action_of(tool: ToolSpec, action_id: str, scope: Payload) -> PlannedAction:
     """The action that a call begins, if it continues none. The call is yet to be added as its attempt."""
-    writes, value = expected_writes(tool, scope), tool.value.fill(scope, {})["value"]
+    (composite, writes), value = outcome_of(tool, scope), tool.value.fill(scope, {})["value"]
     if type(value) not in _AMOUNTS and type(value := loose_key(value)) not in _AMOUNTS:
         value = None
-    return PlannedAction(action_id, tool.name, [], writes, key_of(tool, scope, writes), value)
+    key, entry = key_of(tool, scope, writes), None if tool.key == tool.name else tool.key
+    return PlannedAction(action_id, tool.name, [], writes, key, value, None, None, composite, entry)
 
 
 class Grouping:
@@ -75,7 +76,7 @@ class Grouping:
         """Equal for calls that ask for the same. None if one lacks an argument."""
         if any(write.lacking for write in call.writes):
             return None
-        return call.tool, *[self._key(spec, write.expected) for spec, write in self._writes(call)]
+        return call.entry, *[self._key(spec, write.expected) for spec, write in self._writes(call)]
 
     def _continued(self, identity: Hashable, key: str | None) -> PlannedAction | None:
         same_key = self._by_key.get((identity, key)) if key else None
@@ -85,6 +86,8 @@ class Grouping:
         return None if any(self._changed_since(*each, action) for each in self._writes(action)) else action
 
     def _changed_since(self, spec: Write, write: ExpectedWrite, action: PlannedAction) -> bool:
+        if spec.relative and action.action_id not in self._succeeded:
+            return False  # Another step on the same balance does not make up for this one.
         writers = self._writers[self._record(spec, write)]
         for field in list(writers) if spec.predicate == RECORD_DELETED else (None, *spec.written):
             step, writer = writers.get(field, (0, action))
@@ -97,8 +100,9 @@ class Grouping:
         same_source = (each for each, _ in self._writes(writer) if each.source == spec.source)
         return spec.predicate in CREATIONS and all(each.predicate in CREATIONS for each in same_source)
 
-    def _writes(self, action: PlannedAction) -> "zip[tuple[Write, ExpectedWrite]]":
-        return zip(self._contracts.tools[action.tool].writes, action.writes, strict=True)
+    def _writes(self, action: PlannedAction) -> list[tuple[Write, ExpectedWrite]]:
+        specs = self._contracts.tools[action.entry].writes
+        return [(specs[write.spec].of(write), write) for write in action.writes]
 
     def _record(self, spec: Write, write: ExpectedWrite) -> Hashable:
         return spec.source, self._key(spec, dict(sorted(write.where.items())))

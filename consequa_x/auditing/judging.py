@@ -2,8 +2,9 @@
 
 1. Each record is credited to at most one creation (verification.credit).
 2. Each write is noted against its rows, so that others learn who changed them later (later_writes).
-3. The rules decide each write.
-4. A verdict that rests on a record not being there is marked for a second look.
+3. Calls that add to one balance are reckoned together (balances).
+4. The rules decide each write, on the record as it then stood if the source has a history (versions).
+5. A verdict that rests on a record not being there is marked for a second look.
 """
 
 import math
@@ -11,12 +12,15 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import msgspec
 
+from consequa_x.auditing.accounting import Accounts, note_unasked_columns
+from consequa_x.auditing.balances import note_steps
 from consequa_x.auditing.case import Case, open_cases
 from consequa_x.auditing.evidence import Judged
 from consequa_x.auditing.later_writes import LaterWrites, UnplacedWrite, deleted_later, spelt_alike
-from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
+from consequa_x.auditing.reads import Setting, SourceRead
 from consequa_x.auditing.second_look.leads import Edited, Leads
 from consequa_x.auditing.second_look.retries import bar_retries
+from consequa_x.auditing.versions import Histories
 from consequa_x.records import Action, Observation, OutcomeContract, Payload
 from consequa_x.records.plan import PlannedAction, PlannedRun
 from consequa_x.verification.combination import combine
@@ -59,45 +63,66 @@ def judge_actions(
 def _decide_on(
     read: SourceRead, cases: list[Case], given: Rows, leads: Leads
 ) -> dict[Case, tuple[Observation, Verdict]]:
-    row_index, equality = index_rows(given.records, read.layout), read.layout.equality
+    histories, equality = Histories(given.records, read.layout), read.layout.equality
+    row_index = index_rows(histories.records, read.layout)
     cases.sort(key=lambda case: case.planned.start if case.run.clocked else 0)
     sound = [case for case in cases if not case.write.lacking]
     _date_shared_keys(sound)
-    vague = {
-        case.demand: Pattern(case.write.known, equality) if case.write.is_placed else None
-        for case in cases
-        if case.write.lacking and case.creates
-    }
-    credit = Credit([case.demand for case in sound], row_index, vague, deleted_later(sound, equality))
-    rows_of = [(case, _rows_for(case, credit, row_index)) for case in cases]
+    rows_of, made = _share_out(cases, row_index, histories)
     twins = _respelt_twins(sound, row_index) if read.layout.has_before else {}
     _keep_whole_repeats(sound, equality)
-    later_writes = LaterWrites(rows_of, given.unplaced, row_index, equality)
-    accounted = {row.id for row in credit.owners}
-    leads.made += accounted
+    later_writes, accounts = LaterWrites(rows_of, given.unplaced, row_index, equality), Accounts(made)
+    note_steps(rows_of, given.unplaced, histories.versions)
+    note_unasked_columns(rows_of)
+    leads.made += made
     decided = {}
-    for case, rows in rows_of:
+    for case, in_scope in rows_of:
         if case.write.lacking:
             rows = [row for link in case.write.links for row in row_index.where(Pattern(link, equality)).rows[:FEW]]
-            accounted.update(row.id for row in rows)
         else:
-            later_writes.inform(case, rows)
-            rows = list(dict.fromkeys(rows + twins[case])) if case in twins else rows
+            later_writes.inform(case, in_scope, histories.settled.get(case, ()))
+            rows = list(dict.fromkeys(in_scope + twins[case])) if case in twins else in_scope
         observation = case.observation([row.values for row in rows])
         verdict = decide(case.demand, observation, rows)
-        accounted.update(row.id for row in verdict.cited)
+        accounts.note(case, rows if case.creates else in_scope + rows, verdict)
         leads.note(case, verdict)
         decided[case] = observation, verdict
     bar_retries({case: verdict for case, (_, verdict) in decided.items()})
     for row in row_index.rows:
         askers = later_writes.by_row.get(row.id, {})
-        if askers and not (row in credit.owners or IS_GONE in row.values):
+        if askers and not (row.id in made or IS_GONE in row.values):
             leads.changed.append(row.id)
             if not read.renamed.isdisjoint(askers):
                 leads.edited.append(Edited(row.values, askers))
-        if row.id not in accounted and is_the_agents(row.values, read.layout.own_actors, read.span_ms):
-            leads.unexplained.append(row.values)
+    leads.unexplained += accounts.left_among(read.watch.changes(given.records))
     return decided
+
+
+def _share_out(
+    cases: list[Case], row_index: RowIndex, histories: Histories
+) -> tuple[list[tuple[Case, list[Row]]], set[str]]:
+    """The rows of each case, and the ids of those that some creation is credited with."""
+    layout = cases[0].read.layout
+    sound = [case for case in cases if not case.write.lacking]
+    vague = {
+        case.demand: Pattern(case.write.known, layout.equality) if case.write.is_placed else None
+        for case in cases
+        if case.write.lacking and case.creates
+    }
+    needing_none = list(deleted_later(sound, layout.equality))
+    if not histories.versions:
+        of_changes = of_creations = Credit([case.demand for case in sound], row_index, vague, needing_none)
+    else:
+        creations = [case for case in sound if case.creates]
+        deletions = [case for case in sound if case.terms.predicate == RECORD_DELETED]
+        as_made = index_rows(histories.as_made(creations, deletions), layout)
+        of_creations = Credit([case.demand for case in creations], as_made, vague, needing_none)
+        of_changes = Credit([case.demand for case in sound if not case.creates], row_index)
+    rows_of = [(case, _rows_for(case, of_creations if case.creates else of_changes, row_index)) for case in cases]
+    for number, (case, rows) in enumerate(rows_of) if histories.versions else ():
+        if not case.creates and histories.covers(case):
+            rows_of[number] = case, in_order(histories.rows_for(case, rows))
+    return rows_of, {row.id for row in of_creations.owners}
 
 
 def _concluded(

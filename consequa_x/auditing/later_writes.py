@@ -11,12 +11,13 @@ A row that is gone or renamed cannot be looked up, so deletions and renamings ar
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from consequa_x.auditing.case import Case, settled_ms
 from consequa_x.auditing.specs import Terms
+from consequa_x.auditing.templates import UNNAMED
 from consequa_x.records import Payload
 from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.verification.context import Doubt
@@ -24,7 +25,16 @@ from consequa_x.verification.demand import OLD, UNDATED, Demand
 from consequa_x.verification.layout import CREATIONS, ID, IS_GONE, RECORD_DELETED, RECORD_UPDATED
 from consequa_x.verification.row_index import RowIndex
 from consequa_x.verification.rows import Row
-from consequa_x.verification.values import Equality, Key, Pattern, Shape, plainly
+from consequa_x.verification.values import (
+    Difference,
+    Equality,
+    Key,
+    Pattern,
+    Shape,
+    is_membership,
+    items_in,
+    plainly,
+)
 
 _DELETION, _PART_DELETION, _CREATION, _RENAMING = "@deletion", "@part of a deletion", "@creation", "@renaming "
 _TRIED_DELETION = "@tried deletion"
@@ -101,6 +111,18 @@ def surest(orders: Iterable[Order | None]) -> Order | None:
     return min(filter(None, orders), default=None)
 
 
+def _name_of(item: Any) -> Hashable:
+    return repr(item) if isinstance(item, dict | list) else plainly(item)
+
+
+def _overlap(item: Any, other: Any) -> bool:
+    """An object stands for any that has its keys."""
+    if not (isinstance(item, dict) and isinstance(other, dict)):
+        return _name_of(item) == _name_of(other)
+    shared = item.keys() & other.keys()
+    return bool(shared) and all(_name_of(item[key]) == _name_of(other[key]) for key in shared)
+
+
 class UnplacedWrite(NamedTuple):
     """A successful update or deletion whose `where` cannot be read in full, or that is spelt otherwise."""
 
@@ -118,7 +140,8 @@ def unplaced_writes(
     known, moment = write.known, Moment.of(run, action, terms)
     where = {field: known[field] for field in write.where if field in known}
     for field in terms.written if terms.predicate == RECORD_UPDATED else [_DELETION]:
-        yield UnplacedWrite(field, where | ({field: known[field]} if field in known else {}), moment)
+        is_shown = field in known and not terms.relative
+        yield UnplacedWrite(field, where | ({field: known[field]} if is_shown else {}), moment)
 
 
 def spelt_alike(cases: list[Case], rows: list[Row]) -> Iterator[tuple[Case, list[Row]]]:
@@ -194,6 +217,8 @@ class LaterWrites:
         """By id: the rows that a write may have been about."""
         self._asked_in_vain: dict[tuple[str, str], Askers] = defaultdict(Askers)
         """By record and field: the updates whose value is not there in full."""
+        self._item_askers: dict[tuple[str, str], dict[Hashable, tuple[Any, Askers]]] = defaultdict(dict)
+        """By record and list column: the items that are there, or not there, as someone asked."""
         self._unseen: dict[str, list[tuple[Moment, Payload]]] = defaultdict(list)
         """By run: successful deletions of a record that no export has."""
         self._first_made: dict[tuple[Shape, Key], list[Moment]] = defaultdict(list)
@@ -239,7 +264,14 @@ class LaterWrites:
                 self._unseen[moment.trace_id].append((moment, write.where))
             return
         known = write.known
-        for field in filter(known.__contains__, case.terms.written):
+        for field in case.terms.written:
+            if case.terms.relative or field not in known:  # Whatever the column holds now may be this call's work.
+                for row in rows:
+                    self._perhaps.note(field, {ID: row.id}, moment)
+                continue
+            if is_membership(known[field]):
+                self._note_items(field, known[field], rows, moment)
+                continue
             asked = Pattern({field: known[field]}, case.demand.layout.equality)
             holding = [row for row in rows if asked.matches(row.values)]
             self._note_rows(field, holding, moment)
@@ -247,6 +279,15 @@ class LaterWrites:
                 self._asked_in_vain[row.id, field].add(moment)
             if holding or not rows:
                 self._by_where.note(_RENAMING + field, write.former or write.where, moment)
+
+    def _note_items(self, field: str, asked: Payload, rows: list[Row], moment: Moment) -> None:
+        for key, item in ((key, item) for key, items in asked.items() for item in items):
+            alone = Pattern({field: {key: [item]}}, self._equality)
+            for row in rows:
+                if alone.matches(row.values):
+                    self._item_askers[row.id, field].setdefault(_name_of(item), (item, Askers()))[1].add(moment)
+                else:
+                    self._asked_in_vain[row.id, field].add(moment)
 
     def _note_made(self, case: Case, rows: list[Row], moment: Moment) -> None:
         demand, elsewhere = case.demand, set(case.demand.context.elsewhere)
@@ -269,14 +310,15 @@ class LaterWrites:
         for row in rows:
             self.by_row[row.id].setdefault(what, Askers()).add(moment)
 
-    def inform(self, case: Case, rows: list[Row]) -> None:
-        """Add to a demand's context what other actions did to its rows."""
+    def inform(self, case: Case, rows: list[Row], settled: Container[str] = ()) -> None:
+        """Add to a demand's context what other actions did to its rows. No rewriting excuses a `settled` one."""
         if not self._is_needed:
             return
         predicate = case.terms.predicate
         # Any attempt may have made a record, but the last one decides an update.
         moment = Moment.of(case.run, case.planned, case.terms, first=predicate in CREATIONS)
-        facts = self._rewritings(case, rows, moment) | self._undoings(case, rows, moment)
+        excusable = [] if case.terms.relative else [row for row in rows if row.id not in settled]
+        facts = self._rewritings(case, excusable, moment) | self._undoings(case, rows, moment)
         if predicate == RECORD_DELETED:
             facts["made_earlier"] = self._was_made_earlier(case, moment)
         else:
@@ -284,11 +326,11 @@ class LaterWrites:
         if predicate == RECORD_UPDATED:
             gone = (row.id for row in rows if IS_GONE in row.values)
             facts["deleted"] = tuple(name for name in gone if _DELETION in self.by_row.get(name, ()))
-        if predicate == RECORD_UPDATED and not case.planned.succeeded:
+        if predicate == RECORD_UPDATED and not (case.planned.succeeded or case.terms.relative):
             cells = product([row.id for row in rows], case.terms.written)
             if any(askers.order(moment) for askers in map(self._asked_in_vain.get, cells) if askers):
                 facts["retry_bar"] = "later_call"
-        if case.planned.refused and predicate not in CREATIONS:
+        if case.planned.refused and predicate not in CREATIONS and not case.terms.relative:
             facts["asked_by_another"] = self._is_asked_by_another(case, rows)
         if facts := {name: fact for name, fact in facts.items() if fact}:
             case.learn(**facts)
@@ -305,12 +347,29 @@ class LaterWrites:
         maybe: dict[str, dict[str, Doubt]] = defaultdict(dict)
         for row in rows:
             for difference in case.demand.differences_in(row):
-                order = self._order(row, [difference.field], moment)
+                order = self._order(row, [difference.field, UNNAMED], moment)
+                order = order if order == "later" else self._order_of_items(row, difference, case, moment) or order
                 if order == "later":
                     surely[row.id] += (difference.field,)
                 elif order:
                     maybe[row.id][difference.field] = order
         return {"rewritten": dict(surely), "maybe_rewritten": dict(maybe)}
+
+    def _order_of_items(self, row: Row, difference: Difference, case: Case, moment: Moment) -> Order | None:
+        """A list is excused if each item in which it differs is, by a call that added or removed that item."""
+        field, wanted = difference.field, case.write.expected.get(difference.field)
+        if not (askers := self._item_askers.get((row.id, field))):
+            return None
+        if is_membership(wanted):
+            disputed = [item for items in difference.expected.values() for item in items]
+        else:
+            sides = [{_name_of(item): item for item in items_in(each)} for each in (wanted, row.values.get(field))]
+            disputed = [(sides[0] | sides[1])[name] for name in sides[0].keys() ^ sides[1].keys()]
+        orders = []
+        for item in disputed:
+            alike = askers.values() if isinstance(item, dict) else filter(None, [askers.get(_name_of(item))])
+            orders.append(surest(its.order(moment) for other, its in alike if _overlap(item, other)))
+        return max(filter(None, orders)) if orders and all(orders) else None
 
     def _undoings(self, case: Case, rows: list[Row], moment: Moment) -> dict[str, Any]:
         """A record is undone by a later deletion or mark. A deletion is undone by a later creation or mark."""

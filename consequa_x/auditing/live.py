@@ -8,7 +8,7 @@ from threading import RLock
 from msgspec import structs
 
 from consequa_x.auditing.contracts import Contracts
-from consequa_x.auditing.expecting import link_of, scope_of
+from consequa_x.auditing.expecting import outcome_of, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.auditing.stages.planning import Survey, spill_batch
@@ -66,10 +66,9 @@ class LiveRun:
             action, attempt, call = self._attempts[attempt_id]
             attempt.result = call.result = result["value"] if result.keys() == {"value"} else result
             attempt.status, attempt.end, self._judged = status, max(attempt.start, time_ms), None
-            scope = self._scope(call, attempt.number)
-            for spec, write in zip(self._contracts.tools[action.tool].writes, action.writes, strict=True):
-                if (link := link_of(spec, scope)) and link not in write.links:
-                    write.links.append(link)
+            _, answered = outcome_of(self._contracts.tools[action.entry], self._scope(call, attempt.number))
+            for write, again in zip(action.writes, answered, strict=False):
+                write.links += [link for link in again.links if link not in write.links and write.spec == again.spec]
             self._grouping.conclude(action, attempt.step, status)
 
     def judge(self, action_id: str, reads: Sequence[Observation]) -> list[tuple[list[Observation], VerificationResult]]:
@@ -100,7 +99,7 @@ class LiveRun:
             | {"complete": read.complete, "available": read.available}
             for name, read in reads.items()
         }
-        contracts = Contracts(specs, {action.tool: self._contracts.tools[action.tool] for action in actions})
+        contracts = Contracts(specs, {action.entry: self._contracts.tools[action.entry] for action in actions})
         attempts = [attempt for action in actions for attempt in action.attempts]
         span_ms = min(each.start for each in attempts), max(each.end for each in attempts)
         survey, spill = Survey(PathWatch(contracts.tools.values()), span_ms=span_ms), Spill()
@@ -120,12 +119,15 @@ class LiveRun:
         return True
 
     def _sources(self, action: PlannedAction) -> list[str]:
-        return [write.source for write in self._contracts.tools[action.tool].writes]
+        return [self._contracts.tools[action.entry].writes[write.spec].source for write in action.writes]
 
     def _alone(self, call: Call, action_id: str) -> PlannedAction:
         """The next call, as an action of its own."""
         number, started_ms = len(self._attempts) + 1, call.started_ms or 0
-        action = action_of(self._contracts.tools[call.tool], action_id, self._scope(call, number))
+        scope = self._scope(call, number)
+        action = action_of(
+            self._contracts.entry_for(call.tool, scope) or self._contracts.tools[call.tool], action_id, scope
+        )
         action.attempts.append(Attempt(number, number, None, started_ms, started_ms, call.arguments, None))
         return action
 
@@ -152,10 +154,17 @@ def _by_source(action_id: str, sources: list[str], reads: Sequence[Observation])
 def _as_table(contracts: Contracts, name: str, read: Observation) -> tuple[SourceSpec, list[Payload]]:
     """A readback has the source's own columns, or else the fields that every built-in verifier reads."""
     spec, records = replace(contracts.sources[name], as_of=None), list(read._records)
-    if read._scope.keys() - SCOPE_NOTES or not (read.complete and read.available):
-        spec = replace(spec, before=None)  # Rows that such a read leaves out are not gone.
     writes = contracts.writes_to(name)
-    named = [spec.created_at, spec.updated_at, spec.removed_at, spec.actor, *(c for w in writes for c in w.columns)]
+    if read._scope.keys() - SCOPE_NOTES or not (read.complete and read.available):
+        needs_before = any(write.relative or write.may_change is not None for write in writes)
+        spec = replace(spec, before=spec.before if needs_before else None, is_partial=True)
+    named = [
+        spec.created_at,
+        spec.updated_at,
+        spec.removed_at,
+        spec.actor,
+        *(c for w in writes for c in w.columns if "." not in c),
+    ]
     absent = dict.fromkeys(filter(None, named))
     if records and spec.id[0] not in records[0] and "effect_id" in records[0]:
         fields = {"created_at": "committed_at_ms", "removed_at": "removed_at_ms", "actor": "actor", "time_unit": "ms"}

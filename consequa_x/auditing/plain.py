@@ -18,6 +18,7 @@ from consequa_x.auditing.case import open_cases
 from consequa_x.auditing.evidence import Plain
 from consequa_x.auditing.reads import Setting, SourceRead
 from consequa_x.auditing.specs import Terms
+from consequa_x.auditing.unexplained import unasked_columns
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
 from consequa_x.records.plan import Attempt, PlannedRun
@@ -26,6 +27,7 @@ from consequa_x.verification.engine import decide
 from consequa_x.verification.layout import (
     ACTOR,
     BEFORE,
+    CHANGED,
     CREATED,
     CREATIONS,
     ID,
@@ -48,7 +50,7 @@ _known: dict[Hashable, tuple[bool, bool] | None] = {}
 
 
 class PlainJudge:
-    """For one tool."""
+    """For one write of the contracts."""
 
     def __init__(self, terms: Terms, layout: Layout, read: SourceRead, setting: Setting) -> None:
         self.terms, self._layout, self.read, self._setting = terms, layout, read, setting
@@ -57,26 +59,38 @@ class PlainJudge:
         self._long_ago_ms = max(layout.skew_ms, KEY_GRACE_MS) + (layout.precision_ms or 1000)
 
     @classmethod
-    def for_each_tool(cls, setting: Setting) -> dict[str, "PlainJudge"]:
-        """For those that can be plain: one write, which renames nothing, on a whole read."""
-        judges = {}
-        for name, tool in setting.tools.items():
-            terms, read = tool.writes[0], setting.reads[tool.writes[0].source]
-            renames = terms.predicate not in CREATIONS and not read.renamed.isdisjoint(terms.written)
-            if not (tool.composite or renames or read.scope) and read.complete and read.available:
-                judges[name] = cls(terms, tool.layouts[0], read, setting)
-        return judges
+    def for_each_entry(cls, setting: Setting) -> dict[str, list["PlainJudge | None"]]:
+        """For each of its writes that can be plain: one whose row, on a whole read, tells all there is to know."""
+
+        def judge_for(terms: Terms, layout: Layout, read: SourceRead) -> PlainJudge | None:
+            is_whole = read.complete and read.available and not read.scope
+            needs_more = terms.relative or layout.severities or read.versioned is not None
+            return cls(terms, layout, read, setting) if is_whole and not needs_more else None
+
+        return {
+            entry: [
+                judge_for(*each, setting.reads[each[0].source]) for each in zip(tool.writes, tool.layouts, strict=True)
+            ]
+            for entry, tool in setting.tools.items()
+        }
 
     def judge(self, run: PlannedRun, index: int, records: list[Payload]) -> Plain | None:
         """`records` are all that the action's keys find, and no other action's keys find any of them."""
         action = run.actions[index]
         [write], attempts = action.writes, action.attempts
+        written, read = self.terms.written if write.written is None else write.written, self.read
+        if write.times > 1 or (read.renamed and not self._creates and not read.renamed.isdisjoint(written)):
+            return None
+        if read.spellings and not read.spellings.keys().isdisjoint(write.expected):
+            return None
         if len(attempts) != 1 or (attempt := attempts[0]).status != "success" or write.lacking or not records:
             return None
         record = records[0] if len(records) == 1 else self._only_recent(run, attempt, write.links, records)
         if record is None or ID not in record or not self._has(write.expected, record):
             return None
         if len(records) > 1 and any(each is not record and self._has(write.expected, each) for each in records):
+            return None
+        if CHANGED in record and (self._creates or unasked_columns(record, self.terms, written)):
             return None
         stamps = self._stamps(run, attempt, record)
         if _UNCLEAR in stamps:

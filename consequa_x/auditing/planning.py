@@ -4,12 +4,11 @@ from bisect import bisect_left
 
 from consequa_x.auditing.claims.finder import ClaimFinder
 from consequa_x.auditing.contracts import Contracts
-from consequa_x.auditing.expecting import response_to, scope_of
+from consequa_x.auditing.expecting import outcome_without_a_call, response_to, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
-from consequa_x.auditing.specs import ToolSpec
 from consequa_x.auditing.typos import PathWatch
 from consequa_x.logs import Call, Message, Run
-from consequa_x.records.plan import Attempt, ExpectedWrite, PlannedAction, PlannedRun, Said
+from consequa_x.records.plan import Attempt, PlannedAction, PlannedRun, Said
 
 _MESSAGES_AROUND = 2
 
@@ -18,18 +17,19 @@ class Planner:
     """Plans runs one at a time, and keeps what the audit needs to know of them all."""
 
     def __init__(self, contracts: Contracts) -> None:
-        self.contracts, self.runs = contracts, 0
+        self.contracts = contracts
         self.paths = PathWatch(contracts.tools.values())
         self.uncovered: list[str] = []
-        """Calls of tools that have no contract."""
+        """The tool of each call that no entry is about."""
+        self.run_ids: list[str] = []
         self.times: list[tuple[int, int]] = []
         """When each step that has a clock began and ended."""
-        self.claims = ClaimFinder({name: tool.claims for name, tool in contracts.tools.items()})
+        self.claims = ClaimFinder({tool.name: tool.claims for tool in contracts.tools.values()})
         self._trace_ids: dict[str, int] = {}
 
     def plan(self, run: Run) -> PlannedRun | None:
         """The actions of a run, or None if it has none."""
-        self.runs += 1
+        self.run_ids.append(run.id)
         tools, times = self.contracts.tools, self._times(run)
         calls: list[PlannedAction] = []
         said: list[Said] = []
@@ -41,14 +41,14 @@ class Planner:
                 said.append(Said(step, item.role == "user", item.text, start))
             elif type(item) is Call:
                 number += 1
-                if tool := tools.get(item.tool):
-                    calls.append(self._action(tool, item, run, (number, step, start, end)))
-                else:
+                if item.tool not in tools:
                     self.uncovered.append(item.tool)
+                elif action := self._action(item, run, (number, step, start, end)):
+                    calls.append(action)
         actions = calls if len(calls) < 2 else self._grouped(calls)
         for action_id, name, claim in self.claims.add_claims(run, actions, said):
-            writes = [ExpectedWrite({}, {}, []) for _ in tools[name].writes]
-            actions.append(PlannedAction(action_id, name, [], writes, claim=claim))
+            composite, writes = outcome_without_a_call(tools[name])
+            actions.append(PlannedAction(action_id, name, [], writes, claim=claim, composite=composite))
         if not actions:
             return None
         messages = said if len(said) <= _MESSAGES_AROUND else _messages_around(said, actions)
@@ -63,14 +63,20 @@ class Planner:
             [each.tool for each in run.steps if type(each) is Call] if number > 1 else [],
         )
 
-    def _action(self, tool: ToolSpec, call: Call, run: Run, place: tuple[int, int, int, int]) -> PlannedAction:
+    def _action(self, call: Call, run: Run, place: tuple[int, int, int, int]) -> PlannedAction | None:
+        """None for a call that fits no entry, or whose list is empty."""
         number, step, start, end = place
         scope = scope_of(call, number, {"id": run.id, "labels": run.labels})
+        tool = self.contracts.entry_for(call.tool, scope)
+        self.paths.see_choice(call.tool, scope)
+        if tool is None:
+            self.uncovered.append(call.tool)
+            return None
         action = action_of(tool, f"{call.tool}:{number}", scope)
         status, ids = response_to(tool, call, action.writes), (call.call_id, call.trace_id, call.span_id)
         action.attempts.append(Attempt(number, step, status, start, end, call.arguments, call.result, *ids))
-        self.paths.see(call.tool, scope, status == "success")
-        return action
+        self.paths.see(tool, scope, status == "success")
+        return action if action.writes else None
 
     def _grouped(self, calls: list[PlannedAction]) -> list[PlannedAction]:
         grouping = Grouping(self.contracts)

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.sources import Traits
-from consequa_x.auditing.specs import Composite, SourceSpec, Terms, ToolSpec, Write, renamed_columns
+from consequa_x.auditing.specs import SourceSpec, Terms, ToolSpec, Write, renamed_columns
+from consequa_x.auditing.unexplained import Watch
 from consequa_x.records import Payload
-from consequa_x.verification.layout import ACTOR, CREATED, IS_NEW, OPEN_DEADLINE_MS, TABLE_REVISION, Layout
+from consequa_x.records.plan import PlannedAction
+from consequa_x.verification.layout import OPEN_DEADLINE_MS, TABLE_REVISION, Layout
 
 _CREATOR = re.compile(r"creat|author|made|owner|opened|inserted", re.IGNORECASE)
 _LINGER_MS = 60_000
@@ -29,15 +31,23 @@ class SourceRead(msgspec.Struct, kw_only=True, omit_defaults=True):
     is_snapshot: bool
     renamed: frozenset[str] = frozenset()
     """The columns that one tool updates and another goes by."""
+    only_writer: bool = False
+    versioned: frozenset[str] | None = None
+    """The fields that its history has, if it has one."""
+    spellings: dict[str, str | None] = {}
+    """The columns that calls name otherwise than the audit does. None for one that the source lacks."""
     label: str = "read"
     """This and the rest are a recorder's, whose reads may be many, filtered, incomplete or failed."""
     scope: Payload = {}
     complete: bool = True
     available: bool = True
 
+    @property
+    def watch(self) -> Watch:
+        return Watch(self.layout.own_actors, self.only_writer, self.span_ms)
+
 
 class ToolTerms(msgspec.Struct):
-    composite: Composite | None
     writes: list[Terms]
     layouts: list[Layout]
     """How the rows of each write are read."""
@@ -45,13 +55,18 @@ class ToolTerms(msgspec.Struct):
 
 class Setting(msgspec.Struct):
     tools: dict[str, ToolTerms]
+    """By entry."""
     reads: dict[str, SourceRead]
+
+    def terms_of(self, action: PlannedAction) -> list[Terms]:
+        """Those of each of its writes."""
+        terms = self.tools[action.entry].writes
+        return [terms[write.spec].of(write) for write in action.writes]
 
     @classmethod
     def of(cls, contracts: Contracts, reads: dict[str, SourceRead]) -> "Setting":
         tools = {
             name: ToolTerms(
-                tool.composite,
                 [write.terms for write in tool.writes],
                 [_layout(tool, write, contracts.sources[write.source], reads[write.source]) for write in tool.writes],
             )
@@ -72,7 +87,7 @@ def source_read(
     layout = Layout(
         table=True,
         revision=TABLE_REVISION,
-        timed=spec.created_at is not None,
+        timed=bool(spec.created_at or spec.history),
         skew_ms=spec.skew_ms,
         precision_ms=traits.precision_ms,
         text_booleans=traits.text_booleans,
@@ -81,7 +96,7 @@ def source_read(
         own_actors=spec.own_actors,
         actor_is_creator=_CREATOR.search(spec.actor or "") is not None,
         removed_field=spec.removed_at or Layout().removed_field,
-        has_before=spec.before is not None,
+        has_before=spec.before is not None and not spec.is_partial,
         after_runs=traits.as_of_ms is None,
     )
     as_of_ms = traits.as_of_ms
@@ -92,16 +107,16 @@ def source_read(
         as_of_ms = min(settled, now) if span_ms and span_ms[0] < now else settled
     renamed = frozenset(renamed_columns(writes))
     return SourceRead(
-        name=spec.name, layout=layout, as_of_ms=as_of_ms, span_ms=span_ms, is_snapshot=spec.is_snapshot, renamed=renamed
+        name=spec.name,
+        layout=layout,
+        as_of_ms=as_of_ms,
+        span_ms=span_ms,
+        is_snapshot=spec.is_snapshot,
+        renamed=renamed,
+        only_writer=spec.only_writer,
+        versioned=traits.versioned,
+        spellings=traits.spellings,
     )
-
-
-def is_the_agents(record: Payload, own_actors: tuple[str, ...], span_ms: tuple[int, int] | None) -> bool:
-    """Should some action account for this record?"""
-    if IS_NEW in record:
-        return bool(record[IS_NEW])
-    made = record.get(CREATED)
-    return record.get(ACTOR) in own_actors and type(made) is int and bool(span_ms and span_ms[0] <= made <= span_ms[1])
 
 
 def _layout(tool: ToolSpec, write: Write, spec: SourceSpec, read: SourceRead) -> Layout:
@@ -115,4 +130,7 @@ def _layout(tool: ToolSpec, write: Write, spec: SourceSpec, read: SourceRead) ->
         literals=write.literals,
         open_ended=write.within_ms is None,
         rows_meant=write.rows_meant,
+        relative=write.relative,
+        may_find_none=write.may_find_none,
+        severities=tool.severities,
     )

@@ -25,7 +25,7 @@ Success = tuple[ExpectedWrite, int | None]
 def check_sample(spec: SourceSpec, layout: Layout, write: Write, successes: list[Success], rows: list[Payload]) -> None:
     """Stop at a list in `where` that no row can equal, or at the wrong time zone."""
     for column, place in write.where.places.items():
-        if all(isinstance(each.expected[column], list) for each, _ in successes):
+        if all(isinstance(each.where[column], list) for each, _ in successes):
             filled = [row for row in rows if row.get(column) is not None]
             if filled and all(dig(row, (column, LENGTH)) is None for row in filled):
                 raise ContractError(
@@ -46,7 +46,12 @@ def require_updated_records(contracts: Contracts, source: str, leads: Leads) -> 
             missing[suspect.tool].append(suspect.write.where)
     for name, sought in missing.items():
         tool = contracts.tools[name]
-        if not tool.composite and len(set(map(str, sought))) >= ENOUGH_TO_DOUBT:
+        if (
+            len(tool.writes) == 1
+            and not tool.otherwise
+            and tool.writes[0].where.places
+            and len(set(map(str, sought))) >= ENOUGH_TO_DOUBT
+        ):
             raise ContractError(
                 f"{next(iter(tool.writes[0].where.places.values()))}: {source} has none of the records that "
                 f"{len(sought):,} successful calls updated, such as {show_values(sought[0])}. "
@@ -62,6 +67,7 @@ def _require_same_zone(
     if len({at for _, at in timed}) < ENOUGH_TO_DOUBT or slack_ms > _ZONE_STEP_MS / 2:
         return
     shape, within_ms = timed[0][0].shape, write.within_ms
+    timed = [each for each in timed if each[0].shape is shape]
     starts: dict[Key, list[int]] = defaultdict(list)
     for pattern, at in timed:
         starts[pattern.key].append(at)

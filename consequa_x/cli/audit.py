@@ -44,6 +44,9 @@ def run(args: argparse.Namespace) -> int:
     if args.fail_on and (failing := int((result.open_actions["severity"] <= args.fail_on).sum())):
         print(f"Failed: {counted(failing, 'action')} of severity {args.fail_on} or worse.")
         return 1
+    if args.fail_on and result.notes and (unasked := result.notes.unasked):
+        print(f"Failed: {counted(len(unasked), 'record')} changed with no call behind it.")
+        return 1
     if args.fail_on and result.notes and result.notes.in_doubt:
         print(f"Failed: {counted(result.notes.in_doubt, 'successful action')} found no record, and may be lost.")
         return 1

@@ -54,6 +54,7 @@ _BARS = {
     "call_in_flight": (_WAIT, "Another call with the same key or values may still take effect."),
     "record_missing": (_ESCALATE, "The record is not there, and may have been deleted since. Have a person look."),
     "later_call": (_ESCALATE, "Another call may have written the same field since. Have a person look."),
+    "edited_since": (_ESCALATE, "The record has been changed since, and a retry may undo that. Have a person look."),
     "other_success": (_ESCALATE, "Another call with the same key or values answered success. Have a person look."),
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from consequa_x.explanation.codes import CORE_DIAGNOSES, USUAL_SEVERITY, Severity
+from consequa_x.explanation.severities import apply_own, ease_reported_partial
 from consequa_x.records import Action, AgentAssessment, ToolResponse, VerificationResult
 from consequa_x.records.base import Record, unchecked
 from consequa_x.records.trace import ActionRecords
@@ -81,6 +82,14 @@ class Examination:
         self._note_records(receipt, shared_ids, superseded=settled and receipt.status == "unknown")
         if not claimed_success and _is_honest_refusal(records, receipt):
             self.severities = dict.fromkeys(self.severities, _HARMLESS)
+        if (
+            "PARTIAL_EFFECT" in self.severities
+            and records.action.contract.predicate == "all_of"
+            and _is_by_item(receipt)
+        ):
+            ease_reported_partial(self.severities, records.responses, claim)
+        if self.severities and (own := _own_severities(receipt)):
+            apply_own(self.severities, own, receipt)
         if not self.severities:
             self._note("CONSISTENT_OUTCOME", self._claims + self._reads)
 
@@ -172,6 +181,17 @@ def _rests_on(action: Action, receipt: VerificationResult) -> list[tuple[str, st
     matched = notes_in(evidence).matched
     names = (receipt.target_effect_ids or receipt.effect_ids) if matched is None else matched
     return [] if contract.exact_count is None and len(names) > 1 else [(evidence.source, name) for name in names]
+
+
+def _own_severities(receipt: VerificationResult) -> dict[str, str]:
+    layout = receipt.evidence[0]._details.get("layout") if receipt.evidence else None
+    is_given = isinstance(layout, dict) and "severities" in layout
+    return (read.severities if (read := notes_in(receipt.evidence[0]).layout) else {}) if is_given else {}
+
+
+def _is_by_item(receipt: VerificationResult) -> bool:
+    """Is it items that are missing, and not a part of an amount?"""
+    return any(notes.took_effect or notes.deletes for notes in map(notes_in, receipt.evidence) if notes.is_audited)
 
 
 def _unanswered(records: ActionRecords) -> tuple[str, ...]:

@@ -105,7 +105,7 @@ class _Rows:
             explained = iter(explain(trace_of(run, decode_judged(judged), self.setting, others)).actions)
         for index, (action, its) in enumerate(zip(run.actions, plain, strict=True)):
             if its:
-                name = action.tool, action.claim and action.claim.status, its.is_own
+                name = action.entry, action.writes[0].spec, action.claim and action.claim.status, its.is_own
                 cells, before, after, kind = self._plain.get(name) or self._learn(name, run, index, judged)
                 cells += f"{before}{show_id(its.record_id)}{after}", its.record_id
             else:

@@ -9,13 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from consequa_x.auditing.unexplained import CHANGE, IS_FINDING
 from consequa_x.frames.actions import ACTIONS, SHOWN
 from consequa_x.frames.batch import Batch, dtype_of, joint_dtypes
 from consequa_x.frames.kind import COUNT, FLAG, INSTANT, NAME, TEXT, Dtype, Kind
 from consequa_x.frames.rates import WEIGHT
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
-from consequa_x.verification.layout import ACTOR, CREATED, ID
+from consequa_x.verification.layout import ACTOR, CHANGED, CREATED, ID, RUN
 
 _LAST_INSTANT_MS = 253_402_300_799_999
 _HOUR_MS = 3_600_000
@@ -104,6 +105,10 @@ def build_unexplained(records: Sequence[tuple[str, Payload]]) -> pd.DataFrame:
     columns: dict[str, tuple[Any, Dtype]] = {
         "source": (pa.array([source for source, _ in records], pa.string()), TEXT),
         "record_id": (pa.array([record.get(ID) for _, record in records], pa.string()), TEXT),
+        "change": (pa.array([record.get(CHANGE, "created") for _, record in records], pa.string()), TEXT),
+        "fields": (pa.array([", ".join(record.get(CHANGED, ())) or None for _, record in records], pa.string()), TEXT),
+        "trace_id": (pa.array([record.get(RUN) for _, record in records], pa.string()), TEXT),
+        "severity": (pa.array(["high" if each.get(IS_FINDING) else "none" for _, each in records], pa.string()), TEXT),
         "created_at": (pa.array([each if type(each) is int else None for each in stamps], pa.int64()), INSTANT),
         "actor": (pa.array([record.get(ACTOR) for _, record in records], pa.string()), TEXT),
     }

@@ -33,7 +33,7 @@ class Outcome:
 
     @property
     def creates(self) -> bool:
-        """Would a second call that took effect leave a second record?"""
+        """Would a second call that took effect leave a second record, or move a balance again?"""
         return _creates(self.document.value)
 
     @cached_property
@@ -88,7 +88,9 @@ def joint_contracts(outcomes: Iterable[Outcome]) -> "Contracts":
 
 
 def _creates(entry: dict[str, Any]) -> bool:
-    return "creates" in entry or any(map(_creates, entry.get("all_of", entry.get("any_of", []))))
+    return not entry.keys().isdisjoint(("creates", "adds", "subtracts")) or any(
+        map(_creates, entry.get("all_of", entry.get("any_of", [])))
+    )
 
 
 def _with_sources_renamed(entry: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:

@@ -11,8 +11,15 @@ import msgspec
 from consequa_x.records import AssessmentStatus, Labels, Payload, ResponseStatus
 
 
-class _Stored(msgspec.Struct, array_like=True, gc=False):
+class _Stored(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
     pass
+
+
+class Composite(_Stored):
+    """How an action's writes combine: `all_of`, `any_of` or `for_each`. None stands for its next write."""
+
+    predicate: str
+    parts: list["Composite | None"]
 
 
 class ExpectedWrite(_Stored):
@@ -29,6 +36,14 @@ class ExpectedWrite(_Stored):
     """`where` as the call gave it, when `expect` replaces one of its values: a rename."""
     by_id: Payload | None = None
     """The part of `where` that is the record's id, if it has more."""
+    spec: int = 0
+    """Which write of the tool's entry this fills in."""
+    written: tuple[str, ...] | None = None
+    """The columns that this call writes, where the entry names others."""
+    nulled: tuple[str, ...] = ()
+    """Those that it gave as null. They are not checked, but may change."""
+    times: int = 1
+    """How many items of the call's list ask for this very record."""
 
     @property
     def known(self) -> Payload:
@@ -89,6 +104,14 @@ class PlannedAction(_Stored):
     claim: Claim | None = None
     contract_id: str | None = None
     """Where that is not the action's id."""
+    composite: Composite | None = None
+    later_entry: str | None = None
+    """Where a tool has several entries, and the first did not fit."""
+
+    @property
+    def entry(self) -> str:
+        """Its key among the contracts' tools."""
+        return self.later_entry or self.tool
 
     @property
     def refused(self) -> bool:

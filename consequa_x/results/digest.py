@@ -3,13 +3,17 @@
 import shlex
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
+from consequa_x.auditing.notes import AuditNotes
+from consequa_x.auditing.unexplained import CHANGE
 from consequa_x.explanation import CORE_DIAGNOSES
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.rates import WEIGHT
 from consequa_x.results.folder import REPORT
 from consequa_x.support.text import counted, printable
+from consequa_x.verification.layout import ID
 
 _MOST_FINDINGS = 8
 _MOST_TOOLS = 12
@@ -21,6 +25,7 @@ def digest(result: Collection) -> str:
     runs = counted(notes.runs if notes else len(result.traces), "run")
     calls = (actions["attempts"] * actions[WEIGHT]).sum()
     lines = [f"Checked {counted(result.size, 'action')} ({counted(calls, 'call')}) in {runs}."]
+    lines += _coverage(notes, calls) if notes else []
     if actions.empty:
         lines.append("No call was to a tool that has a contract, so nothing is known to be right.")
     for column in ("state", "severity") if len(actions) else ():
@@ -43,8 +48,26 @@ def digest(result: Collection) -> str:
             f"{example['severity'].upper()}  {example['tool']} ({size}): {meaning}",
             f"  {example['alias']} in {example['trace_id']}: {example['why']}",
         ]
+    if notes and (unasked := notes.unasked):
+        source, record = unasked[0]
+        lines += ["", f"HIGH  {counted(len(unasked), 'record')}: {CORE_DIAGNOSES['UNASKED_CHANGE']}"]
+        lines.append(f"  {record.get(ID)} in {source} was {record[CHANGE]}, and nobody but the agent writes there")
     lines += ["", *_gaps(result, len(worst) - _MOST_FINDINGS)]
     return "\n".join(map(printable, lines)).rstrip()
+
+
+def _coverage(notes: AuditNotes, checked: int) -> list[str]:
+    """How much of the logs the audit saw."""
+    total, writers = checked + sum(notes.tools_without_contract.values()), notes.may_write
+    readers = {name: calls for name, calls in notes.tools_without_contract.items() if name not in writers}
+    lines = [f"  contracts cover {checked * 100 // total}% of {counted(total, 'call')}"] if total else []
+    lines += [f"  not checked, and may write: {_listed(writers)}"] if writers else []
+    return lines + ([f"  not checked, and named as reads: {_listed(readers)}"] if readers else [])
+
+
+def _listed(tools: dict[str, int]) -> str:
+    named = ", ".join(f"{name} ({calls:,})" for name, calls in list(tools.items())[:_MOST_TOOLS])
+    return named + (f" and {len(tools) - _MOST_TOOLS:,} more" if len(tools) > _MOST_TOOLS else "")
 
 
 def _gaps(result: Collection, findings_left_out: int) -> list[str]:
@@ -52,11 +75,9 @@ def _gaps(result: Collection, findings_left_out: int) -> list[str]:
     if findings_left_out > 0:
         lines.append(f"The report has {counted(findings_left_out, 'more kind')} of finding.")
     if result.notes and result.notes.unexplained:
-        lines.append(f"No action accounts for {counted(len(result.notes.unexplained), 'new record')}.")
-    if result.notes and (tools := result.notes.tools_without_contract):
-        named = ", ".join(f"{name} ({calls:,})" for name, calls in list(tools.items())[:_MOST_TOOLS])
-        more = f" and {len(tools) - _MOST_TOOLS:,} more" if len(tools) > _MOST_TOOLS else ""
-        lines.append(f"Not checked, for want of a contract: {named}{more}.")
+        kinds = Counter(record.get(CHANGE, "created") for _, record in result.notes.unexplained)
+        each_kind = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("created", "changed", "deleted") if kinds[kind])
+        lines.append(f"No action accounts for {counted(kinds.total(), 'record')}: {each_kind}.")
     return lines + (result.notes.cautions if result.notes else [])
 
 

@@ -18,7 +18,7 @@ from consequa_x.support.text import counted
 from consequa_x.verification.context import Doubt
 from consequa_x.verification.coverage import gap_in
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.layout import ACTOR, BEFORE, IS_GONE, IS_NEW, RECORD_UPDATED
+from consequa_x.verification.layout import ACTOR, IS_GONE, IS_NEW, RECORD_UPDATED
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Difference
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
@@ -113,7 +113,7 @@ class _Update:
         verdict.blocks_retry += [*self.superseded, *self.in_doubt, *wanted]  # A retry would overwrite the later write.
 
     def _is_seen_to_change(self, row: Row) -> bool:
-        if _shows_another_writer(row, self.demand):
+        if self.demand.shows_another_writer(row):
             return False
         if row.values.get(IS_NEW) is False:
             return bool(self.demand.differences_in(row.as_it_was()))
@@ -219,6 +219,8 @@ class _Update:
             verdict.doubt(demand.context.maybe_erased, reason)
         elif self.gone:
             verdict.leave_open("absent_anyway", f"{show_ids(self.gone)} has been removed from {self.source}")
+        elif demand.layout.rows_meant == "all" and not present:
+            verdict.leave_open("none_in_scope", f"{reason}, so there may have been nothing to change")
         else:
             verdict.not_found = not present
             verdict.blocks_retry += self.done
@@ -235,9 +237,9 @@ class _Deletion:
         self.standing = [row for row, end in self.ends.items() if end == math.inf]
         self.brought_back = set(demand.context.undone)
         self.left = [row for row in self.standing if not self._came_later(row)]
-        self.holds = bool(self.removed or demand.context.made_earlier) and not self.left
+        self.holds = bool(self.removed or demand.context.made_earlier or demand.layout.may_find_none) and not self.left
         verdict.changed_as_asked = any(
-            demand.has_changed(row) and not _shows_another_writer(row, demand) for row in self.removed
+            demand.has_changed(row) and not demand.shows_another_writer(row) for row in self.removed
         )
 
     def conclude(self) -> None:
@@ -253,6 +255,9 @@ class _Deletion:
         elif demand.context.made_earlier and not demand.refused():
             verdict.conclude(SATISFIED, f"the record that an earlier call made is not in {source}")
             verdict.not_found = True
+        elif demand.layout.may_find_none:
+            verdict.conclude(SATISFIED, f"{source} has no record with {show_values(demand.where.values)}")
+            verdict.not_found, verdict.details["matched"] = True, []
         else:
             reason = f"{source} has no record with {show_values(demand.where.values)}, and no sign that it ever had"
             verdict.leave_open("never_there" if demand.layout.has_before else "never_seen", reason)
@@ -299,6 +304,7 @@ class _Deletion:
         elif demand.layout.table and demand.refused() and not marked:
             reason = f"the tool refused, yet {show_ids(removed)} is no longer in {self.source}"
             verdict.leave_open("absent_anyway", reason)
+            verdict.details["deletes"] = True
         else:
             verdict.effects = removed
             verdict.conclude(SATISFIED, f"{show_ids(removed)} was removed from {self.source}")
@@ -314,17 +320,11 @@ class _Deletion:
         return self.demand.layout.open_ended and self.demand.link_to(row) is not None
 
 
-def _shows_another_writer(row: Row, demand: Demand) -> bool:
-    """A name that stayed the same while the row changed is its creator's, and says nothing of this write."""
-    unchanged_name = IS_GONE in row.values or (BEFORE in row.values and ACTOR not in row.before)
-    return demand.is_foreign(row) and not (unchanged_name or demand.layout.actor_is_creator)
-
-
 def _rules_the_agent_out(row: Row, demand: Demand) -> bool:
     """Against a call that answered success, a name must be seen to have changed, and not by a later edit."""
     if demand.layout.table and demand.acknowledged() and (ACTOR not in row.before or demand.touched_later(row)):
         return False
-    return _shows_another_writer(row, demand)
+    return demand.shows_another_writer(row)
 
 
 def _is_misdirected(row: Row, demand: Demand) -> bool:

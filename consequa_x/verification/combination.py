@@ -15,7 +15,8 @@ from consequa_x.records import (
     VerificationStatus,
 )
 from consequa_x.records.base import encode
-from consequa_x.verification.contracts import COMPOSITES, contract_parts
+from consequa_x.verification.contracts import COMPOSITES, ITEMS, contract_parts
+from consequa_x.verification.items import told_by_item
 from consequa_x.verification.notes import notes_in
 from consequa_x.verification.remedies import REMEDIES
 from consequa_x.verification.verdict import make_evidence, make_finding, make_receipt
@@ -96,7 +97,7 @@ def combine(contract: OutcomeContract, judged: Mapping[str, VerificationResult])
     origins = {receipt.origin for receipt in receipts if receipt.effect_ids}
     origin = OriginStatus.OTHER_ACTOR if origins == {"other_actor"} else OriginStatus.UNKNOWN
     telling = [name for name, each in zip(by_part, statuses, strict=True) if each == status]
-    return make_receipt(
+    whole = make_receipt(
         action_id=receipts[0].action_id,
         contract_id=contract.contract_id,
         status=status,
@@ -108,6 +109,9 @@ def combine(contract: OutcomeContract, judged: Mapping[str, VerificationResult])
         target_effect_ids=None if status == _UNKNOWN else _targets(parts, by_part, needs_all),
         findings=_findings(by_part, status, needs_all),
         reason="; ".join(f"{name}: {_reason(by_part[name])}" for name in telling),
+    )
+    return (
+        told_by_item(whole, parts, receipts) if ITEMS in contract._expected and len(receipts) == len(parts) else whole
     )
 
 

@@ -18,6 +18,7 @@ RetryBar = Literal[
     "other_success",
     "record_missing",
     "later_call",
+    "edited_since",
 ]
 """Why an empty read does not prove that a retry is safe."""
 
@@ -29,6 +30,21 @@ class Lookalike(NamedTuple):
     resemblance: Literal["spelling", "key", "returned_id", "batch", "moment"]
     probable: bool = False
     """It is so like the write that the action cannot be called violated."""
+
+
+class Step(NamedTuple):
+    """What became of a relative change to one record."""
+
+    times: int | None
+    """How often it was applied. None if the change does not say."""
+    change: float | None = None
+    """Of the column, over all the calls that are reckoned together. None if its earlier value is not known."""
+    asked: float = 0
+    """By those of them that answered success."""
+    others_write: bool = False
+    """Some of the change may be none of these calls' work."""
+    is_alone: bool = False
+    """No other call can account for the change."""
 
 
 class AttemptNote(NamedTuple):
@@ -93,6 +109,10 @@ class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An earlier action made the record that this one deletes."""
     asked_by_another: bool = False
     """This action was refused, and one that was not asked for the same."""
+    steps: dict[str, Step] = {}
+    """By record."""
+    unasked: dict[str, tuple[str, ...]] = {}
+    """By record: the columns that changed although no call named them, and `may_change` does not."""
     lookalikes: tuple[Lookalike, ...] = ()
     source_in_doubt: bool = False
     """So many successful calls find no record that the source may not be the right one."""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import msgspec
 
 from consequa_x.errors import ConsequaTypeError, ContractError
-from consequa_x.records import OutcomeContract
+from consequa_x.records import OutcomeContract, Payload
 
 COMPOSITES = frozenset({"all_of", "any_of"})
+ITEMS = "items"
 
 
 def all_of(contract_id: str, *parts: OutcomeContract) -> OutcomeContract:
@@ -18,6 +19,11 @@ def all_of(contract_id: str, *parts: OutcomeContract) -> OutcomeContract:
 def any_of(contract_id: str, *parts: OutcomeContract) -> OutcomeContract:
     """A contract that holds when one part does: a refund was made, or a voucher was issued."""
     return _composite(contract_id, "any_of", parts)
+
+
+def for_each(contract_id: str, *parts: OutcomeContract) -> OutcomeContract:
+    """`all_of`, where the parts are the items of one list, so that some of them alone are a partial effect."""
+    return _composite(contract_id, "all_of", parts, {ITEMS: True})
 
 
 def contract_parts(contract: OutcomeContract) -> tuple[OutcomeContract, ...]:
@@ -44,14 +50,16 @@ def leaves_of(contract: OutcomeContract) -> Iterator[OutcomeContract]:
         yield contract
 
 
-def _composite(contract_id: str, predicate: str, parts: tuple[OutcomeContract, ...]) -> OutcomeContract:
+def _composite(
+    contract_id: str, predicate: str, parts: tuple[OutcomeContract, ...], marks: Payload | None = None
+) -> OutcomeContract:
     if not all(isinstance(part, OutcomeContract) for part in parts):
         raise ConsequaTypeError(f"The parts of {predicate} must each be an OutcomeContract.")
     deadline = max((part.deadline_ms for part in parts), default=0)
     contract = OutcomeContract(
         contract_id=contract_id,
         predicate=predicate,
-        expected={"parts": [part.to_dict() for part in parts]},
+        expected={"parts": [part.to_dict() for part in parts], **(marks or {})},
         deadline_ms=deadline,
         exact_count=None,
         stability_ms=max((part.horizon_ms for part in parts), default=0) - deadline,

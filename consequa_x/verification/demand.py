@@ -8,7 +8,7 @@ from enum import IntEnum, auto
 from consequa_x.errors import ContractError
 from consequa_x.records import Action, OutcomeContract, Payload
 from consequa_x.verification.context import Context, Doubt
-from consequa_x.verification.layout import BEFORE, IS_GONE, IS_NEW, Layout
+from consequa_x.verification.layout import ACTOR, BEFORE, IS_GONE, IS_NEW, Layout
 from consequa_x.verification.row_index import FEW, RowIndex, in_order
 from consequa_x.verification.rows import EPOCH_SIZED_MS, Row
 from consequa_x.verification.values import Difference, Key, Pattern, Shape, loose_key
@@ -221,6 +221,11 @@ class Demand:
         if self.layout.own_actors:
             return row.actor not in self.layout.own_actors
         return row.actor != self.action.actor and not self.layout.table
+
+    def shows_another_writer(self, row: Row) -> bool:
+        """A name that stayed the same while the row changed is its creator's, and says nothing of this write."""
+        unchanged_name = IS_GONE in row.values or (BEFORE in row.values and ACTOR not in row.before)
+        return self.is_foreign(row) and not (unchanged_name or self.layout.actor_is_creator)
 
     def is_for_another_action(self, row: Row) -> bool:
         """Does a row that is not linked to this action say that the same actor made it for another?"""

@@ -10,13 +10,14 @@ from consequa_x.verification.coverage import could_hide_a_wrong_record
 from consequa_x.verification.creation import Creation
 from consequa_x.verification.credit import Credit
 from consequa_x.verification.demand import Demand
-from consequa_x.verification.layout import CREATIONS, MISSING
+from consequa_x.verification.layout import CREATIONS, MISSING, NO_COLUMN
 from consequa_x.verification.remedies import SETTLED_BY_TIME
 from consequa_x.verification.row_index import FEW, RowIndex, in_order
 from consequa_x.verification.rows import Row
+from consequa_x.verification.step import judge_step
 from consequa_x.verification.values import Pattern, loose_key, shape_of
 from consequa_x.verification.verdict import SATISFIED, VIOLATED, Verdict
-from consequa_x.verification.wording import show_lookalike, show_values
+from consequa_x.verification.wording import show, show_id, show_lookalike, show_values
 
 
 def judge(demand: Demand, observation: Observation, rows: list[Row]) -> VerificationResult:
@@ -38,10 +39,17 @@ def decide(demand: Demand, observation: Observation, rows: list[Row]) -> Verdict
     if MISSING in demand.values:
         verdict = Verdict(blocks_retry=rows[:FEW])
         verdict.leave_open("missing_argument", f"the call has no {demand.values[MISSING]}")
+    elif NO_COLUMN in demand.values:
+        verdict = Verdict()
+        verdict.leave_open("no_column", f"{observation.source} has no column '{show(demand.values[NO_COLUMN])}'")
     elif demand.contract.predicate in CREATIONS:
         verdict = Creation(demand, observation).judge(rows)
     else:
-        verdict = judge_change(demand, observation, rows)
+        verdict = (judge_step if demand.layout.relative else judge_change)(demand, observation, rows)
+    for row in rows if context.unasked else ():
+        if columns := context.unasked.get(row.id):
+            detail = f"{', '.join(columns)} of {show_id(row.id)} changed, and no call asked for that"
+            verdict.find("UNASKED_CHANGE", [row], detail)
     if verdict.status is VIOLATED:
         if could_hide_a_wrong_record(observation, demand):
             verdict.details["filtered"] = True
@@ -74,7 +82,7 @@ def _weigh_second_look(verdict: Verdict, demand: Demand, rows: dict[str, Row]) -
 def _changed_nothing(verdict: Verdict, demand: Demand) -> bool:
     """Does the read agree with a refusal? A record that only the refused call can explain says otherwise."""
     cause = verdict.details.get("cause")
-    if cause == "missing_argument":
+    if cause in ("missing_argument", "no_column"):
         return not verdict.blocks_retry
     if cause in SETTLED_BY_TIME - {"stale"} or cause in ("malformed", "shared", "shared_despite_link"):
         return False

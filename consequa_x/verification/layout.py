@@ -19,6 +19,8 @@ PREDICATES = CREATIONS | {RECORD_UPDATED, RECORD_DELETED}
 
 MISSING = "@missing"
 """In a contract's expected values: an argument that the call lacked, so that no record can confirm or refute it."""
+NO_COLUMN = "@no_column"
+"""The same, for a column that the call named and the source does not have."""
 
 DEFAULT_SKEW_MS = 2_000
 OPEN_DEADLINE_MS = 3_600_000
@@ -40,6 +42,16 @@ BEFORE = "@before"
 """The earlier values of the columns that have changed since that export."""
 IS_GONE = "@gone"
 """The row was in that export, and is no longer there."""
+CHANGED = "@changed"
+"""The names of all columns that have changed, also those that no contract names."""
+VERSIONS = "@versions"
+"""From the source's history, oldest first. Each has its time as `UPDATED`, its `ACTOR`, and what it `CHANGED`."""
+RUN = "@run"
+"""The run whose world the row is in."""
+
+
+def without_versions(record: Payload) -> Payload:
+    return {name: value for name, value in record.items() if name != VERSIONS} if VERSIONS in record else record
 
 
 class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
@@ -90,6 +102,12 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     """The contract states no deadline, and an hour stands in for one."""
     rows_meant: Literal["counted", "all", "unstated"] = "counted"
     """How many of the rows in scope an update is about."""
+    relative: bool = False
+    """The update adds to a column."""
+    may_find_none: bool = False
+    """The deletion is of another record's children."""
+    severities: dict[str, str] = {}
+    """By code, where the tool's entry gives another than the usual."""
     revision: int = 1
     """Of the rules that judged a table. A receipt can be reached again only by the same rules."""
 

@@ -40,6 +40,8 @@ class Notes(msgspec.Struct, frozen=True):
     """The read could hide a wrong record."""
     acknowledged: bool = False
     """The tool answered success to an update."""
+    deletes: bool = False
+    """The records that a refused call asked to delete are gone."""
     partly: bool = False
     """Some of an update's values are in place."""
     left_a_trace: bool = False

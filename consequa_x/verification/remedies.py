@@ -19,6 +19,7 @@ REMEDIES = {
     "reappeared": "Find out whether the new record was made before the call or after it.",
     "made_since": "Find out who made the new record, and whether it should stand.",
     "several": "Say with `count` how many records a call should change: a number, `any` or `all`.",
+    "none_in_scope": "Check the values of `where`, and whether any record had them before the call.",
     "bystanders": "Find out which of these records the call was about, and name it in `where`.",
     "touched": "Look up who changed the record, and what it held before.",
     "unordered": "Find out which of the two writes landed last, from the record's history or the service's log.",
@@ -26,6 +27,10 @@ REMEDIES = {
     "spelling": "If the two spellings are one, name the column in `ignore_case`, or convert it in a `query`.",
     "source_in_doubt": "Check that the source is whole, current and the right one, and that the tool still writes.",
     "missing_argument": "Log the call's arguments in full, unredacted.",
+    "no_column": "Export that column too, or find out what the tool does with a name that is none.",
+    "no_baseline": "Give the source a `before` export with this record, or a `history` and logs that have times.",
+    "others_write": "Compare with the record's ledger, or set `only_writer` if nobody else writes there.",
+    "not_singled_out": "Compare with the record's ledger. With a `history` and times, each call has its own step.",
 }
 
 

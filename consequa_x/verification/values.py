@@ -6,9 +6,10 @@ one record and to index a million.
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, time
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from struct import Struct
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -28,6 +29,15 @@ LENGTH = None
 IS_EMPTY = ...
 """The last step of a path that asks for an object with no keys."""
 
+WHOLE = object()
+"""The last step of a path that asks for the value itself, parsed if it is JSON text."""
+
+CONTAINS, LACKS = "@contains", "@lacks"
+"""`{"@contains": ["urgent"]}`, in place of an expected value, asks for some items of a list whatever else it holds."""
+ADDS, SUBTRACTS = "@adds", "@subtracts"
+"""`{"@adds": 40}` asks for a relative change. No value equals it: see verification.step."""
+
+_BETWEEN_ITEMS = re.compile(r"[,;|\n]")
 _TRUE, _FALSE, _STRUCTURE = ("true",), ("false",), ("structure",)
 _BOOLEAN_KEYS: dict[Hashable, int] = {_TRUE: 1, _FALSE: 0}
 _BITS = frozenset((0, 1))
@@ -147,14 +157,53 @@ class Equality(NamedTuple):
         return key_of
 
 
+@dataclass(frozen=True)
+class Member:
+    """The last step of a path that asks whether a list holds an item."""
+
+    item: bytes
+    """As JSON."""
+
+    def key_function(self, field: str, equality: Equality) -> Callable[[Any], Hashable]:
+        item = msgspec.json.decode(self.item)
+        return partial(_holds, item, field, Pattern({field: item}, equality))
+
+
+def _holds(item: Any, field: str, pattern: "Pattern", items: Any) -> Hashable:
+    found = (
+        item in items.get(CONTAINS, ())
+        if is_membership(items)
+        else any(pattern.matches({field: each}) for each in items)
+    )
+    return _TRUE if found else _FALSE
+
+
+def is_membership(value: Any) -> bool:
+    return isinstance(value, dict) and (CONTAINS in value or LACKS in value)
+
+
+def items_in(cell: Any) -> list[Any]:
+    """A list as a table may keep it: as such, as JSON, or as `a, b`, `a;b`, `{a,b}` and `['a', 'b']`."""
+    if type(cell) is str:
+        try:
+            parsed = parse_json(cell)
+        except ValidationError:
+            inner = cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "{}") else cell
+            return list(
+                filter(None, dict.fromkeys([*(each.strip(" '\"") for each in _BETWEEN_ITEMS.split(inner)), inner]))
+            )
+        cell = parsed if isinstance(parsed, dict | list | None) else cell
+    return [] if cell in (None, {}) else cell if isinstance(cell, list) else [cell]
+
+
 class Shape:
     """A list of paths, and how to read a record's key along them. Made only by `shape_of`."""
 
-    __slots__ = ("_readers", "paths")
+    __slots__ = ("_readers", "equality", "paths")
 
     def __init__(self, paths: tuple[Path, ...], equality: Equality) -> None:
-        self.paths = paths
-        self._readers = [(path, equality.key_function(field_of(path))) for path in paths]
+        self.paths, self.equality = paths, equality
+        self._readers = [(path, _key_function(path, equality)) for path in paths]
 
     def key(self, record: Payload) -> Key:
         key = []
@@ -162,6 +211,13 @@ class Shape:
             value = record.get(path) if type(path) is str else dig(record, path)
             key.append(value if type(value) is int else key_of(value))
         return tuple(key)
+
+
+def _key_function(path: Path, equality: Equality) -> Callable[[Any], Hashable]:
+    field, last = field_of(path), path[-1:]
+    if isinstance(last, tuple) and type(last[0]) is Member:
+        return last[0].key_function(field, equality)
+    return equality.key_function(field)
 
 
 shape_of = lru_cache(maxsize=4096)(Shape)
@@ -216,6 +272,15 @@ class Pattern:
                 by_field[field] = self._difference(path, record)
         return list(by_field.values())
 
+    def _unmet(self, field: str, asked: Payload, items: list[Any]) -> Payload:
+        """The part of `contains` and `lacks` that a list does not meet."""
+
+        def is_there(item: Any) -> bool:
+            return _holds(item, field, Pattern({field: item}, self.shape.equality), items) is _TRUE
+
+        unmet = {key: [item for item in its if is_there(item) == (key == LACKS)] for key, its in asked.items()}
+        return {key: its for key, its in unmet.items() if its}
+
     def _respelt(self, record: Payload) -> list[Path]:
         return [path for path, text in self.verbatim if type(found := _at(record, path)) is str and found != text]
 
@@ -224,7 +289,10 @@ class Pattern:
             return Difference(path, path, self.values[path], record.get(path))
         field, *steps = [step for step in path if isinstance(step, str | int)]
         spelled = str(field) + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
-        return Difference(str(field), spelled, dig(self.values, (field, *steps)), dig(record, (field, *steps)))
+        expected, found = dig(self.values, (field, *steps)), dig(record, (field, *steps))
+        if is_membership(expected):
+            expected = self._unmet(str(field), expected, items_in(found))
+        return Difference(str(field), spelled, expected, found)
 
 
 def is_copied(values: Payload, record: Payload) -> bool:
@@ -257,17 +325,21 @@ def field_of(path: Path) -> str:
 def dig(value: Any, path: Path) -> Any:
     """The value at `path`, or None. It looks inside JSON text, which is how flat tables keep structure."""
     for step in path:
+        if type(step) is Member:
+            return value if is_membership(value) else items_in(value)
         if type(value) is str:
             try:
                 value = parse_json(value)
             except ValidationError:
                 return None
+        if step is WHOLE:
+            continue
         if step is IS_EMPTY:
             value = value == {}
         elif isinstance(value, dict):
             value = value.get(step)
         elif not isinstance(value, list) or isinstance(step, str):
-            return None
+            return [] if type(path[-1]) is Member else None
         elif step is LENGTH:
             value = len(value)
         else:
@@ -276,7 +348,10 @@ def dig(value: Any, path: Path) -> Any:
 
 
 def _leaves(path: tuple[Any, ...], value: Any) -> Iterator[Path]:
-    if isinstance(value, dict):
+    if is_membership(value):
+        items = (item for key in (CONTAINS, LACKS) for item in value.get(key, ()))
+        yield from ((*path, Member(msgspec.json.encode(item))) for item in items)
+    elif isinstance(value, dict):
         if not value:
             yield (*path, IS_EMPTY)
         for key in sorted(value):

@@ -8,7 +8,7 @@ import msgspec
 from consequa_x.records import Payload
 from consequa_x.verification.context import Lookalike
 from consequa_x.verification.rows import Row
-from consequa_x.verification.values import Difference
+from consequa_x.verification.values import CONTAINS, Difference, is_membership
 
 _RESEMBLANCES = {
     "key": "carries the call's key",
@@ -34,6 +34,12 @@ def show_differences(differences: Sequence[Difference]) -> str:
     sentences = []
     for difference in differences:
         expected, found = difference.expected, difference.found
+        if is_membership(expected):
+            sentences += [
+                f"{difference.path} {'lacks' if key == CONTAINS else 'still has'} {', '.join(map(show, items))}"
+                for key, items in expected.items()
+            ]
+            continue
         wanted, there = show(expected), show(found)
         if isinstance(expected, list) and isinstance(found, list):
             wanted, there = f"a list of {len(expected)}", f"a list of {len(found)}"

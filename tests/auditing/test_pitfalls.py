@@ -93,13 +93,13 @@ def test_a_rewritten_row_is_found_in_a_crowded_scope(tmp_path):
 
 @pytest.mark.parametrize(("sizes", "state"), [((5, 5), "satisfied"), ((5,), "unknown"), ((5, 5, None), "violated")])
 def test_a_call_that_lacks_an_argument_may_have_made_a_record(tmp_path, sizes, state):
-    result = audit_export(tmp_path, [run(make(size=5), make())], {"make": MAKE}, items(*sizes), [])
+    result = audit_export(tmp_path, [run(make(size=5), make(size="[REDACTED]"))], {"make": MAKE}, items(*sizes), [])
     assert states(result) == [state, "unknown"]
     assert result.unexplained.empty
 
 
 def test_its_linked_record_is_credited_to_no_other_action(tmp_path):
-    runs = [run(make({"id": 9}, size=5), make({"id": 1}))]
+    runs = [run(make({"id": 9}, size=5), make({"id": 1}, size="[REDACTED]"))]
     result = audit_export(tmp_path, runs, {"make": MAKE | {"link": {"id": "$result.id"}}}, items(5), [])
     assert states(result) == ["violated", "unknown"]
 

@@ -50,7 +50,7 @@ def test_the_claim_is_in_the_first_text_after_the_last_attempt(tmp_path, steps, 
     assert list(found.astype(object).where(found.notna(), None)) == claims
 
 
-@pytest.mark.parametrize("arguments", [{"order_id": "B2"}, {"order_id": "B2", "amount": "[REDACTED]"}, "{not json"])
+@pytest.mark.parametrize("arguments", [{"amount": 50}, {"order_id": "B2", "amount": "[REDACTED]"}, "{not json"])
 def test_a_single_call_that_lacks_an_argument_is_unknown(tmp_path, arguments):
     result = audit_refunds(tmp_path, [run(refund(), call("refund", arguments, at=SECOND))], [row()])
     assert verdicts(result) == ["satisfied none do_not_retry", "unknown unknown escalate UNKNOWN_OUTCOME"]

@@ -1,7 +1,9 @@
 """What is new, changed or gone since the export that was taken before the runs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
+from itertools import compress
+from operator import ne
 from typing import Any
 
 from consequa_x.auditing.sources.clock import Clock
@@ -11,33 +13,25 @@ from consequa_x.auditing.specs import folded
 from consequa_x.errors import ValidationError
 from consequa_x.records import Payload
 from consequa_x.support.jsontext import parse_json
-from consequa_x.verification.layout import ACTOR, BEFORE, IS_GONE, IS_NEW
+from consequa_x.verification.layout import ACTOR, BEFORE, CHANGED, IS_GONE, IS_NEW
 from consequa_x.verification.values import Equality, loose_key
 
 _FLAT_KEY = Equality(None, text_booleans=True).key_function("")
 
 
 def records_with_changes(maker: RecordMaker, now: Columns, before: Columns) -> list[Payload]:
-    """The wanted rows of both exports, and every new one."""
+    """The wanted rows of both exports, and every one that is new, changed or gone."""
     ids, earlier_ids = _identities(maker, now), _identities(maker, before)
     earlier_row = {identity: row for row, identity in enumerate(earlier_ids)}
-    present = set(ids)
-    wanted, wanted_earlier = maker.wanted(now), maker.wanted(before)
-    rows = [
-        row
-        for row, identity in enumerate(ids)
-        if row in wanted or identity not in earlier_row or earlier_row[identity] in wanted_earlier
+    kept = {row: earlier_row[identity] for row, identity in enumerate(ids) if identity in earlier_row}
+    changes = _changes(maker, now, before, kept)
+    wanted, wanted_earlier = maker.wanted(now) | changes.keys(), maker.wanted(before)
+    rows = [row for row in range(len(ids)) if row in wanted or row not in kept or kept[row] in wanted_earlier]
+    records = [
+        record | {IS_NEW: row not in kept} | changes.get(row, {})
+        for row, record in zip(rows, maker.records(now, rows), strict=True)
     ]
-    records = maker.records(now, rows)
-    for row, record in zip(rows, records, strict=True):
-        record[IS_NEW] = ids[row] not in earlier_row
-
-    kept = [
-        (record, row, earlier_row[ids[row]]) for record, row in zip(records, rows, strict=True) if not record[IS_NEW]
-    ]
-    if kept:
-        _note_changes(maker, now, before, *zip(*kept, strict=True))
-    gone = [row for row in sorted(wanted_earlier) if earlier_ids[row] not in present]
+    gone = [] if maker.spec.is_partial else sorted(set(range(len(earlier_ids))).difference(kept.values()))
     return records + [record | {IS_NEW: False, IS_GONE: True} for record in maker.records(before, gone)]
 
 
@@ -49,34 +43,32 @@ def _identities(maker: RecordMaker, columns: Columns) -> list[Hashable]:
     ]
 
 
-def _note_changes(
-    maker: RecordMaker,
-    now: Columns,
-    before: Columns,
-    records: Sequence[Payload],
-    rows: Sequence[int],
-    earlier_rows: Sequence[int],
-) -> None:
-    """Give `BEFORE` to each record whose row differs from its earlier self in any column."""
-    named = named_columns(maker.spec, maker.selection)
-    others = {folded(name): name for name in (*before.grid.names, *now.grid.names) if name}
-    for name in named:
-        others.pop(folded(name), None)
+def _changes(maker: RecordMaker, now: Columns, before: Columns, kept: dict[int, int]) -> dict[int, Payload]:
+    """`BEFORE` and `CHANGED`, for each row that differs from its earlier self in any column."""
+    named = named_columns(maker.spec, maker.selection) | maker.selection.columns
+    own_names = {folded(name): name for name in (*before.grid.names, *now.grid.names) if name}
+    others = {key: name for key, name in own_names.items() if key not in set(map(folded, named))}
     # A column that only one export has says nothing, unless rows leave out what they have no value for.
-    comparable = [name for name in others.values() if all(name in side or side.grid.sparse for side in (now, before))]
-    for name in (*named, *comparable):
-        new, old = (side[name] if name in named else side.at_best(name) for side in (now, before))
-        pairs = enumerate(zip(take(new, rows), take(old, earlier_rows), strict=True))
-        changed = [index for index, (a, b) in pairs if a != b and not _same(a, b, maker.clock)]
-        changed_rows = [earlier_rows[index] for index in changed]
-        earlier = {name: maker.values(before, name, changed_rows)} if name in maker.selection.columns else {}
+    comparable = [name for name in (*named, *others.values()) if all(name in e or e.grid.sparse for e in (now, before))]
+    rows, earlier_rows = list(kept), list(kept.values())
+    changes: dict[int, Payload] = {}
+    for name in comparable if kept else ():
+        new, old = (side[name] if name in named or name not in side else side.at_best(name) for side in (now, before))
+        unequal = compress(rows, map(ne, take(new, rows), take(old, earlier_rows)))
+        changed = [row for row in unequal if not is_same(new[row], old[kept[row]], maker.clock)]
+        were = [kept[row] for row in changed]
+        earlier = {name: maker.values(before, name, were)} if name in maker.selection.columns else {}
         if name == maker.spec.actor:
-            earlier[ACTOR] = maker.actors(before, changed_rows)
-        for position, index in enumerate(changed):
-            records[index].setdefault(BEFORE, {}).update({field: cells[position] for field, cells in earlier.items()})
+            earlier[ACTOR] = maker.actors(before, were)
+        own_name = own_names.get(folded(name))
+        for position, row in enumerate(changed):
+            its = changes.setdefault(row, {BEFORE: {}, CHANGED: []})
+            its[BEFORE] |= {field: cells[position] for field, cells in earlier.items()}
+            its[CHANGED] += [own_name] if own_name and own_name not in its[CHANGED] else []
+    return changes
 
 
-def _same(new: Any, old: Any, clock: Clock) -> bool:
+def is_same(new: Any, old: Any, clock: Clock) -> bool:
     """Are these one value, as two formats spell it?"""
     new, old = _unpacked(new), _unpacked(old)
     if isinstance(new, dict | list) or isinstance(old, dict | list):

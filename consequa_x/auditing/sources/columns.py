@@ -8,13 +8,15 @@ from itertools import filterfalse
 from typing import Any
 from unicodedata import normalize
 
-from consequa_x.auditing.sources.grid import NULL_WORDS, Cells, Grid, position_of, positions_of
+from consequa_x.auditing.sources.grid import NULL_WORDS, Cells, Grid, path_into, position_of, positions_of
 from consequa_x.auditing.sources.losses import long_numbers, refuse_lost_cells, refuse_mangled, refuse_rounded
 from consequa_x.auditing.sources.notation import DATES, NUMBERS, Notation, Readings
 from consequa_x.auditing.sources.stored import Bits, Lost, bytes_as_logged, plain_bits
 from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ContractError, ValidationError
+from consequa_x.support.text import suggestion
+from consequa_x.verification.values import WHOLE, dig
 
 _HAS_DIGIT = re.compile(r"[^0-9]{0,24}[0-9]").match
 _EVIDENCE_ROWS = 10_000
@@ -29,9 +31,9 @@ def named_columns(spec: SourceSpec, selection: Selection) -> dict[str, str]:
     """Every column that is read, with its place in the contracts file."""
     keys = ("created_at", "updated_at", "removed_at", "actor")
     return (
-        {name: spec.at() for names in selection.lookups for name in names}
+        {name: spec.at() for names in selection.lookups for name in names if name not in selection.call_named}
         | {name: spec.at("ignore_case") for name in spec.ignore_case}
-        | selection.columns
+        | {name: place for name, place in selection.columns.items() if name not in selection.call_named}
         | {getattr(spec, key): spec.at(key) for key in keys if getattr(spec, key)}
         | {name: spec.at("id") for name in spec.id}
     )
@@ -63,13 +65,22 @@ class Columns:
     selection: Selection
     _cells: dict[str, Cells] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        there = (name for name in sorted(self.selection.call_named) if name in self and not name.startswith("@"))
+        self.selection.columns |= dict.fromkeys(there, self.spec.at())
+
     def __contains__(self, name: str) -> bool:
-        return bool(positions_of(name, self.grid.names))
+        return bool(positions_of(path_into(name, self.grid.names)[0], self.grid.names))
 
     def __getitem__(self, name: str) -> Cells:
         if name not in self._cells:
-            positions = positions_of(name, self.grid.names)
-            self._cells[name] = self._read(name, positions[0]) if positions else [None] * self.grid.size
+            column, path = path_into(name, self.grid.names)
+            if not (positions := positions_of(column, self.grid.names)):
+                self._cells[name] = [None] * self.grid.size
+            elif path:
+                self._cells[name] = [dig(cell, path) for cell in self.grid.column(positions[0])]
+            else:
+                self._cells[name] = self._read(name, positions[0])
         return self._cells[name]
 
     def at_best(self, name: str) -> Cells:
@@ -80,10 +91,20 @@ class Columns:
 
     def require(self, name: str, place: str) -> None:
         """Raise unless exactly one column has this name."""
-        position_of(name, place, self.grid.names, self.grid.origin)
+        column, path = path_into(name, self.grid.names)
+        position = position_of(column, place, self.grid.names, self.grid.origin)
+        if not path or any(cell is not None for cell in self[name]):
+            return
+        cells = [cell for cell in self.grid.column(position)[:_EVIDENCE_ROWS] if cell is not None]
+        if cells and not any(isinstance(cell, dict) or str(cell).lstrip()[:1] == "{" for cell in cells):
+            raise ContractError(f"{place}: {self.grid.origin} has no column '{name}', and {column} holds no JSON.")
+        parents = (dig(cell, (*path[:-1], WHOLE)) for cell in cells)
+        others = {f"{name.rpartition('.')[0]}.{key}" for each in parents if isinstance(each, dict) for key in each}
+        if name not in others and (mend := suggestion(name, others - self.selection.columns.keys(), only_slips=True)):
+            raise ContractError(f"{place}: no row of {self.grid.origin} has '{name}'.{mend}")
 
     def place_of(self, cell: Any, name: str) -> str:
-        return self.grid.place_of(cell, positions_of(name, self.grid.names)[0])
+        return self.grid.place_of(cell, positions_of(path_into(name, self.grid.names)[0], self.grid.names)[0])
 
     def _read(self, name: str, position: int) -> Cells:
         cells, spec = self._from_storage(name, position), self.spec
@@ -94,7 +115,7 @@ class Columns:
             refuse_rounded(self.grid, position, long, logged_in(name, self.selection))
         if dict in kinds:
             cells = self._unexpanded(cells, name)
-        if not (self.grid.is_sheet or is_time):
+        if not (self.grid.is_sheet or is_time) or name in self.selection.lists:
             return cells
         texts = _texts(cells)
         plain = self._respell(DATES, texts, name)

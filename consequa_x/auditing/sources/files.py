@@ -9,6 +9,7 @@ from typing import Any
 from consequa_x.auditing.sources.grid import Cells, Grid, grid_of_objects, plain_cells
 from consequa_x.auditing.sources.pages import is_rows, rows_in
 from consequa_x.auditing.sources.sheets import read_delimited, read_workbook
+from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ValidationError
 from consequa_x.records import Payload
 from consequa_x.support.files import read_document, reading
@@ -99,3 +100,10 @@ def _read_parquet(path: Path) -> Grid:
         return plain_cells(cells.to_pylist())
 
     return Grid(origin=str(path), names=table.column_names, size=table.num_rows, column=cache(column))
+
+
+def read_export(spec: SourceSpec, key: str, named: Collection[str]) -> Grid:
+    try:
+        return read_file(spec.folder / getattr(spec, key), named, spec.sheet)
+    except ValidationError as error:
+        raise ValidationError(f"{spec.at(key)}: {error}") from None

@@ -91,6 +91,14 @@ def positions_of(name: str, names: Sequence[str]) -> list[int]:
     return exact or [position for position, each in enumerate(names) if folded(each) == folded(name)]
 
 
+def path_into(name: str, names: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """`payload.to` is the key `to` in the column `payload`, unless a column has that very name."""
+    column = name
+    while not positions_of(column, names) and "." in column:
+        column = column.rpartition(".")[0]
+    return (column, tuple(name[len(column) :].split(".")[1:])) if positions_of(column, names) else (name, ())
+
+
 def position_of(name: str, place: str, names: Sequence[str], origin: str) -> int:
     """Where a column that a contract names at `place` stands."""
     positions = positions_of(name, names)

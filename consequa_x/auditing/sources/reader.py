@@ -1,7 +1,7 @@
 """One source, read once for the rows that calls name, and perhaps once more as a whole."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from consequa_x.auditing.sources.changes import records_with_changes
 from consequa_x.auditing.sources.clock import precision_of
 from consequa_x.auditing.sources.columns import Columns, named_columns
 from consequa_x.auditing.sources.databases import read_database, scan_database
-from consequa_x.auditing.sources.files import read_file
+from consequa_x.auditing.sources.files import read_export
 from consequa_x.auditing.sources.grid import Grid
+from consequa_x.auditing.sources.history import HistoryReader
 from consequa_x.auditing.sources.records import RecordMaker
 from consequa_x.auditing.sources.standins import read_stand_in
 from consequa_x.auditing.sources.table import InMemorySource, Selection, Traits
-from consequa_x.auditing.specs import AFTER_RUNS, SourceSpec
-from consequa_x.errors import ContractError, ValidationError
+from consequa_x.auditing.specs import AFTER_RUNS, SourceSpec, folded
+from consequa_x.errors import ContractError
 from consequa_x.records import Payload
 from consequa_x.verification.layout import ID
 
@@ -37,10 +38,28 @@ class SourceReader:
         """Complete once `records` has run to its end."""
         self._is_streamed = given is None and bool(spec.sql) and not spec.before
         self._held: tuple[Columns, Columns | None] | None = None
+        self._names: Sequence[str] = ()
         self._grains: set[int] = set()
 
     def records(self) -> Iterator[list[Payload]]:
         """The rows that can matter, in batches: the selected columns, and the @ fields of verification.layout."""
+        yield from [self._with_history(self.spec.history)] if self.spec.history else self._current()
+        self.traits.spellings = _spellings(self.selection)
+
+    def _with_history(self, spec: SourceSpec) -> list[Payload]:
+        selection, history = self.selection, HistoryReader(self.spec, spec, self.selection)
+        ids = history.recently_changed()
+        selection.ids, selection.is_whole = set(ids), True
+        selection.lookups.setdefault(self.spec.id, []).extend(ids.values())
+        added = {name: self.spec.at("id") for name in self.spec.id}
+        selection.columns = added | selection.columns
+        records = [record for batch in self._current() for record in batch]
+        ids |= {each[ID]: tuple(each[name] for name in self.spec.id) for each in records if ID in each}
+        records = history.with_versions(records, ids, self._names)
+        self.traits.versioned = frozenset(history.versioned)
+        return records
+
+    def _current(self) -> Iterator[list[Payload]]:
         if self._is_streamed:
             yield from self._streamed()
             return
@@ -68,6 +87,10 @@ class SourceReader:
         for grid, is_narrowed in read_database(self.spec, self.selection):
             columns = Columns(grid, self.spec, self.selection)
             self._note(columns)
+            if not seen:
+                _require(
+                    {name: at for name, at in named_columns(self.spec, self.selection).items() if "." in name}, columns
+                )
             records = self.maker.records(columns, None if is_narrowed else sorted(self.maker.wanted(columns)))
             ids = [record[ID] for record in records if ID in record]
             if len(set(ids)) < len(ids):
@@ -81,7 +104,7 @@ class SourceReader:
         if self._held is None:
             spec, named = self.spec, named_columns(self.spec, self.selection)
             now = Columns(self._grid(named), spec, self.selection)
-            before = Columns(_read_export(spec, "before", named), spec, self.selection) if spec.before else None
+            before = Columns(read_export(spec, "before", named), spec, self.selection) if spec.before else None
             _require(named, *filter(None, (now, before)))
             self._held = now, before
         return self._held
@@ -94,7 +117,7 @@ class SourceReader:
             [(grid, _)] = read_database(spec, self.selection)
             return grid
         if spec.file:
-            return _read_export(spec, "file", named)
+            return read_export(spec, "file", named)
         raise ContractError(
             f"{spec.at()}: nothing says where the rows are. Add `sql` or `file`, or give '{spec.name}' from Python."
         )
@@ -103,6 +126,7 @@ class SourceReader:
         traits, grid, created_at = self.traits, columns.grid, self.spec.created_at
         if traits.as_of_ms is not None and grid.as_of_ms is not None:
             traits.as_of_ms = min(traits.as_of_ms, grid.as_of_ms)
+        self._names = grid.names
         traits.text_booleans, traits.typed_text = grid.text_booleans, not grid.is_sheet
         traits.ignore_case = self.maker.caseless(columns)
         if created_at and grid.size:
@@ -126,11 +150,13 @@ class SourceReader:
                 )
 
 
-def _read_export(spec: SourceSpec, key: str, named: Collection[str]) -> Grid:
-    try:
-        return read_file(spec.folder / getattr(spec, key), named, spec.sheet)
-    except ValidationError as error:
-        raise ValidationError(f"{spec.at(key)}: {error}") from None
+def _spellings(selection: Selection) -> dict[str, str | None]:
+    """Of several names for one column, that of the contracts stands, or else the first."""
+    standing: dict[str, str] = {}
+    for name in selection.columns:
+        standing.setdefault(name if "." in name else folded(name), name)
+    found = {name: standing.get(name if "." in name else folded(name)) for name in selection.call_named}
+    return {name: its for name, its in found.items() if its != name}
 
 
 def _require(named: dict[str, str], *exports: Columns) -> None:

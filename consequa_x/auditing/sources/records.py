@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from consequa_x.auditing.sources.notation import DATES
 from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec, folded
 from consequa_x.records import Payload
-from consequa_x.verification.layout import ACTOR, CREATED, ID, REMOVED, UPDATED
+from consequa_x.verification.layout import ACTOR, CREATED, ID, REMOVED, RUN, UPDATED
 from consequa_x.verification.values import loose_key
 
 Rows = Sequence[int] | None
@@ -40,7 +41,9 @@ class RecordMaker:
     def wanted(self, columns: Columns) -> set[int]:
         """The rows that some action is about, and the agent's own from the time of the runs."""
         is_sought = (self.index.owners(columns.__getitem__, columns.grid.size) != NOBODY).any(axis=0)
-        return {*np.flatnonzero(is_sought).tolist(), *self._own_rows(columns)}
+        ids = self.ids(columns, None) if self.selection.ids else ()
+        by_id = (row for row, name in enumerate(ids) if name in self.selection.ids)
+        return {*np.flatnonzero(is_sought).tolist(), *self._own_rows(columns), *by_id}
 
     def caseless(self, columns: Columns) -> tuple[str, ...]:
         """The columns that are compared without case, as the contracts spell them."""
@@ -57,6 +60,8 @@ class RecordMaker:
                 added[field] = self.clock.stamps(take(columns[name], rows), columns, name)
         if spec.actor:
             added[ACTOR] = self.actors(columns, rows)
+        if spec.per_run:
+            added[RUN] = list(map(text_of, take(columns[spec.per_run], rows)))
         patchy = {field: cells for field, cells in added.items() if None in cells}
         fields |= {field: cells for field, cells in added.items() if field not in patchy}
         names = tuple(fields)
@@ -95,13 +100,21 @@ class RecordMaker:
 
     def _own_rows(self, columns: Columns) -> list[int]:
         spec, span_ms = self.spec, self.selection.span_ms
-        if not (span_ms and spec.own_actors and spec.created_at):
+        if not (span_ms and spec.watched_stamps) or spec.before:
             return []
-        rows = [row for row, actor in enumerate(self.actors(columns, None)) if actor in spec.own_actors]
-        stamps = self.clock.stamps(take(columns[spec.created_at], rows), columns, spec.created_at)
+        rows = None
+        if not spec.only_writer:
+            rows = [row for row, actor in enumerate(self.actors(columns, None)) if actor in spec.own_actors]
         # A stamp may have been cut down to its day.
         start, end = span_ms[0] - spec.skew_ms - DAY_MS, span_ms[1] + spec.skew_ms
-        return [row for row, stamp in zip(rows, stamps, strict=True) if type(stamp) is not int or start <= stamp <= end]
+        return [
+            row
+            for name in spec.watched_stamps
+            for row, stamp in zip(
+                rows or count(), self.clock.stamps(take(columns[name], rows), columns, name), strict=False
+            )
+            if type(stamp) is int and start <= stamp <= end
+        ]
 
     def _expected_times(self, name: str, cells: Cells) -> set[Any]:
         if name not in self._times:

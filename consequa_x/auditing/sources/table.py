@@ -1,6 +1,6 @@
 """What an audit asks of a source, and what it learns of it besides its rows."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -19,6 +19,14 @@ class Selection:
 
     columns: dict[str, str] = field(default_factory=dict)
     """The columns that contracts name, each with its place in the contracts file."""
+    call_named: Collection[str] = ()
+    """Those that only calls name. Each joins `columns` once the source is seen to have it."""
+    lists: Collection[str] = ()
+    """Those whose cells are lists, perhaps as text."""
+    ids: Collection[str] = ()
+    """Records that are wanted whatever they hold now."""
+    is_whole: bool = False
+    """A database gives all its columns."""
     lookups: dict[tuple[str, ...], list[tuple[Any, ...]]] = field(default_factory=dict)
     """For each set of columns, the values that some action is about. No columns means every row."""
     span_ms: tuple[int, int] | None = None
@@ -45,3 +53,7 @@ class Traits:
     """The columns that the contracts, or the source itself, compare without case."""
     precision_ms: int | None = None
     """The grain of `created_at`, where it is coarser than a second."""
+    spellings: dict[str, str | None] = field(default_factory=dict)
+    """The columns that calls name otherwise than the audit does. None for one that the source lacks."""
+    versioned: frozenset[str] | None = None
+    """The fields that its history has."""

@@ -11,7 +11,7 @@ from consequa_x.auditing.judging import Rows, judge_actions
 from consequa_x.auditing.keys import Numbers, hashes_of
 from consequa_x.auditing.later_writes import UnplacedWrite
 from consequa_x.auditing.plain import PlainJudge
-from consequa_x.auditing.reads import Setting, SourceRead, is_the_agents
+from consequa_x.auditing.reads import Setting, SourceRead
 from consequa_x.auditing.second_look.leads import Leads
 from consequa_x.auditing.stages.job import Job
 from consequa_x.auditing.stages.joining import Route
@@ -65,14 +65,14 @@ def _judge(
     leads: dict[str, Leads],
 ) -> list[bytes]:
     """Look up what is plain, a run at a time, and judge the rest together. Gives the verdicts of each run as JSON."""
-    judges, crowded = PlainJudge.for_each_tool(setting), set(route.crowded.tolist())
+    judges, crowded = PlainJudge.for_each_entry(setting), set(route.crowded.tolist())
     done: list[bytes] = []
     waiting: dict[int, list[list[Judged]]] = {}
     rest: dict[tuple[int, int], tuple[int, PlannedRun, int]] = {}
     for position, plan, first in zip(route.runs.tolist(), plans, route.first_actions.tolist(), strict=True):
         run, its = decode_run(plan), []
         for index, action in enumerate(run.actions):
-            judge, number = judges.get(action.tool), first + index
+            judge, number = None if action.composite else judges[action.entry][action.writes[0].spec], first + index
             if judge and number not in crowded:
                 rows = owned[judge.read.name]
                 records = list(map(_decode, rows[number]))
@@ -81,7 +81,7 @@ def _judge(
                     its.append([Judged(records, None, plain)])
                     leads[judge.read.name].note_plain(position, run, action, judge.terms, plain)
                     if len(records) > 1:
-                        leads[judge.read.name].unexplained += _others_by_the_agent(records, plain, judge.read)
+                        leads[judge.read.name].unexplained += _others(records, plain, judge.read)
                     continue
             its.append([])
             waiting[len(done)], rest[len(done), index] = its, (position, run, index)
@@ -97,9 +97,8 @@ def _judge(
     return done
 
 
-def _others_by_the_agent(records: list[Payload], plain: Plain, read: SourceRead) -> list[Payload]:
-    others = (record for record in records if record[ID] != plain.record_id)
-    return [record for record in others if is_the_agents(record, read.layout.own_actors, read.span_ms)]
+def _others(records: list[Payload], plain: Plain, read: SourceRead) -> list[Payload]:
+    return read.watch.changes(record for record in records if record[ID] != plain.record_id)
 
 
 def _gathered(spill: Spill, name: str, numbers: Numbers, starts: Numbers) -> list[bytes]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
 
@@ -11,20 +11,22 @@ import numpy as np
 
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import keys_in
-from consequa_x.auditing.keys import Hasher, Paths, hashes_of
+from consequa_x.auditing.keys import Hasher, Hashes, Paths, hashes_of
 from consequa_x.auditing.later_writes import UnplacedWrite, unplaced_writes
 from consequa_x.auditing.planning import Planner
 from consequa_x.auditing.sanity_checks import SAMPLE_CALLS, Success
 from consequa_x.auditing.sources.clock import zone_of
 from consequa_x.auditing.specs import Write, renamed_columns
+from consequa_x.auditing.templates import UNNAMED
 from consequa_x.auditing.typos import PathWatch
+from consequa_x.auditing.unexplained import change_by
 from consequa_x.logs import Run
 from consequa_x.records import Payload
 from consequa_x.records.base import encode_each
 from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
-from consequa_x.verification.layout import RECORD_DELETED, RECORD_UPDATED
+from consequa_x.verification.layout import CREATIONS, RECORD_DELETED, RECORD_UPDATED
 
 _RUNS_AT_ONCE = 32
 """Few enough to stay in the processor's cache, which halves the cost of making and reading them."""
@@ -50,8 +52,14 @@ class Survey:
     values: dict[str, list[tuple[Slot, Slot]]] = field(default_factory=lambda: defaultdict(list))
     """By source: where each batch has left its lookups, and its expected values."""
     unplaced: dict[str, list[UnplacedWrite]] = field(default_factory=lambda: defaultdict(list))
+    vague: dict[str, list[tuple[str, Payload]]] = field(default_factory=lambda: defaultdict(list))
+    """By source: what kind of change each call that lacks an argument may have made, and what is known of the row."""
+    call_named: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By source: the columns that only calls name."""
+    run_ids: list[Hashes] = field(default_factory=list)
+    """Of all runs, where a source has `per_run`."""
     samples: dict[tuple[str, int], dict[int, Success]] = field(default_factory=lambda: defaultdict(dict))
-    """By tool and write, and then by action: the first successes."""
+    """By entry and write, and then by action: the first successes."""
 
     def absorb(self, later: "Survey") -> None:
         earlier_actions = sum(self.actions) if later.samples else 0
@@ -61,20 +69,29 @@ class Survey:
         self.paths.absorb(later.paths)
         self.span_ms = _hull([each for each in (self.span_ms, later.span_ms) if each])
         self.unclocked_tools |= later.unclocked_tools
-        for name in "runs_read", "runs", "actions", "keys", "uncovered", "unclocked_runs", "lookups":
+        for name in "runs_read", "keys", "unclocked_runs":
             setattr(self, name, getattr(self, name) + getattr(later, name))
+        self.runs += later.runs
+        self.actions += later.actions
+        self.run_ids += later.run_ids
+        self.uncovered.update(later.uncovered)
+        self.lookups.update(later.lookups)
         for source, paths in later.key_paths.items():
             self.key_paths[source] |= paths
             self.values[source] += later.values[source]
-        for source, writes in later.unplaced.items():
-            self.unplaced[source] += writes
+            self.unplaced[source] += later.unplaced[source]
+            self.vague[source] += later.vague[source]
+            self.call_named[source] |= later.call_named[source]
 
 
 @collector_paused()
 def plan_batch(contracts: Contracts, spill: Spill, number: int, runs: Iterable[Run]) -> Survey:
     planner = Planner(contracts)
     survey = spill_batch(contracts, spill, number, filter(None, map(planner.plan, runs)), Survey(planner.paths))
-    survey.runs_read, survey.span_ms, survey.uncovered = planner.runs, _hull(planner.times), Counter(planner.uncovered)
+    survey.runs_read, survey.span_ms = len(planner.run_ids), _hull(planner.times)
+    survey.uncovered = Counter(planner.uncovered)
+    if any(source.per_run for source in contracts.sources.values()):
+        survey.run_ids.append(hashes_of(planner.run_ids))
     return survey
 
 
@@ -89,10 +106,10 @@ def spill_batch(contracts: Contracts, spill: Spill, number: int, runs: Iterable[
             sizes.append(len(run.actions))
             for action in run.actions:
                 if action.attempts:
-                    by_tool[action.tool].append((actions, run, action))
+                    by_tool[action.entry].append((actions, run, action))
                 actions += 1
         for tool, its in by_tool.items():
-            keys.add_tool(tool, its)
+            keys.add_entry(tool, its)
         unclocked = {(id(run), tool) for tool, its in by_tool.items() for _, run, _ in its if not run.clocked}
         survey.unclocked_runs += len(dict(unclocked))
         survey.unclocked_tools.update(map(itemgetter(1), unclocked))
@@ -114,20 +131,22 @@ class _KeyCollector:
         self.expected: dict[str, list[tuple[str, tuple[Any, ...]]]] = defaultdict(list)
         self._erasing = {source: _erasing_columns(contracts.writes_to(source)) for source in contracts.sources}
 
-    def add_tool(self, tool: str, actions: list[tuple[int, PlannedRun, PlannedAction]]) -> None:
+    def add_entry(self, entry: str, actions: list[tuple[int, PlannedRun, PlannedAction]]) -> None:
         self.keyed += [
             (n, key) for n, _, action in actions for each in action.attempts for key in keys_in(each.arguments)
         ]
-        for index, spec in enumerate(self.contracts.tools[tool].writes):
-            writes = [(n, action.writes[index]) for n, _, action in actions]
-            self._add_write(spec, writes)
-            self._add_erasures(spec, index, actions)
-            sample = self.survey.samples[tool, index]
-            for n, run, action in actions:
-                if action.writes[index].lacking:
-                    self.survey.unplaced[spec.source] += unplaced_writes(run, action, action.writes[index], spec)
+        for spec in self.contracts.tools[entry].writes:
+            its = [(*each, write) for each in actions for write in each[2].writes if write.spec == spec.number]
+            self._add_write(spec, [(n, write) for n, _, _, write in its])
+            self._add_erasures(spec, its)
+            sample = self.survey.samples[entry, spec.number]
+            for n, run, action, write in its:
+                if write.lacking:
+                    self.survey.unplaced[spec.source] += unplaced_writes(run, action, write, spec.of(write))
+                    if not action.refused and (not write.is_placed or spec.predicate in CREATIONS):
+                        self.survey.vague[spec.source].append((change_by(spec), {} if spec.relative else write.known))
                 elif len(sample) < SAMPLE_CALLS and (last := action.attempts[-1]).status == "success":
-                    sample[n] = action.writes[index], last.start if run.clocked else None
+                    sample[n] = write, last.start if run.clocked else None
 
     def _add_write(self, spec: Write, writes: list[tuple[int, ExpectedWrite]]) -> None:
         placed = [(n, write) for n, write in writes if not write.lacking or write.is_placed]
@@ -135,20 +154,23 @@ class _KeyCollector:
         self._add(spec.source, [(n, write.former) for n, write in placed if write.former])
         self._add(spec.source, [(n, write.by_id) for n, write in placed if write.by_id])
         self._add(spec.source, [(n, link) for n, write in writes for link in write.links])
-        columns = zip(*(write.expected.values() for _, write in writes), strict=True)
-        self.expected[spec.source] += zip(writes[0][1].expected, columns, strict=True)
+        alike: dict[tuple[str, ...], list[Iterable[Any]]] = defaultdict(list)
+        for _, write in writes:
+            alike[tuple(write.expected)].append(write.expected.values())
+        for names, values in alike.items():
+            self.expected[spec.source] += zip(names, zip(*values, strict=True), strict=True)
+            self.survey.call_named[spec.source].update(names - spec.columns.keys() - {UNNAMED})
 
-    def _add_erasures(self, spec: Write, index: int, actions: list[tuple[int, PlannedRun, PlannedAction]]) -> None:
+    def _add_erasures(self, spec: Write, writes: list[tuple[int, PlannedRun, PlannedAction, ExpectedWrite]]) -> None:
         """A deleted or renamed record has no row to join the action that made it to the one that did away with it."""
         for names in sorted(self._erasing[spec.source] - {tuple(spec.where.places)}):
-            versions = ((n, each) for n, _, action in actions for each in action.versions_of(action.writes[index]))
+            versions = ((n, each) for n, _, action, write in writes for each in action.versions_of(write))
             found = [(n, {name: each[name] for name in names}) for n, each in versions if each.keys() >= set(names)]
             self._add(spec.source, found)
 
     def _add(self, source: str, lookups: list[tuple[int, Payload]]) -> None:
-        """These all have the same columns."""
-        if lookups:
-            self.lookups[source, tuple(lookups[0][1])] += [(n, *values.values()) for n, values in lookups]
+        for names, alike in groupby(lookups, lambda each: tuple(each[1])):
+            self.lookups[source, names] += [(n, *values.values()) for n, values in alike]
 
     def spill(self, spill: Spill, number: int) -> None:
         """Also an array of two rows: the hashes in order, and whose each is, counted within the batch."""
@@ -178,7 +200,8 @@ def _erasing_columns(writes: list[Write]) -> set[tuple[str, ...]]:
     return {
         tuple(write.where.places)
         for write in writes
-        if write.predicate == RECORD_DELETED or (write.predicate == RECORD_UPDATED and renamed & set(write.written))
+        if write.predicate == RECORD_DELETED
+        or (write.predicate == RECORD_UPDATED and (write.expect.is_open or renamed & set(write.written)))
     }
 
 

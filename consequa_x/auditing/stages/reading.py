@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from consequa_x.auditing.keys import NOBODY, Hasher, KeyIndex, Numbers, Paths
-from consequa_x.auditing.reads import SourceRead, is_the_agents, source_read, span_of
+from consequa_x.auditing.keys import NOBODY, Hasher, Hashes, KeyIndex, Numbers, Paths
+from consequa_x.auditing.reads import SourceRead, source_read, span_of
 from consequa_x.auditing.sanity_checks import Success, check_sample
 from consequa_x.auditing.second_look.doubts import seems_cut
 from consequa_x.auditing.sources import InMemorySource, Selection
@@ -17,11 +17,12 @@ from consequa_x.auditing.sources.clock import zone_of
 from consequa_x.auditing.sources.reader import SourceReader
 from consequa_x.auditing.stages.job import Job
 from consequa_x.auditing.stages.joining import key_ranges
+from consequa_x.auditing.unexplained import Watch
 from consequa_x.records import Payload
 from consequa_x.records.base import encode_each
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Slot, Spill
-from consequa_x.verification.layout import BEFORE, CREATED, ID, IS_GONE, REMOVED, UPDATED
+from consequa_x.verification.layout import BEFORE, CREATED, ID, IS_GONE, REMOVED, UPDATED, VERSIONS
 
 ROWS_PER_CHUNK = 50_000
 MOST_LOOKUPS_SENT = 500_000
@@ -40,12 +41,17 @@ class Request(NamedTuple):
     lookups: int
     values: list[tuple[Slot, Slot]]
     samples: dict[tuple[str, int], dict[int, Success]]
+    call_named: set[str]
+    vague: list[tuple[str, Payload]]
+    run_ids: list[Hashes] | None
 
 
 def reader_for(job: Job, request: Request, given: "InMemorySource | None" = None) -> SourceReader:
     spec, writes = job.contracts.sources[request.source], job.contracts.writes_to(request.source)
     selection = Selection(
         columns={column: place for write in writes for column, place in write.columns.items()},
+        call_named=request.call_named,
+        lists=frozenset(column for write in writes for column in write.lists),
         span_ms=span_of(spec, writes, request.runs_ms),
         expected=_Logged(job.spill, request.values, [values for write in writes for values in write.undone_when]),
     )
@@ -54,7 +60,7 @@ def reader_for(job: Job, request: Request, given: "InMemorySource | None" = None
 
 @collector_paused()
 def read_source(job: Job, request: Request, reader: SourceReader | None = None) -> SourceRead:
-    """Spill the rows that have an owner, in chunks, and those that the agent made although nobody looks for them."""
+    """Spill the rows that have an owner, in chunks, and the changes that nobody looks for."""
     reader = reader or reader_for(job, request)
     spec, selection, spill = reader.spec, reader.selection, job.spill
     index = selection.index = KeyIndex(Hasher(spec.name, zone_of(spec)), request.key_paths, key_ranges(job))
@@ -76,9 +82,9 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
             spill.put_blobs(f"rows-{request.number}-{chunks}", chunk[:ROWS_PER_CHUNK])
             chunk, chunks = chunk[ROWS_PER_CHUNK:], chunks + 1
         unowned = (records[row] for row in np.flatnonzero(~is_owned).tolist())
-        unexplained += [record for record in unowned if is_the_agents(record, spec.own_actors, selection.span_ms)]
+        unexplained += Watch(spec.own_actors, spec.only_writer, selection.span_ms).changes(unowned)
         if spec.before:
-            gone.update(record.get(ID, "") for record in records if IS_GONE in record)
+            gone.update(record.get(ID, "") for record in compress(records, is_owned) if IS_GONE in record)
         sample += [records[row] for row in np.flatnonzero(np.isin(its_owners, sampled))[: _SAMPLE_ROWS - len(sample)]]
         if reader.traits.as_of_ms is None:
             stamps = (record.get(name) for record in records for name in (CREATED, UPDATED, REMOVED))
@@ -109,11 +115,14 @@ def _owners(index: KeyIndex, records: list[Payload]) -> tuple[Numbers, Numbers]:
     versions = [records]
     if any(record.get(BEFORE) for record in records):
         versions.append([record | record.get(BEFORE, {}) for record in records])
-    found = [index.owners(partial(_column, rows), len(rows)) for rows in versions]
-    every = np.concatenate([np.full((1, len(records)), NOBODY), *found])
-    owners = every.max(axis=0)
-    way, row = np.nonzero((every != NOBODY) & (every != owners))
-    return owners, np.stack([owners[row], every[way, row]])
+    forms, of_record = list(chain(*versions)), np.tile(np.arange(len(records)), len(versions))
+    if earlier := [(row, each | version) for row, each in enumerate(records) for version in each.get(VERSIONS, ())]:
+        forms, of_record = forms + [form for _, form in earlier], np.append(of_record, [row for row, _ in earlier])
+    found = index.owners(partial(_column, forms), len(forms))
+    owners = np.full(len(records), NOBODY)
+    np.maximum.at(owners, of_record, found.max(axis=0, initial=NOBODY))
+    way, form = np.nonzero((found != NOBODY) & (found != owners[of_record]))
+    return owners, np.stack([owners[of_record[form]], found[way, form]])
 
 
 def _column(records: list[Payload], name: str) -> list[Any]:

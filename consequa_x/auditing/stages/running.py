@@ -160,7 +160,11 @@ def _request(number: int, source: str, contracts: Contracts, survey: Survey) -> 
         if contracts.tools[tool].writes[index].source == source
     }
     paths = list(survey.key_paths[source])
-    return Request(number, source, survey.span_ms, paths, survey.lookups[source], survey.values[source], samples)
+    lookups, values, named = survey.lookups[source], survey.values[source], survey.call_named[source]
+    run_ids = survey.run_ids if contracts.sources[source].per_run else None
+    return Request(
+        number, source, survey.span_ms, paths, lookups, values, samples, named, survey.vague[source], run_ids
+    )
 
 
 def _unapplied_times(contracts: Contracts, survey: Survey) -> list[str]:

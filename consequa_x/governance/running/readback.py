@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from consequa_x.answers.responses import expected_by
-from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.stages.running import audit_runs
 from consequa_x.capture.retry_rules import must_read_again
 from consequa_x.errors import ConsequaError, ContractError
@@ -49,8 +48,7 @@ class Readback:
         """Find a source that cannot be read, or a misspelt column or argument, while nothing has been paid."""
         for step in self._steps:
             for write in self._contracts.tools[step.capability.id].writes:
-                templates = (write.where, write.expect, write.link)
-                for path in (path for each in templates for paths in each.expressions.values() for path in paths):
+                for path in write.paths():
                     root, name, *_ = (*(path.steps or ()), "", "")
                     if root == "args" and name and name not in (*arguments[step], *step.capability.inputs):
                         mend = suggestion(name, arguments[step]) or " Declare it under `inputs`."
@@ -68,7 +66,7 @@ class Readback:
         if tool is None:
             return response_of(call)
         contract = self._contracts.contract_for(call.tool, call.arguments, contract_id=call.tool, started_at_ms=0)
-        return response_of(call, tool.error_text, tool.timeout_text, expected_by(contract) if contract else None)
+        return tool.response_to(call, expected_by(contract) if contract else lambda _: False)
 
     def settle(self, call: Call) -> ReadbackResult:
         """Read until the advice is no longer to wait, which takes the contract's `within` and `stays`.
@@ -106,16 +104,8 @@ class Readback:
         return Action(action_id=step.id, name=name, registered_at_ms=at_ms, **fields)  # type: ignore[arg-type]
 
     def _read(self, call: Call) -> ReadbackResult:
-        tools = {
-            each.tool: self._contracts.tools[each.tool]
-            for each in self._run.calls
-            if each.tool in self._contracts.tools
-        }
-        sources = {
-            write.source: self._contracts.sources[write.source] for tool in tools.values() for write in tool.writes
-        }
         try:
-            [self._trace] = audit_runs([self._run], Contracts(sources, tools))
+            [self._trace] = audit_runs([self._run], self._contracts.only(each.tool for each in self._run.calls))
         except ConsequaError as error:  # The call has been made, so an outage must not lose its record.
             return ReadbackResult(None, str(error))
         self._verdicts = {

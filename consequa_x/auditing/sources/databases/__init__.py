@@ -12,7 +12,7 @@ from consequa_x.auditing.sources.databases.base import Database
 from consequa_x.auditing.sources.databases.narrowing import condition_for, made_since
 from consequa_x.auditing.sources.databases.sqlite import connect_to_sqlite, is_sqlite
 from consequa_x.auditing.sources.databases.urls import expanded, scrubbed
-from consequa_x.auditing.sources.grid import Grid, position_of, positions_of
+from consequa_x.auditing.sources.grid import Grid, path_into, position_of, positions_of
 from consequa_x.auditing.sources.table import Selection
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ValidationError
@@ -48,17 +48,24 @@ def read_database(spec: SourceSpec, selection: Selection) -> Iterator[tuple[Grid
         relation = _relation(spec, database)
         described = database.describe(relation)
         names = [column.name for column in described]
-        named = {
-            name: described[position_of(name, place, names, origin)]
-            for name, place in named_columns(spec, selection).items()
+        places = named_columns(spec, selection)
+        paths = {name: path_into(name, names) for name in (*places, *selection.call_named)}
+        holders = {
+            name: described[position_of(column, places.get(name, spec.at()), names, origin)]
+            for name, (column, _) in paths.items()
+            if name in places or positions_of(column, names)
         }
         if spec.before:
             rows = [row for batch in database.select(described, relation, None) for row in batch]
             yield database.grid(origin, described, rows, as_of_ms), False
             return
+        inside = {
+            name: database.inside(each, paths[name][1]) if paths[name][1] else each for name, each in holders.items()
+        }
+        named = {name: column for name, column in inside.items() if column}
         caseless = [name for name, column in named.items() if column.caseless]
         condition = condition_for(database, named, replace(spec, ignore_case=(*spec.ignore_case, *caseless)), selection)
-        read = list(dict.fromkeys(named.values()))
+        read = described if selection.is_whole else list(dict.fromkeys(holders.values()))
         batches = database.select(read, relation, condition)
         for batch in chain([next(batches, [])], batches):
             yield database.grid(origin, read, batch, as_of_ms), condition is not None

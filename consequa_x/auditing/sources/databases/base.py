@@ -1,5 +1,6 @@
 """What reading needs of any database."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,8 @@ FAILED_QUERY_MEND = "A source is a table or one SELECT, and can only read."
 NO_TABLES = "This account can see no tables there. Check the name of the database, and grant it SELECT."
 NEARLY_WHOLE = "%.999999%"
 """A LIKE pattern for text such as 2.9999999999999996, which is 3 but for a float's noise."""
+
+_PLAIN_KEY = re.compile(r"[\w -]+", re.ASCII)
 
 Kind = Literal["number", "text", "time"]
 
@@ -55,6 +58,12 @@ class Keys(NamedTuple):
     ignore_case: bool
 
 
+def json_path(path: tuple[str, ...]) -> str | None:
+    """`'$."to"'`, for keys that need no escapes in any dialect."""
+    is_plain = all(_PLAIN_KEY.fullmatch(key) for key in path)
+    return "'$" + "".join(f'."{key}"' for key in path) + "'" if is_plain else None
+
+
 class Database(ABC):
     """An open connection. Statements name their parameters `:p0`, and only `bind` makes one."""
 
@@ -92,6 +101,10 @@ class Database(ABC):
     @abstractmethod
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         """An expression by which the column can be compared with values of this kind, if it can."""
+
+    def inside(self, column: Column, path: tuple[str, ...]) -> Column | None:
+        """A value in a JSON column, as a column to filter on. None where the database cannot look inside."""
+        return None
 
     def as_of_ms(self, spec: SourceSpec) -> int | None:
         """How far a standby has replayed. Ask before any read, so that the read sees at least that much."""

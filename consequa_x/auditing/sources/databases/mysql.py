@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
-from consequa_x.auditing.sources.databases.base import NEARLY_WHOLE, Column, Keys, Kind
+from consequa_x.auditing.sources.databases.base import NEARLY_WHOLE, Column, Keys, Kind, json_path
 from consequa_x.auditing.sources.databases.standard import Server
 from consequa_x.auditing.sources.stored import Bits, shortest_float32, uuid_layouts
 from consequa_x.auditing.specs import SourceSpec
@@ -15,7 +15,7 @@ from consequa_x.errors import ValidationError
 # Types, by the numbers that the wire protocol gives them.
 _INTEGERS = {1, 2, 3, 8, 9, 13}
 _DECIMALS = {0, 246}
-_FLOAT, _BIT = 4, 16
+_FLOAT, _BIT, _JSON = 4, 16, 245
 _TIMES = {7, 10, 12}
 _STRINGS = {15, *range(247, 255)}
 _BINARY = "binary"
@@ -77,6 +77,12 @@ class MySQL(Server):
         else:
             parts.append(self._in(name if "".join(keys.texts).isascii() else text, keys.texts))
         return " OR ".join(parts)
+
+    def inside(self, column: Column, path: tuple[str, ...]) -> Column | None:
+        if not (steps := json_path(path)) or column.type_code not in (_JSON, *_STRINGS):
+            return None
+        value = f"JSON_UNQUOTE(JSON_EXTRACT({column.sql}, {steps}))"
+        return Column(column.name, f"(CASE WHEN JSON_VALID({column.sql}) THEN {value} END)", min(_STRINGS))
 
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         codes = {"number": _INTEGERS | _DECIMALS, "text": _STRINGS, "time": _TIMES}[kind]

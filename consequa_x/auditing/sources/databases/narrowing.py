@@ -26,16 +26,18 @@ def condition_for(database: Database, named: dict[str, Column], spec: SourceSpec
 
     def among(name: str, values: Iterable[Any]) -> str | None:
         keys = keys_of(name, values, equality)
-        return database.among(named[name], keys) if keys else None
+        return database.among(named[name], keys) if keys and name in named else None
 
     alternatives = [
         [among(name, values) for name, values in zip(names, zip(*lookups, strict=True), strict=False)]
         for names, lookups in selection.lookups.items()
         if lookups or not names
     ]
-    if selection.span_ms and spec.own_actors and spec.actor and spec.created_at:
-        during = _during(database, named[spec.created_at], spec, selection.span_ms)
-        alternatives.insert(0, [during, among(spec.actor, spec.own_actors)])
+    for name in spec.watched_stamps if selection.span_ms else ():
+        during = (
+            _during(database, named[name], spec, selection.span_ms) if name in named and selection.span_ms else None
+        )
+        alternatives.insert(0, [during, None if spec.only_writer else among(spec.actor or "", spec.own_actors)])
     if not all(map(any, alternatives)):
         return None
     return " OR ".join(" AND ".join(f"({part})" for part in parts if part) for parts in alternatives) or "1 = 0"

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from consequa_x.auditing.sources.databases.base import NEARLY_WHOLE, Column, Keys, Kind
+from consequa_x.auditing.sources.databases.base import NEARLY_WHOLE, Column, Keys, Kind, json_path
 from consequa_x.auditing.sources.databases.standard import Server
 from consequa_x.auditing.sources.stored import Bits
 from consequa_x.auditing.specs import SourceSpec
@@ -15,7 +15,8 @@ from consequa_x.errors import ValidationError
 # Types, by the numbers that pg_type gives them.
 _INTEGER_BITS = {21: 16, 23: 32, 20: 64}
 _NUMERIC, _UUID, _PADDED_TEXT, _TIME_OF_DAY, _INTERVAL, _MONEY, _MONEY_ARRAY = 1700, 2950, 1042, 1083, 1186, 790, 791
-_TEXTS = {25, 1043, _PADDED_TEXT}
+_TEXT, _JSONS = 25, {114, 3802}
+_TEXTS = {_TEXT, 1043, _PADDED_TEXT}
 _TIMES = {1082, 1114, 1184}
 _TIME_ARRAYS = {1182, 1115, 1185}
 _BITS = {1560, 1562}
@@ -114,6 +115,12 @@ class PostgreSQL(Server):
         else:
             parts.append(self._any(text, keys.texts, "text"))
         return " OR ".join(parts)
+
+    def inside(self, column: Column, path: tuple[str, ...]) -> Column | None:
+        if column.type_code not in _JSONS or not json_path(path):
+            return None
+        keys = ", ".join(f"'{key}'" for key in path)
+        return Column(column.name, f"({column.sql} #>> ARRAY[{keys}])", _TEXT)
 
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         code = column.type_code

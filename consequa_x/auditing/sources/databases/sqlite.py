@@ -16,6 +16,7 @@ from consequa_x.auditing.sources.databases.base import (
     Database,
     Keys,
     Kind,
+    json_path,
 )
 from consequa_x.auditing.sources.grid import Cells
 from consequa_x.errors import ValidationError
@@ -104,6 +105,15 @@ class SQLite(Database):
         elif len(keys.texts) > len(keys.integers) or max(map(abs, keys.integers)) >= 2**63:  # Past what CAST reaches.
             parts.append(is_in(name, keys.texts))
         return " OR ".join(parts)
+
+    def inside(self, column: Column, path: tuple[str, ...]) -> Column | None:
+        name = column.sql
+        if not (steps := json_path(path)):
+            return None
+        # Any other cell gives a blob, which every condition lets through.
+        is_object = f"CASE WHEN typeof({name}) = 'text' AND json_valid({name}) THEN json_type({name}) = 'object' END"
+        value = f"json_extract({name}, {steps})" if len(path) == 1 else f"coalesce(json_extract({name}, {steps}), x'')"
+        return Column(column.name, f"(CASE WHEN {is_object} THEN {value} WHEN {name} NOTNULL THEN x'' END)", None)
 
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         return {"number": f"{column.sql} + 0", "text": column.sql}.get(kind)

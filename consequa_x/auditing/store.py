@@ -75,6 +75,9 @@ class StoredEvidence:
     def documents(self) -> Iterator[bytes]:
         return (each for number in range(len(self._starts) - 1) for each in self._read(number).documents())
 
+    def groups(self) -> Iterator[Evidence]:
+        return map(self._read, range(len(self._starts) - 1))
+
     def summary(self, kind: type[T]) -> T:
         with opened_part(self.path) as file:
             return msgspec.json.decode(file.schema_arrow.metadata[b"summary"], type=kind)

@@ -27,6 +27,7 @@ _HOMES = {
     "capture": "ActionCapture Attempt RetryOutcome TraceRecorder apoll_readback asafe_retry capture_tool "
     "poll_readback safe_retry",
     "auditing.contracts": "Contracts load_contracts",
+    "backends.annotating": "annotate",
     "results.auditing": "audit",
     "results.result": "AuditResult load",
     "views.report": "render_report",

@@ -1,4 +1,5 @@
 from consequa_x.auditing.contracts import Contracts as Contracts, load_contracts as load_contracts
+from consequa_x.backends.annotating import annotate as annotate
 from consequa_x.capture import (
     ActionCapture as ActionCapture,
     Attempt as Attempt,

@@ -1,7 +1,7 @@
 """Reading a contracts file."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ class Contracts:
     sources: dict[str, SourceSpec]
     tools: dict[str, ToolSpec]
     """Every entry. A tool's first is under its name."""
+    log_table: Document | None = field(default=None, kw_only=True)
+    """The file, if it names the columns of a table of calls."""
 
     def __repr__(self) -> str:
         names = dict.fromkeys(tool.name for tool in self.tools.values())
@@ -90,7 +92,8 @@ def load_contracts(contracts: ContractsInput, folder: StrPath | None = None) -> 
     sources = {name: source_spec(document, folder, name) for name in document.value["sources"]}
     reader = EntryReader(document, sources)
     tools = {tool.key: tool for name in document.value["tools"] for tool in reader.entries_of(name)}
-    return Contracts({name: _with_every_spelling(source, tools) for name, source in sources.items()}, tools)
+    sources = {name: _with_every_spelling(source, tools) for name, source in sources.items()}
+    return Contracts(sources, tools, log_table=document if "log_table" in document.value else None)
 
 
 def _is_true(value: Any) -> bool:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from consequa_x.cli.log_options import add_logs, given_logs
 from consequa_x.cli.options import add_workers
-from consequa_x.logs import LOG_FORMATS
 from consequa_x.support.files import require_vacant
 from consequa_x.support.text import counted
 
@@ -14,10 +14,9 @@ _GATES = ("high", "medium", "unknown")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="log files or folders")
+    add_logs(parser)
     parser.add_argument("--contracts", required=True, type=Path, metavar="FILE", help="the contracts file")
     parser.add_argument("--output", type=Path, metavar="DIR", help="a new or empty folder (default: write nothing)")
-    parser.add_argument("--log-format", choices=LOG_FORMATS, help="default: recognised from the content")
     parser.add_argument("--fail-on", choices=_GATES, help="exit 1 if any action has this severity or a worse one")
     parser.add_argument("--include-details", action="store_true", help="show captured values in the report")
     parser.add_argument("--redact", action="append", default=[], metavar="KEY", help="blank this key in the report")
@@ -30,8 +29,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output:
         require_vacant(args.output)
-    options = args.log_format, args.workers, args.scheduler, args.scratch
-    with auditing(args.logs, args.contracts, {}, *options) as (result, executor):
+    options = args.workers, args.scheduler, args.scratch
+    with auditing(given_logs(args), args.contracts, {}, *options) as (result, executor):
         if args.output:
             result.save_with(executor, args.output, args.include_details, args.redact)
 

@@ -118,7 +118,7 @@ class _Rows:
                         )
                     )
             self.kinds[kind] += 1
-            earlier[action.tool] = ordinal = earlier.get(action.tool, 0) + 1
+            earlier[action.tool] = ordinal = action.ordinal or earlier.get(action.tool, 0) + 1
             self._add_calls(run, action, ordinal, cells)
 
     def _learn(self, name: Hashable, run: PlannedRun, index: int, judged: bytes) -> tuple[Row, str, str, Any]:

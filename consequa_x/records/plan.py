@@ -107,6 +107,8 @@ class PlannedAction(_Stored):
     composite: Composite | None = None
     later_entry: str | None = None
     """Where a tool has several entries, and the first did not fit."""
+    ordinal: int | None = None
+    """Its place among the run's actions of its tool, where a window has left some of those out."""
 
     @property
     def entry(self) -> str:

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from consequa_x.auditing.contracts import ContractsInput, load_contracts
 from consequa_x.auditing.portable import portable
+from consequa_x.backends.given import GivenLogs, Places, is_frame
+from consequa_x.backends.tables.mapping import LogTableInput
 from consequa_x.logs import Run, runs_in
 from consequa_x.logs.batches import map_runs, size_of
+from consequa_x.logs.window import When
 from consequa_x.records import Trace
 from consequa_x.results.workplace import BYTES_PER_WORKER, workplace
 from consequa_x.support.files import StrPath
@@ -35,55 +38,70 @@ def audit(
     *,
     sources: "Mapping[str, InMemorySource] | None" = None,
     log_format: str | None = None,
+    log_table: LogTableInput | None = None,
+    since: When = None,
+    until: When = None,
     workers: int | None = None,
     scheduler: str | None = None,
     scratch: StrPath | None = None,
 ) -> "AuditResult":
     """Check every action in agent logs against the systems of record that `contracts` names.
 
-    `logs` are files or folders, or logs that are already in memory. `sources` gives a DataFrame, rows, or a
-    function that returns rows, in place of a source's `sql` or `file`. `workers` is chosen by the input's size.
+    `logs` are files, folders, URLs, or logs that are already in memory. `log_table` names the columns of a table
+    of calls, if the contracts do not. `since` and `until` are times, or how long ago they were, such as `"2h"`.
+    `sources` gives a DataFrame, rows, or a function that returns rows, in place of a source's `sql` or `file`.
+    `workers` is chosen by the input's size.
     A large audit keeps its working files under `scratch`, by default the system's temporary folder.
     """
-    with auditing(logs, contracts, sources or {}, log_format, workers, scheduler, scratch) as (result, _):
+    places, runs = _places_or_runs(logs, log_format)
+    given = GivenLogs.of(places, log_format, log_table, since, until)
+    with auditing(given, contracts, sources or {}, workers, scheduler, scratch, runs) as (result, _):
         return result
 
 
 @contextmanager
 def auditing(
-    logs: Logs,
+    given: GivenLogs,
     contracts: ContractsInput,
     sources: "Mapping[str, InMemorySource]",
-    log_format: str | None,
     workers: int | None,
     scheduler: str | None,
     scratch: StrPath | None,
+    runs: list[Run] | None = None,
 ) -> Iterator[tuple["AuditResult", Executor]]:
-    """`audit`, with its workers still there to write the result."""
+    """`audit`, with its workers still there to write the result. `runs` take the place of files."""
     checked = load_contracts(contracts)
-    given = [logs] if isinstance(logs, str | os.PathLike | Run | Trace | Mapping) else list(logs)
-    paths = [each for each in given if isinstance(each, str | os.PathLike)]
-    if paths and len(paths) == len(given):
-        size, runs = size_of(paths), None
-    else:
-        runs = _runs_in_memory(given, log_format)
-        size = len(runs) * BYTES_PER_WORKER // 10_000
-    with workplace(size, workers, scheduler, scratch) as place:
+    with ExitStack() as stack:
+        logs = stack.enter_context(given.opened(checked, scratch))
+        size = size_of(logs.paths) if runs is None else len(runs) * BYTES_PER_WORKER // 10_000
+        place = stack.enter_context(workplace(size, workers, scheduler, scratch))
         # These load numpy and pandas, whose threads would have kept the workers from being forked.
         from consequa_x.auditing.stages.planning import plan_batch
         from consequa_x.auditing.stages.running import audit_planned
+        from consequa_x.backends.windowing import counting_within, narrowed
         from consequa_x.results.result import AuditResult
 
-        plan = partial(keeping, place.kept, partial(plan_batch, checked, place.spill))
-        executor, left_out, transcripts = place.executor, list[str](), Transcripts()
-        if runs is None:
-            surveys = map_runs(plan, paths, log_format, executor, place.spill, left_out.append)
+        plan = partial(
+            keeping, place.kept, partial(counting_within, given.window, partial(plan_batch, checked, place.spill))
+        )
+        executor, transcripts = place.executor, Transcripts()
+        if logs.paths:
+            surveys = map_runs(plan, logs.paths, given.log_format, executor, place.spill, logs.warn)
         else:
-            surveys = executor.map(partial(_spread, plan), _batches(runs), "Planning")
+            surveys = executor.map(partial(_spread, plan), _batches(runs or []), "Planning")
         audited = audit_planned(transcripts.collect(surveys), checked, sources, executor, place.spill)
+        audited = narrowed(audited, given.window, executor, place.spill)
         audited = replace(audited, notes=replace(audited.notes, transcripts=transcripts, contracts=portable(checked)))
-        audited.notes.cautions.extend(left_out)
+        audited.notes.cautions.extend(logs.cautions)
         yield AuditResult.of(audited, place), executor
+
+
+def _places_or_runs(logs: Logs, log_format: str | None) -> tuple[Places, list[Run] | None]:
+    if is_frame(logs):
+        return logs, None
+    listed = [logs] if isinstance(logs, str | os.PathLike | Run | Trace | Mapping) else list(logs)
+    paths = [each for each in listed if isinstance(each, str | os.PathLike)]
+    return (paths, None) if paths and len(paths) == len(listed) else ([], _runs_in_memory(listed, log_format))
 
 
 def _spread(function: Callable[..., T], arguments: tuple[object, ...]) -> T:
@@ -93,7 +111,7 @@ def _spread(function: Callable[..., T], arguments: tuple[object, ...]) -> T:
 def _batches(runs: list[Run]) -> list[tuple[int, list[Run]]]:
     """A run whose id an earlier one has gets a suffix from the planner, so the two must be in one batch."""
     size = RUNS_PER_BATCH if len({run.id for run in runs}) == len(runs) else len(runs)
-    return list(enumerate(runs[start : start + size] for start in range(0, len(runs), size)))
+    return list(enumerate(runs[start : start + size] for start in range(0, len(runs) or 1, size)))
 
 
 def _runs_in_memory(logs: Sequence[object], log_format: str | None) -> list[Run]:

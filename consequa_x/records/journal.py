@@ -23,6 +23,10 @@ JOURNAL_VERSION = 1
 _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"consequa_x_journal"\s*:\s*(\d{1,9})')
 
 
+class EmptyJournalError(ValidationError):
+    """The journal is sound, but its run registered no action."""
+
+
 class Header(msgspec.Struct, forbid_unknown_fields=True):
     """What is known before the first record."""
 
@@ -72,7 +76,7 @@ def read_journal(path: StrPath) -> Trace:
     }
     fields["actions"] = tuple({action.action_id: action for action in fields["actions"]}.values())
     if not fields["actions"]:
-        raise ValidationError(f"{path}: the run ended before it registered an action, so there is no trace in it.")
+        raise EmptyJournalError(f"{path}: the run ended before it registered an action, so there is no trace in it.")
     try:
         return unchecked(Trace)(trace_id=header.trace_id, time_base=header.time_base, labels=header.labels, **fields)  # type: ignore[arg-type]
     except ValidationError as error:

@@ -6,6 +6,7 @@ from itertools import chain
 
 from consequa_x.logs.conversations import Conversations
 from consequa_x.logs.run import Call, Message, Run
+from consequa_x.logs.tables.runs import TableRuns
 from consequa_x.logs.traces import Traces
 
 
@@ -17,11 +18,14 @@ class Assembly:
         self.traces = Traces()
         self.recorded: dict[str, list[tuple[int, Run]]] = {}
         """Runs that came whole, by id."""
+        self.tables = TableRuns()
 
     def runs(self) -> Iterator[tuple[int, Run]]:
         """The runs, once every fragment that can add to them is in."""
         ids: dict[str, int] = {}
-        for at, run in chain(self.conversations.runs(), self.traces.runs(), *self.recorded.values()):
+        for at, run in chain(
+            self.conversations.runs(), self.traces.runs(), *self.recorded.values(), self.tables.runs()
+        ):
             # Some agents, those of smolagents among them, speak to the user through a last call.
             if run.steps and type(last := run.steps[-1]) is Call and last.tool == "final_answer":
                 said = last.arguments.get("answer") if isinstance(last.arguments, dict) else last.arguments
@@ -35,6 +39,7 @@ class Assembly:
         return Counter(
             {
                 "tool results whose call is not in the logs": self.conversations.lost_results,
+                "rows with neither a tool nor the id of an unanswered call": self.tables.lost_results,
                 "ends of spans whose start is not in the logs": ends,
             }
         )

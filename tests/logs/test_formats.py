@@ -32,7 +32,7 @@ def test_every_format_tells_the_same_story(name, tmp_path):
 
 
 def test_every_format_has_a_sample():
-    tested_apart = {"traces", *dict(frameworks.FORMATS)}
+    tested_apart = {"traces", "table", *dict(frameworks.FORMATS)}
     assert {log_format for log_format, _ in SAMPLES.values()} | tested_apart == set(LOG_FORMATS)
 
 

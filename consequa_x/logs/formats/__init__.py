@@ -16,6 +16,7 @@ from consequa_x.logs.formats import (
     otlp,
     own_traces,
     span_dumps,
+    tables,
     tau2,
 )
 from consequa_x.logs.log import Log
@@ -49,6 +50,7 @@ FORMATS: dict[str, Format] = {
     "langfuse": langfuse,
     "spans": span_dumps,
     "traces": own_traces,
+    "table": tables,
     "inspect": inspect_logs,
     "tau2": tau2,
     **dict(frameworks.FORMATS),

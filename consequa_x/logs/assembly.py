@@ -3,11 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
+from typing import Protocol
 
 from consequa_x.logs.conversations import Conversations
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.tables.runs import TableRuns
 from consequa_x.logs.traces import Traces
+
+
+class Gathering(Protocol):
+    """Where a format collects its fragments, if it can make conversations of them only once all are in."""
+
+    def settle(self, assembly: "Assembly") -> None:
+        """Begin or add to those conversations."""
 
 
 class Assembly:
@@ -19,9 +27,12 @@ class Assembly:
         self.recorded: dict[str, list[tuple[int, Run]]] = {}
         """Runs that came whole, by id."""
         self.tables = TableRuns()
+        self.gatherings: dict[type, Gathering] = {}
 
     def runs(self) -> Iterator[tuple[int, Run]]:
         """The runs, once every fragment that can add to them is in."""
+        while self.gatherings:
+            self.gatherings.popitem()[1].settle(self)
         ids: dict[str, int] = {}
         for at, run in chain(
             self.conversations.runs(), self.traces.runs(), *self.recorded.values(), self.tables.runs()

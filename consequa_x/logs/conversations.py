@@ -134,6 +134,7 @@ class Conversations:
         self.aliases.clear()
         self._by_ending.clear()
         self._by_unnamed_ending.clear()
+        self._all.sort(key=lambda each: each.at)  # A gathering begins its conversations late.
         self._all.reverse()
         while self._all:
             conversation = self._all.pop()

@@ -53,20 +53,24 @@ def read_runs(
 def runs_in(document: Any, name: str = "document", log_format: str | None = None) -> list[Run]:
     """The runs in JSON that is already parsed: one record, or a list of them. `name` stands for the file's name."""
     formats_for(log_format)
+    assembly, relay = Assembly(), Relay(partial(no_log, log_format))
+    read_document_into(_log_into(assembly), relay, document, name, log_format)
+    runs = [run for _, run in assembly.runs()]
+    conclude(name, bool(runs), assembly.left_out(), relay.remarks, _warn)
+    return runs
+
+
+def read_document_into(log: Log, relay: Relay, document: Any, name: str, log_format: str | None) -> None:
+    """Read JSON that is already parsed, as one whole file."""
     try:
         copy = storable(document, depth=250)
     except (RecursionError, TypeError, ValueError):
         raise ValidationError(f"{name}: nested too deeply, or loops. Flatten the value.") from None
-    assembly, relay = Assembly(), Relay(partial(no_log, log_format))
-    log = _log_into(assembly)
     passage = log.open(name, None, Carry())
     RecordReader(log_format, log, passage).read(iter([(name, copy, 0)]))
     relay.take(passage, name)
     relay.end_file(name, name)
     log.flush()
-    runs = [run for _, run in assembly.runs()]
-    conclude(name, bool(runs), assembly.left_out(), relay.remarks, _warn)
-    return runs
 
 
 def assembled(split: Split) -> tuple[Assembly, Remarks]:

@@ -56,7 +56,8 @@ def _annotations(rows: list[dict[Any, Any]], include_details: bool) -> Iterator[
         codes = [code for code in (row["codes"] or "").split() if include_details or code in CORE_DIAGNOSES]
         verdict = {field: row[field] for field in _VERDICT} | {"codes": " ".join(codes)}
         verdict["cause"] = row["cause"] if row["cause"] in codes else None
-        meaning = row["why"] if include_details else CORE_DIAGNOSES.get(row["cause"], "")
+        meaning = "Nothing to flag." if row["severity"] == "none" else CORE_DIAGNOSES.get(row["cause"])
+        meaning = row["why"] if include_details else meaning
         closing = f"Severity: {row['severity']}. Advice: {row['advice']}."
         yield Annotation(
             trace_id,

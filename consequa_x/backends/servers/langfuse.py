@@ -15,6 +15,7 @@ from consequa_x.errors import ValidationError
 from consequa_x.logs.window import Window, iso_time
 from consequa_x.support.http_client import RequestError
 from consequa_x.support.lenient import Json, as_text
+from consequa_x.support.text import counted
 
 PAGE_SIZE = 1000
 OLD_PAGE_SIZE = 64
@@ -53,7 +54,7 @@ class Langfuse(Server):
             ]
             reply = self._send("POST", f"{_API}/ingestion", {"batch": events})
         if errors := reply.get("errors"):
-            raise RequestError(f"{self.address.name} refused {len(errors)} scores: {as_text(errors[0])[:200]}")
+            raise RequestError(f"{self.address.name} refused {counted(len(errors), 'score')}: {as_text(errors[0])[:200]}")
 
     def _spans_of(self, traces: set[str]) -> Iterator[Json]:
         if self._lists_sessions:

@@ -28,12 +28,8 @@ class AnswerError(RequestError):
     """The server answered, but not with one whole message."""
 
 
-class _Message(msgspec.Struct):
-    content: str
-
-
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: dict[str, Any]
     finish_reason: str | None = None
 
 
@@ -69,6 +65,15 @@ class ChatEndpoint:
 
     def complete(self, body: Mapping[str, Any], dispensable: Collection[str] = ("temperature", "seed")) -> str:
         """The model's answer to a request for a chat completion. Raises a `RequestError`."""
+        text = self.message(body, dispensable).get("content")
+        if not isinstance(text, str):
+            raise AnswerError("The reply is not one chat completion: its message has no text.")
+        return text.strip()
+
+    def message(
+        self, body: Mapping[str, Any], dispensable: Collection[str] = ("temperature", "seed")
+    ) -> dict[str, Any]:
+        """The same as a whole message, with its tool calls."""
         reply = self._accepted(body, dispensable)
         try:
             [choice] = decode_json(reply, _COMPLETION).choices
@@ -76,7 +81,7 @@ class ChatEndpoint:
             raise AnswerError(f"The reply is not one chat completion: {error}") from None
         if choice.finish_reason == "length":
             raise AnswerError(f"The answer was cut off at max_tokens={body.get('max_tokens')}, which counts reasoning.")
-        return choice.message.content.strip()
+        return choice.message
 
     def _accepted(self, body: Mapping[str, Any], dispensable: Collection[str]) -> bytes:
         refused = set(self.refused)

@@ -23,10 +23,7 @@ def read_answer(
 
 def judge_answer(call: Call, tool: "ToolSpec | None", action: Action | None = None) -> tuple[ResponseStatus, Payload]:
     """The same for an answered call that is out of its envelopes already."""
-    patterns = (tool.error_text, tool.timeout_text) if tool else (None, None)
-    if action is None:
-        status = response_of(call, *patterns, lambda _: False)
-    else:
-        asked = replace(call, tool=action.name, arguments=action._arguments)
-        status = response_of(asked, *patterns, expected_by(action.contract))
+    asked = call if action is None else replace(call, tool=action.name, arguments=action._arguments)
+    expects = (lambda _: False) if action is None else expected_by(action.contract)
+    status = tool.response_to(asked, expects) if tool else response_of(asked, None, None, expects)
     return cast(ResponseStatus, status), as_result(call.result)

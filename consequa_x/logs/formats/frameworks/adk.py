@@ -1,0 +1,104 @@
+"""Google's Agent Development Kit: sessions and their events, from Python, the API server or the database."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from consequa_x.logs.formats.frameworks.ledger import Entry, add_entries, key
+from consequa_x.logs.formats.frameworks.parts import asked, failed_if, field, opens_with, said
+from consequa_x.logs.log import Log
+from consequa_x.logs.messages import Answer, Event
+from consequa_x.logs.run import Call, Message
+from consequa_x.logs.times import milliseconds, nanoseconds
+from consequa_x.logs.values import as_object, first, is_unique, labels_of
+from consequa_x.support.lenient import Json, as_name
+
+KEYS = frozenset(("events", "author", "event_data"))
+
+_OWN_REQUESTS = "adk_request_"
+"""The kit asks the client for a confirmation or a credential by a call that no model made."""
+_CODE = "code_execution"
+
+
+def recognises(record: Any) -> bool:
+    if not isinstance(record, dict):
+        return opens_with(record, _is_event)
+    events = record.get("events")
+    return _is_event(record) or opens_with(events, _is_event) or (events == [] and bool(field(record, "app_name")))
+
+
+def read(record: Any, log: Log) -> None:
+    if isinstance(record, dict) and _is_event(record):
+        _read_events([record], as_name(field(record, "session_id")) or log.untitled, record, log)
+    elif isinstance(record, dict):
+        if not record["events"] and field(record, "last_update_time"):
+            log.caution("ADK sessions have no events. A listing leaves them out, so get each session by its id.")
+        _read_events(record["events"], as_name(record.get("id") or field(record, "session_id")), record, log)
+    elif field(record[0], "session_id"):  # Rows of the table of events.
+        for row in record:
+            read(row, log)
+    else:
+        _read_events(record, None, {}, log)
+
+
+def is_aside(record: Json) -> bool:
+    return False
+
+
+def _is_event(record: Json) -> bool:
+    return ("author" in record or "event_data" in record) and ("invocation_id" in record or "invocationId" in record)
+
+
+def _read_events(events: list[Json], session: str | None, holder: Json, log: Log) -> None:
+    entries, links, agent = [], [], None
+    for row in events:
+        event = as_object(row.get("event_data")) or row
+        if event.get("partial"):  # The whole follows.
+            continue
+        invocation, time = as_name(field(event, "invocation_id")), nanoseconds(event.get("timestamp"))
+        agent = agent or (event["author"] != "user" and event["author"])
+        name = (invocation, event.get("id") or (time, repr(event.get("content"))))
+        for number, each in enumerate(_events(event)):
+            entry = Entry(key(name, number), [each], time / 10**6)
+            if isinstance(each, Answer) and is_unique(each.call_id):  # A long-running tool answers more than once.
+                entry.key, entry.rank = key(each.call_id), time / 10**6
+            entries.append(entry)
+            if not isinstance(each, Message) and event.get("id"):
+                links.append(f"{invocation} {event['id']} {time // 10**6}")
+        links += [invocation] if invocation and is_unique(invocation) else []
+    facts = {"agent": agent or None, "app": field(holder, "app_name"), "user": field(holder, "user_id")}
+    add_entries(log, session, entries, labels_of(facts), dict.fromkeys(links))
+
+
+def _events(event: Json) -> Iterator[Event]:
+    time_ms = milliseconds(event.get("timestamp"))
+    unconfirmed = field(as_object(event.get("actions")), "requested_tool_confirmations") or ()
+    words = []
+    for part in as_object(event.get("content")).get("parts") or ():
+        if (found := _tool_event(part, time_ms)) is None:
+            words += [part["text"]] if part.get("text") and not part.get("thought") else []
+        elif not (found.tool or "").startswith(_OWN_REQUESTS) and found.call_id not in unconfirmed:
+            yield from _said(event, words, time_ms)
+            yield found
+    for name in ("input_transcription", "output_transcription"):  # Of a live session's audio.
+        words += filter(None, [as_object(field(event, name)).get("text")])
+    yield from _said(event, words, time_ms)
+
+
+def _said(event: Json, words: list[str], time_ms: int | None) -> list[Event]:
+    """The words so far, which are then forgotten."""
+    text, words[:] = "\n".join(words), []
+    return said("user" if event["author"] == "user" else "agent", text, time_ms)
+
+
+def _tool_event(part: Json, time_ms: int | None) -> Call | Answer | None:
+    if call := field(part, "function_call"):
+        return asked(call.get("name"), call.get("args"), call.get("id"), time_ms)
+    if result := field(part, "function_response"):
+        return Answer(as_name(result.get("id")), as_name(result.get("name")), result.get("response"), None, time_ms)
+    if code := field(part, "executable_code"):
+        return asked(_CODE, {"code": code.get("code")}, None, time_ms)
+    if ran := field(part, "code_execution_result"):
+        outcome = str(ran.get("outcome"))
+        mark = "timeout" if "DEADLINE" in outcome else failed_if("FAILED" in outcome)
+        return Answer(None, _CODE, first(ran, "output", "outcome"), mark, time_ms)
+    return None

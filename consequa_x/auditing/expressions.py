@@ -12,6 +12,7 @@ import jmespath
 from jmespath import functions
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
 
+from consequa_x.auditing.respelling import lookup, numbered, redated
 from consequa_x.errors import ContractError, ValidationError
 from consequa_x.logs.values import is_redacted
 from consequa_x.records import Payload
@@ -65,6 +66,18 @@ class _Conversions(functions.Functions):
         with suppress(ValidationError):
             return parse_json(text) if type(text) is str else text
         return None
+
+    @functions.signature(_ANY, {"types": ["object"]})
+    def _func_lookup(self, value: Any, table: dict[str, Any]) -> Any:
+        return lookup(value, table)
+
+    @functions.signature(_ANY, _TEXT)
+    def _func_numbered(self, value: Any, pattern: str) -> Any:
+        return numbered(value, pattern)
+
+    @functions.signature(_ANY, _TEXT, _TEXT)
+    def _func_date(self, value: Any, given: str, wanted: str) -> Any:
+        return redated(value, given, wanted)
 
     @functions.signature(_TEXT, _ANY)
     def _func_instant(self, text: str, zone: Any) -> Any:

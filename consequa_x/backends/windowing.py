@@ -20,6 +20,7 @@ import numpy as np
 from consequa_x.auditing.reads import Setting
 from consequa_x.auditing.stages.planning import Survey
 from consequa_x.auditing.stages.running import Audited, Verdicts
+from consequa_x.auditing.unexplained import CHANGE
 from consequa_x.logs import Run
 from consequa_x.logs.window import Window
 from consequa_x.records import Payload
@@ -33,6 +34,7 @@ from consequa_x.verification.layout import CREATED, REMOVED, UPDATED
 
 Plan = Callable[[int, Iterable[Run]], Survey]
 
+_STAMP_OF = {"created": CREATED, "changed": UPDATED, "deleted": REMOVED}
 _by_action = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -119,8 +121,8 @@ def _with_only(run: PlannedRun, inside: list[int]) -> PlannedRun:
 
 
 def _may_be_from(window: Window, record: Payload, setting: Setting, source: str) -> bool:
-    """A stamp may have been cut down to its second, minute or day."""
+    """A stamp may have been cut down to its second, minute or day. A change that has none may be from any time."""
     grain_ms = setting.reads[source].layout.precision_ms or 1000
-    stamps = [stamp for field in (CREATED, UPDATED, REMOVED) if type(stamp := record.get(field)) is int]
+    stamp = record.get(_STAMP_OF[record[CHANGE]])
     widened = window._replace(since_ms=window.since_ms and window.since_ms - grain_ms + 1)
-    return not stamps or any(map(widened.holds, stamps))
+    return type(stamp) is not int or widened.holds(stamp)

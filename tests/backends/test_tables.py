@@ -243,10 +243,10 @@ def shop(tmp_path):
 
 
 def test_an_audit_reads_a_table_by_the_mapping_in_its_contracts(shop):
-    assert verdicts(cx.audit(*shop), ["trace_id", "attempts", "claim", "state", "severity", "model"]) == [
-        ("007", 2, None, "violated", "high", "m1"),
-        ("ann", 1, None, "satisfied", "none", "m1"),
-        ("ann", 1, "success", "violated", "high", "m1"),
+    assert verdicts(cx.audit(*shop), ["trace_id", "attempts", "response", "state", "severity", "model"]) == [
+        ("007", 2, "success", "violated", "high", "m1"),
+        ("ann", 1, "success", "satisfied", "none", "m1"),
+        ("ann", 1, "error", "violated", "high", "m1"),  # Refused, and yet the agent said that it was done.
     ]
 
 

@@ -125,7 +125,8 @@ class TableCopier:
                 batch = MappedBatch(grid, self._table)
                 seen.update(batch.grid.names)
                 if absent is None:
-                    self._require({column: key for column, key in batch.absent.items() if key == "tool"}, seen, name)
+                    lacking = {column: key for column, key in batch.absent.items() if key in ("run", "tool")}
+                    self._require(lacking, seen, name)
             except ContractError as error:
                 raise _OtherColumnsError(str(error)) if absent is None else error from None
             absent = {column: key for column, key in batch.absent.items() if absent is None or column in absent}

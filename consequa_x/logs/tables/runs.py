@@ -84,8 +84,8 @@ def _is_same_call(begun: Call, later: Call) -> bool:
     is_random = is_unique(later.call_id)
     if not begun.answered and (later.arguments is None or (is_random and later.answered)):
         return True
-    is_repeated = later.started_ms == begun.started_ms and (not later.answered or later.result == begun.result)
-    return is_random and is_repeated
+    agrees = not later.answered or later.result == begun.result
+    return is_random and agrees and later.started_ms in (begun.started_ms, begun.ended_ms or begun.started_ms)
 
 
 def _in_order(rows: list[Row]) -> list[Row]:

@@ -257,6 +257,16 @@ def test_a_dotnet_agent_framework_session():
     assert told({"type": "agent_thread_state", "chat_message_store_state": {"messages": old_python}}) == [REFUNDED]
 
 
+def test_a_page_of_adk_events_from_vertex_ai():
+    event = {"name": "projects/p/reasoningEngines/1/sessions/42/events/7", "invocationId": "i", "author": "clerk"}
+    parts = [
+        {"functionCall": {"name": "refund", "args": ARGS}},
+        {"functionResponse": {"name": "refund", "response": MADE}},
+    ]
+    [run] = runs_in({"sessionEvents": [event | {"content": {"parts": parts}}]})
+    assert (run.id, [*map(brief, run.steps)]) == ("42", [REFUNDED])
+
+
 def test_an_autogen_0_2_chat_has_each_parallel_result_and_the_right_speakers():
     asks = [{"id": each, "function": {"name": "refund", "arguments": json.dumps(ARGS)}} for each in "ab"]
     results = [{"tool_call_id": "a", "content": json.dumps(MADE)}, {"tool_call_id": "b", "content": "Error: no"}]
@@ -289,6 +299,7 @@ def test_an_autogen_0_2_chat_has_each_parallel_result_and_the_right_speakers():
         ({"type": "session", "service_session_id": "s2", "state": {}}, "kept by the model's service"),
         (atif(acts({"content": "$ ls"}, tools=())), "no tool_calls"),
         (atif(acts({"content": "$ ls"}, tools="ab")), "one observation for several calls"),
+        ({"messages": [{"source": "clerk", "models_usage": None}], "stop_reason": None}, "without their fields"),
         (atif(continued_trajectory_ref="more.json"), "not beside them"),
     ],
 )

@@ -12,7 +12,7 @@ from consequa_x.logs.times import milliseconds, nanoseconds
 from consequa_x.logs.values import as_object, first, is_unique, labels_of
 from consequa_x.support.lenient import Json, as_name
 
-KEYS = frozenset(("events", "author", "event_data"))
+KEYS = frozenset(("events", "sessionEvents", "author", "event_data"))
 
 _OWN_REQUESTS = "adk_request_"
 """The kit asks the client for a confirmation or a credential by a call that no model made."""
@@ -23,17 +23,21 @@ def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
         return opens_with(record, _is_event)
     events = record.get("events")
-    return _is_event(record) or opens_with(events, _is_event) or (events == [] and bool(field(record, "app_name")))
+    if isinstance(events, list) and field(record, "app_name"):
+        return not events or opens_with(events, lambda event: "author" in event)
+    return _is_event(record) or opens_with(events or record.get("sessionEvents"), _is_event)
 
 
 def read(record: Any, log: Log) -> None:
     if isinstance(record, dict) and _is_event(record):
-        _read_events([record], as_name(field(record, "session_id")) or log.untitled, record, log)
+        _read_events([record], _session_of(record) or log.untitled, record, log)
+    elif isinstance(record, dict) and "sessionEvents" in record:
+        read(record["sessionEvents"], log)
     elif isinstance(record, dict):
         if not record["events"] and field(record, "last_update_time"):
             log.caution("ADK sessions have no events. A listing leaves them out, so get each session by its id.")
         _read_events(record["events"], as_name(record.get("id") or field(record, "session_id")), record, log)
-    elif field(record[0], "session_id"):  # Rows of the table of events.
+    elif _session_of(record[0]):
         for row in record:
             read(row, log)
     else:
@@ -46,6 +50,12 @@ def is_aside(record: Json) -> bool:
 
 def _is_event(record: Json) -> bool:
     return ("author" in record or "event_data" in record) and ("invocation_id" in record or "invocationId" in record)
+
+
+def _session_of(event: Json) -> str | None:
+    """A row of the database has it in a column, and an event of Vertex AI in its resource's name."""
+    named = str(event.get("name")).partition("/sessions/")[2].partition("/")[0]
+    return as_name(field(event, "session_id") or named)
 
 
 def _read_events(events: list[Json], session: str | None, holder: Json, log: Log) -> None:

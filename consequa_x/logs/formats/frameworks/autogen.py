@@ -14,24 +14,27 @@ from consequa_x.logs.values import as_object, first, labels_of
 from consequa_x.support.lenient import Json, as_name
 
 _LISTS = ("messages", "llm_messages", "message_thread", "inner_messages")
-_STATES = ("agent_states", "llm_context", "agent_state", "inner_team_state")
+_STATES = ("agent_states", "llm_context", "agent_state", "inner_team_state", "task_result")
 KEYS = frozenset((*_LISTS, *_STATES, "source", "chat_message", "chat_history"))
 
 _WORDS = ("TextMessage", "MultiModalMessage", "UserMessage", "AssistantMessage")
 _CONTEXT = ("SystemMessage", "UserMessage", "AssistantMessage", "FunctionExecutionResultMessage")
+_OF_TOOLS = ("ToolCallRequestEvent", "ToolCallExecutionEvent")
 _CODE = "code_execution"
 
 
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
-        return opens_with(record, _is_message) or _is_old_chat(record)
+        return _is_history(record) or _is_old_chat(record)
     if _is_message(record) or _is_message(as_object(record.get("chat_message"))):
         return True
     if _is_old_chat(record.get("chat_history") or record.get("messages")):
         return True
     if str(record.get("type")).endswith("State") and not record.keys().isdisjoint(_STATES):
         return True
-    return any(opens_with(record.get(name), _is_message) for name in _LISTS)
+    return any(_is_history(record[name]) for name in _LISTS if name in record) or (
+        "task_result" in record and recognises(record["task_result"])
+    )
 
 
 def read(record: Any, log: Log) -> None:
@@ -40,9 +43,9 @@ def read(record: Any, log: Log) -> None:
         entries = entries_of(_old_chat(chat))
         add_entries(log, conversation_id_in([holder]), entries, links=random_ids(entries))
     elif isinstance(record, list):
-        _read_messages([each for each in record if _is_message(each)], None, log)
+        _read_messages([each for each in record if not _is_result(each)], None, log)
         for each in record:  # A stream ends with its result, which tells it all again.
-            if not _is_message(each):
+            if _is_result(each):
                 _read_messages(next(_histories(each), []), None, log)
     elif _is_message(record):
         scope = as_name(record.get("id")) or log.place
@@ -56,16 +59,18 @@ def is_aside(record: Json) -> bool:
 
 
 def _is_message(record: Json) -> bool:
-    if "role" in record:
+    if "source" not in record or "role" in record:
         return False
-    kind = record.get("type")
-    is_of_context = kind in _CONTEXT and "content" in record and ("source" in record or len(record) == 2)
-    return is_of_context or ("source" in record and "models_usage" in record) or _is_bare(record, kind)
+    return "models_usage" in record or ("content" in record and str(record.get("type")).endswith(("Message", "Event")))
 
 
-def _is_bare(record: Json, kind: Any) -> bool:
-    """Saved with `exclude_none`."""
-    return "source" in record and isinstance(kind, str) and kind.endswith(("Message", "Event"))
+def _is_history(messages: Any) -> bool:
+    """A context may open with a system message or a result, which have no source."""
+    return isinstance(messages, list) and any(isinstance(each, dict) and _is_message(each) for each in messages[:2])
+
+
+def _is_result(record: Json) -> bool:
+    return "messages" in record or "chat_message" in record
 
 
 def _is_old_chat(messages: Any) -> bool:
@@ -99,6 +104,11 @@ def _read_messages(
 ) -> None:
     events: list[Event] = []
     for message in messages:
+        if _is_lost(message):
+            log.caution("AutoGen's messages were saved without their fields, or as text. Save each one's dump().")
+        # On a line of its own, a summary follows the events that it sums up.
+        if scope and message.get("type") == "ToolCallSummaryMessage":
+            continue
         found = timed(list(_events(message, events)), milliseconds(message.get("created_at")))
         events += found if with_words else [event for event in found if not isinstance(event, Message)]
     # Each task's result holds only what is new, so its calls are not those of another that read the same.
@@ -106,6 +116,21 @@ def _read_messages(
     links = [f"autogen {each['id']}" for each in messages if each.get("id") and each.get("source") != "user"]
     agent = next((each["source"] for each in messages if each.get("source", "user") != "user"), None)
     add_entries(log, session, entries, labels_of({"agent": agent}), links + random_ids(entries))
+
+
+def _is_lost(message: Json) -> bool:
+    """Some versions dump a result's messages as their base class, which has no content."""
+    if "content" not in message:
+        return "type" not in message
+    return (
+        message.get("type") in _OF_TOOLS
+        and not opens_with(message["content"], _is_tool_item)
+        and bool(message["content"])
+    )
+
+
+def _is_tool_item(item: Json) -> bool:
+    return "call_id" in item or "arguments" in item or item.keys() >= {"name", "content"}
 
 
 def _events(message: Json, earlier: list[Event]) -> Iterator[Event]:
@@ -117,7 +142,7 @@ def _events(message: Json, earlier: list[Event]) -> Iterator[Event]:
         yield asked(_CODE, {"code": "\n".join(block["code"] for block in message["code_blocks"])})
     elif kind == "CodeExecutionEvent":
         yield Answer(None, _CODE, message["result"].get("output"), failed_if(message["result"].get("exit_code")))
-    elif opens_with(content, lambda item: "call_id" in item or "arguments" in item):
+    elif opens_with(content, _is_tool_item):
         yield from map(_tool_event, content or ())
     elif (kind is None or kind in _WORDS) and not (kind == "UserMessage" and message["source"] != "user"):
         yield from said("user" if _is_a_person(message["source"]) else "agent", content)
@@ -135,7 +160,7 @@ def _is_a_person(source: Any) -> bool:
 def _tool_event(item: Json) -> Call | Answer:
     if "arguments" in item:
         return asked(item.get("name"), item["arguments"], item.get("id"))
-    call_id, tool = as_name(item["call_id"]), as_name(item.get("name"))
+    call_id, tool = as_name(item.get("call_id")), as_name(item.get("name"))
     return Answer(call_id, tool, item.get("content"), failed_if(item.get("is_error")))
 
 

@@ -24,7 +24,24 @@ _CHECKPOINT = ("config", "checkpoint", "metadata", "parent_config", "pending_wri
 _TASK = ("id", "name", "path", "error", "interrupts", "state", "result")
 """The fields of named tuples, which JSON writes as lists."""
 _NOT_LABELS = {"source", "step", "thread_id", "run_id", "run_attempt"}
-_NOT_NODES = {"values", "input", "inputs", "output", "outputs", "request", "response", "body", "data", "result"}
+_NOT_NODES = {
+    "values",
+    "runs",
+    "conversations",
+    "records",
+    "results",
+    "items",
+    "input",
+    "inputs",
+    "output",
+    "outputs",
+    "request",
+    "response",
+    "body",
+    "data",
+    "result",
+    "messages",
+}
 _DEEPEST_CHANNEL = 3
 _PENDING = -1e18
 """The rank of what a task wrote: below that of any state, which also knows its time."""
@@ -45,15 +62,21 @@ def read(record: Any, log: Log) -> None:
 
 
 def is_aside(record: Json) -> bool:
-    return len(record) == 1 and _NOT_NODES.isdisjoint(record)  # The update of a node that wrote no message.
+    """The update of a node that called no tool."""
+    if len(record) != 1 or not _NOT_NODES.isdisjoint(record):
+        return False
+    [(node, update)] = record.items()
+    return node == "__interrupt__" or (isinstance(update, dict | None) and "tool_call" not in repr(update))
 
 
 def _is_update(record: Json) -> bool:
     """`{"tools": {"messages": [...]}}`. What a user says comes in no node's update, but does in a whole chat."""
     [(node, update)] = record.items()
-    if node in _NOT_NODES or not isinstance(update, dict) or not isinstance(written := update.get("messages"), list):
+    writes = update[:1] if isinstance(update, list) else [update]
+    if node in _NOT_NODES or not (writes and isinstance(writes[0], dict) and "messages" in writes[0]):
         return False
-    return bool(written) and all(is_message(m) and "role" not in m and role_of(m) != "user" for m in written)
+    written = list(_messages_in(writes[0]["messages"]))
+    return bool(written) and all("role" not in each and role_of(each) != "user" for each in written)
 
 
 def _as_state(record: Any) -> Json | None:

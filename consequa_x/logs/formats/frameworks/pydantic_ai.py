@@ -14,7 +14,7 @@ from consequa_x.logs.values import first, is_unique, labels_of
 from consequa_x.support.lenient import Json, as_name, parsed
 
 _HISTORY_KEYS = ("all_messages", "message_history", "messages", "new_messages", "history")
-KEYS = frozenset(("kind", *_HISTORY_KEYS))
+KEYS = frozenset(("parts", *_HISTORY_KEYS))
 
 _ID_KEYS = ("conversation_id", "session_id", "thread_id")
 _NOT_RUN = ("Tool not executed - ", "Output tool not used - ", "Result tool not used - ", "The tool call was denied.")
@@ -41,13 +41,17 @@ def is_aside(record: Json) -> bool:
 
 
 def _is_message(record: Json) -> bool:
-    return record.get("kind") in ("request", "response") and isinstance(record.get("parts"), list)
+    if not isinstance(parts := record.get("parts"), list):
+        return False
+    return record.get("kind") in ("request", "response") or opens_with(parts, lambda part: "part_kind" in part)
 
 
 def _history_in(record: Json) -> list[Json]:
     """Applications keep the messages under a key of their own, often as text."""
-    histories = (parsed(record[name]) for name in _HISTORY_KEYS if name in record)
-    return next((history for history in histories if opens_with(history, _is_message)), [])
+    for name in _HISTORY_KEYS:
+        if name in record and opens_with(history := parsed(record[name]), _is_message):
+            return list(history)
+    return []
 
 
 def _read_messages(messages: list[Json], given_id: str | None, log: Log) -> None:

@@ -94,6 +94,8 @@ def _events(step: Json, interpreter: Interpreter, log: Log) -> Iterator[Event]:
             _share_out(observed, calls, log)
         elif complaint:
             _blame(complaint, calls)
+        elif len(calls) == 1 and calls[0].tool == "final_answer":  # Earlier versions did not observe it.
+            Answer(None, None, step.get("action_output")).give_to(calls[0])
         is_final = any(call.tool == "final_answer" and call.answered and not call.marked for call in calls)
         is_final = is_final or (not calls and step.get("action_output") is not None)  # Out of steps, it answers anyway.
     for call in calls:

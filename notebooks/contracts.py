@@ -1,65 +1,64 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(width="medium", app_title="Contracts: edit one, and see the verdicts change")
+app = marimo.App(width="full", app_title="Contracts: edit one, and see the verdicts change")
 
 with app.setup:
-    from pathlib import Path
-    from tempfile import TemporaryDirectory
-
     import marimo as mo
 
-    from consequa_x import audit, load_contracts
-    from consequa_x.demo.shop import write_shop
-    from consequa_x.logs import read_runs
-    from consequa_x.support.documents import parse_document
-    from consequa_x.views import comparing, page, widgets
+    from consequa_x.views import controls, page, widgets
+    from consequa_x.workbench.editing import Desks
 
 
 @app.cell
 def _():
-    _given = widgets.arguments()
-    mo.stop(
-        bool(_given.paths) != bool(_given.contracts), mo.md("Give both the logs and `--contracts FILE`, or neither.")
-    )
-    scratch = TemporaryDirectory()  # Holds the bundled shop for as long as the notebook is open.
-    if not _given.paths:
-        write_shop(Path(scratch.name))
-    file = _given.contracts or Path(scratch.name, "contracts.yaml")
-    with widgets.complaints():
-        runs = list(read_runs(_given.paths or [Path(scratch.name, "logs")]))
-        saved = audit(runs, file)
-    _hint = "" if _given.paths else " This is the bundled shop: try changing within: 30s to 1h, or removing a link."
-    widgets.show(
-        page.heading("Edit a contract, and see the verdicts change", f"The file itself is never written.{_hint}")
-    )
-    return file, runs, saved
+    bar, desks = widgets.address_bar("contracts"), Desks()
+    discarded, discard = mo.state(None)
+    bar
+    return bar, desks, discard, discarded
 
 
 @app.cell
-def _(file):
-    editor = mo.ui.code_editor(file.read_text("utf-8-sig"), language="yaml", max_height=420, debounce=700)
+def _(bar, desks):
+    address = widgets.address(bar)
+    with widgets.complaints(address):
+        desk = desks.at(address)
+    _hint = " Try changing within: 30s to 1h, or removing a link." * desk.is_bundled
+    _note = page.note(f"Edit a contract, and see which verdicts change. The file itself is never written.{_hint}")
+    widgets.screen(address, desk.title, controls.row(_note))
+    return address, desk
+
+
+@app.cell
+def _(desk, discarded):
+    discarded()
+    editor = mo.ui.code_editor(desk.text, language="yaml", max_height=260, debounce=700, on_change=desk.keep)
     editor
     return (editor,)
 
 
 @app.cell
-def _(editor, file, runs):
-    with widgets.complaints():
-        edited = audit(runs, load_contracts(parse_document(editor.value, file.name), file.parent))
-    mo.download(editor.value.encode(), "contracts.yaml", "application/yaml", label="Download these contracts")
-    return (edited,)
+def _(desk, discard):
+    save = mo.ui.button(on_click=lambda _: desk.save(), label="Save beside the original", disabled=desk.is_bundled)
+    undo = mo.ui.button(on_click=lambda _: discard(desk.keep(desk.saved)), label="Discard the edit")
+    download = widgets.report_button(lambda: desk.text, "contracts.yaml", "Download")
+    return download, save, undo
 
 
 @app.cell
-def _(edited, saved):
-    widgets.show(comparing.changes_view(saved.actions, edited.actions))
+def _(download, save, undo):
+    widgets.show(controls.row(widgets.embedded(save, download, undo), save.value or ""))
     return
 
 
 @app.cell
-def _(edited):
-    edited
+def _(address, desk, editor):
+    widgets.show(desk.view(editor.value, address))
     return
 
 

@@ -1,36 +1,48 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(width="medium", app_title="Governance: find the double refund before it ships")
+app = marimo.App(width="full", app_title="Governance: find the double refund before it ships")
 
 with app.setup:
     import marimo as mo
 
-    from consequa_x.governance.display import cells
+    from consequa_x.governance.display.project import Project
+    from consequa_x.views import widgets
 
 
-@app.cell(hide_code=True)
+@app.cell
 def _():
-    mo.md("""
-    # Governance: find the double refund before it ships
+    bar = widgets.address_bar("governance")
+    seen, see = mo.state(None)
+    bar
+    return bar, see, seen
 
-    A model may propose; only a verified workflow acts. This is the whole loop on a small shop: plans ranked by cost,
-    the checker's counterexample, a run that is read back, and the patch that mends it.
-    """)
+
+@app.cell
+def _(bar):
+    address = widgets.address(bar)
+    with widgets.complaints(address):
+        project = Project(address)
+    return address, project
+
+
+@app.cell
+def _(address, project, seen):
+    seen()
+    widgets.screen(address, project.title, project.view())
     return
 
 
 @app.cell
-def _():
-    given = cells.paths_from_command_line()
-    paths = mo.ui.dictionary({name: mo.ui.text(given[name], label=label) for name, label in cells.FIELDS.items()})
-    mo.accordion({"Open your own files instead": mo.hstack(list(paths.values()), wrap=True, justify="start")})
-    return (paths,)
-
-
-@app.cell
-def _(paths):
-    mo.Html(cells.notebook_html(paths.value))
+def _(project, see):
+    # A verdict on files that have changed since is false comfort, so they are watched.
+    clock = mo.ui.refresh(default_interval=1, on_change=lambda _: project.has_changed() and see(None))
+    clock.style(display="none") if project.is_own else None
     return
 
 

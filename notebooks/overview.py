@@ -1,96 +1,62 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 __generated_with = "0.26.1"
-app = marimo.App(width="medium", app_title="Overview: what went wrong, and why")
+app = marimo.App(width="full", app_title="Findings: what went wrong, and what to do")
 
 with app.setup:
     import marimo as mo
 
-    from consequa_x import load
-    from consequa_x.demo.shop import demo_audit
-    from consequa_x.views import charts, page, widgets
+    from consequa_x.views import widgets
+    from consequa_x.workbench.opening import Shelf
+    from consequa_x.workbench.overview import Overview
+    from consequa_x.workbench.selecting import Selection
+    from consequa_x.workbench.triage import Triage
 
 
 @app.cell
 def _():
-    _paths = widgets.arguments().paths
-    with widgets.complaints():
-        result = load(_paths) if _paths else demo_audit()
-    None if _paths else mo.md("This is the bundled shop. To open your own audit: `consequa-x notebook PATH`")
-    return (result,)
+    bar, shelf = widgets.address_bar("overview"), Shelf()
+    refusal, triaged = mo.state("")
+    bar
+    return bar, refusal, shelf, triaged
 
 
 @app.cell
-def _(result):
-    filters = widgets.filters(result)
-    widgets.filter_bar(filters)
-    return (filters,)
+def _(bar, shelf):
+    address = widgets.address(bar)
+    with widgets.complaints(address):
+        opened = shelf.open(address)
+    result = opened.collection
+    return address, opened, result
 
 
 @app.cell
-def _(filters, result):
-    actions = widgets.filtered(result.actions, filters.value)
-    return (actions,)
+def _(address, opened, refusal, triaged):
+    # For cells of your own: `selection.actions` is a frame of what is listed, and `result` the whole audit.
+    complaint = refusal()
+    with widgets.complaints(address):
+        triage = Triage(opened, triaged)
+        selection = Selection(opened.ranking, address, triage.statuses)
+    return complaint, selection, triage
 
 
 @app.cell
-def _(actions, result):
-    widgets.headline(result, actions)
-    return
+def _(address, complaint, opened, selection, shelf, triage):
+    overview = Overview(selection, triage)
+    with widgets.complaints(address):
+        _blocks = shelf.switch(address), overview.top(), widgets.alarm(complaint), overview.body()
+    widgets.screen(address, opened.title, *_blocks)
+    return (overview,)
 
 
 @app.cell
-def _(actions):
-    findings = widgets.clickable(charts.findings(actions))
-    said = widgets.clickable(charts.said_against_did(actions))
-    widgets.side_by_side(findings, said)
-    return findings, said
-
-
-@app.cell
-def _(actions, findings, result, said):
-    _selection = widgets.clicked(actions, findings, said)
-    listed = widgets.action_table(_selection)
-    _note = "Click a bar or a cell above to narrow the list. Tick a row to see why."
-    mo.vstack(
-        [
-            widgets.show(page.section(f"Actions, worst first ({len(_selection):,})", note=_note)),
-            listed,
-            widgets.downloads(result, _selection),
-        ]
-    )
-    return (listed,)
-
-
-@app.cell
-def _(listed, result):
-    mo.stop(listed.value.empty)
-    _alias = listed.value["alias"].iloc[0]
-    widgets.verdict(result.explain(_alias), _alias)
-    return
-
-
-@app.cell
-def _(result):
-    group = widgets.choice({name: name for name in ["tool", *widgets.labels_to_group_by(result)]}, "Rates by")
-    mo.vstack([widgets.show(page.section("Patterns")), group])
-    return (group,)
-
-
-@app.cell
-def _(actions, group):
-    _drawn = [charts.violation_rates(actions, group.value)]
-    if actions["started_at"].notna().any():
-        _drawn.append(charts.trend(actions))
-    if actions["value"].notna().any():
-        _drawn.append(charts.value_at_risk(actions))
-    widgets.side_by_side(*_drawn)
-    return
-
-
-@app.cell
-def _(result):
-    widgets.gaps(result)
+def _(overview):
+    widgets.side_by_side(*overview.charts(), *map(widgets.table, overview.tables()))
     return
 
 

@@ -1,17 +1,25 @@
-"""`consequa-x notebook`: serve one of the marimo notebooks, on this machine only."""
+"""`consequa-x notebook`: serve the marimo notebooks, on this machine only."""
 
 import argparse
 import os
+import secrets
 import signal
+import socket
 import subprocess
 import sys
+import time
+import webbrowser
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from consequa_x.errors import ValidationError
-from consequa_x.loading import read_traces
-from consequa_x.support.files import read_document, reading, write_new
+from consequa_x.standing import is_state
+from consequa_x.support.files import read_document, write_new
 from consequa_x.support.text import printable
+from consequa_x.views import address as addresses
+from consequa_x.views.address import STATE_IN_ENVIRONMENT, STATE_VARIABLE, STATUS_FILTER, Address
+from consequa_x.workbench.sources import sources_in
 
 EXAMPLE = "consequa-x notebook week-01\n  consequa-x notebook week-01 week-02 --name compare"
 
@@ -19,14 +27,12 @@ _PACKAGE = Path(__file__).parents[1]
 NOTEBOOKS = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
 """Inside the package in a wheel, and beside it in a checkout."""
 
-_ON_TRACES = ("overview", "trace", "compare")
-_ON_RESULTS = ("replay", "shapley", "calibration")
+_HOST, _USUAL_PORTS = "127.0.0.1", range(2718, 2818)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    names = sorted(path.stem for path in NOTEBOOKS.glob("*.py"))
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="what to open (default: bundled data)")
-    parser.add_argument("--name", choices=names, help="default: overview; with --contracts, contracts")
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="what to open (default: bundled data)")
+    parser.add_argument("--name", choices=addresses.NOTEBOOKS, help="default: overview; with --contracts, contracts")
     parser.add_argument("--contracts", type=Path, metavar="FILE", help="the contracts to edit; PATH is then the logs")
     parser.add_argument("--edit", action="store_true", help="edit your own copy, consequa_NAME.py in this folder")
     parser.add_argument("--port", type=_port, help="default: the first free one from 2718")
@@ -35,54 +41,86 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     name = args.name or ("contracts" if args.contracts else "overview")
-    inputs = _inputs(name, args.paths, args.contracts)
-    options = ["--headless"] * args.no_browser + (["--port", str(args.port)] if args.port else [])
+    urls = {each for each in args.paths if is_state(each) and not Path(each).exists()}
+    if len(urls) > 1:
+        raise ValidationError("The notebooks open one state by its URL at a time.")
+    paths = [STATE_IN_ENVIRONMENT if each in urls else each for each in args.paths]
+    os.environ.update((STATE_VARIABLE, url) for url in urls)
+    address, port = _address(name, paths, args.contracts), _free_port(args.port)
     # Always a copy: marimo caches outputs beside a notebook, and could show them for another input.
     with TemporaryDirectory() as scratch:
-        copy = Path("" if args.edit else scratch, f"consequa_{name}.py")
-        if not copy.exists():
-            write_new(copy, read_document(NOTEBOOKS / f"{name}.py"), shared=True)
         if args.edit:
-            print(printable(f"Editing your copy, {copy.resolve()}"), flush=True)
-        return _serve(["edit" if args.edit else "run", str(copy), *options, "--host", "127.0.0.1", "--token"], inputs)
+            copy = Path(f"consequa_{name}.py")
+            if not copy.exists():
+                write_new(copy, read_document(NOTEBOOKS / f"{name}.py"), shared=True)
+            print(printable(f"Editing your copy, {copy.resolve()}"))
+            return _serve(["edit", str(copy)], port, address.changed(file=None), not args.no_browser)
+        for each in addresses.NOTEBOOKS:
+            write_new(Path(scratch, f"{each}.py"), read_document(NOTEBOOKS / f"{each}.py"))
+        return _serve(["run", scratch], port, address, not args.no_browser)
 
 
-def _inputs(name: str, paths: list[Path], contracts: Path | None) -> list[str]:
-    """The notebook's own arguments. Plain mistakes are refused here, where the message is seen."""
-    for path in [*paths, *filter(None, [contracts])]:
-        with reading(path):
-            path.stat()
-    words = [str(path.resolve()) for path in paths]
+def _address(name: str, paths: list[str], contracts: Path | None) -> Address:
+    """Where the notebook opens. Plain mistakes are refused here, where the message is seen."""
+    key = addresses.NOTEBOOKS[name].key
+    given = Address(name, {"file": [f"{name}.py"]}).changed({key: paths})
+    whole = [str(each) if str(each) == STATE_IN_ENVIRONMENT else str(each.resolve()) for each in given.paths]
+    address = given.changed({key: whole})
     if name == "contracts" or contracts:
+        if contracts:
+            read_document(contracts)
         if name != "contracts" or bool(paths) != bool(contracts):
             raise ValidationError("To edit contracts, give both: consequa-x notebook LOG... --contracts FILE")
-        return [*words, "--contracts", str(contracts.resolve())] if contracts else []
-    if name in _ON_RESULTS and paths:
-        if len(paths) > 1:
-            raise ValidationError(f"The {name} notebook opens one folder, as `consequa-x experiment` writes it.")
-        return ["--results", *words]
-    if paths and name not in _ON_TRACES:
-        raise ValidationError(f"The {name} notebook opens on its bundled example. Leave out PATH.")
-    for path in paths:
-        # An audit that found no action has an empty store, and still has something to show.
-        if next(read_traces(path), None) is None and not (path / "actions.csv").is_file():
-            raise ValidationError(f"{path}: no traces here. For agent logs, run an audit first.")
-    return words
+        return address.changed(contracts=contracts and str(contracts.resolve()))
+    if key != "path":
+        if len(paths) > 1 or not all(each.is_dir() for each in given.paths):
+            raise ValidationError(f"The {name} notebook opens one folder.")
+        return address
+    sources = sources_in(given.paths, pooled=name != "compare")
+    for source in sources:
+        print(printable(f"Opening {source.name} ({source.kind})"))
+    on_a_state = name == "overview" and [each.kind for each in sources[:1]] == ["state"]
+    return address.changed({STATUS_FILTER: "open" if on_a_state else None})
 
 
-def _serve(command: list[str], inputs: list[str]) -> int:
+def _serve(command: list[str], port: int, address: Address, browse: bool) -> int:
     """Run marimo until it ends, or until this process is told to."""
+    token = secrets.token_urlsafe(16)
+    options = ["--headless", "--host", _HOST, "--port", str(port), "--token-password-file", "-"]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "marimo", "--yes", *command, "--", *inputs],
-        env={**os.environ, "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1", "PYTHONUNBUFFERED": "1"},
+        [sys.executable, "-P", "-m", "marimo", "--yes", "--quiet", *command, *options],
+        env={**os.environ, "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"},
+        stdin=subprocess.PIPE,
+        text=True,
     ) as server:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: server.terminate())
+        if server.stdin:
+            with server.stdin:
+                server.stdin.write(token)
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.05)
+        if server.poll() is None:
+            url = f"http://{_HOST}:{port}/{address.link(access_token=token)}"
+            print(f"\n  {url}\n\nCtrl+C stops the server.", flush=True)
+            if browse:
+                webbrowser.open(url)
         if server.wait() > 0:
-            raise ValidationError(
-                "The notebook server stopped with an error. If its port is taken, give another --port."
-            )
+            raise ValidationError("The notebook server stopped with an error.")
     return 0
+
+
+def _is_listening(port: int) -> bool:
+    with suppress(OSError), socket.create_connection((_HOST, port)):
+        return True
+    return False
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in [wanted] if wanted else _USUAL_PORTS:
+        with suppress(OSError), socket.create_server((_HOST, port)):
+            return port
+    raise ValidationError(f"Port {wanted or _USUAL_PORTS[0]} is taken. Give another --port.")
 
 
 def _port(text: str) -> int:

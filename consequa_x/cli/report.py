@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 from consequa_x.cli.options import deliver
 from consequa_x.errors import ValidationError
-from consequa_x.loading import read_trace, read_traces
+from consequa_x.explanation import ActionExplanation
+from consequa_x.loading import read_traces
 from consequa_x.records import Trace
+from consequa_x.standing import is_state
 from consequa_x.support.files import require_new
 from consequa_x.views.report import render_report
+from consequa_x.workbench.hints import hinting
 
 if TYPE_CHECKING:
     from consequa_x.frames.collection import Collection
@@ -19,9 +22,9 @@ EXAMPLE = "consequa-x report week-01 --output week-01.html --include-details --r
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="an audit's folder; or traces or stores")
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="an audit's folder, a state, or traces")
     parser.add_argument("--output", required=True, type=Path, metavar="FILE", help="the new HTML file")
-    parser.add_argument("--id", dest="trace_id", metavar="TRACE_ID", help="report only this trace")
+    parser.add_argument("--id", dest="trace_id", metavar="ID", help="report only this run, or this action (A17)")
     parser.add_argument("--include-details", action="store_true", help="show captured values and text")
     parser.add_argument(
         "--redact", action="append", default=[], metavar="KEY", help="blank this key's values everywhere"
@@ -35,14 +38,15 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _subject(paths: list[Path], trace_id: str | None) -> "Trace | Collection":
-    if trace_id is not None:
-        if len(paths) > 1:
-            raise ValidationError("--id picks a trace from one PATH. Name only the one that holds it.")
-        return read_trace(paths[0], trace_id)
-    # One trace needs no frames, and so no pandas.
-    if len(paths) == 1 and paths[0].is_file() and len(first := list(islice(read_traces(paths), 2))) == 1:
-        return first[0]
-    from consequa_x.results.result import load
+def _subject(paths: list[Path], wanted: str | None) -> "Trace | ActionExplanation | Collection":
+    if wanted is not None and len(paths) > 1:
+        raise ValidationError("--id picks a trace from one PATH. Name only the one that holds it.")
+    with hinting(paths):
+        # One trace needs no frames, and so no pandas.
+        is_one_file = wanted is None and len(paths) == 1 and paths[0].is_file() and not is_state(paths[0])
+        if is_one_file and len(first := list(islice(read_traces(paths), 2))) == 1:
+            return first[0]
+        from consequa_x.results.result import load
 
-    return load(paths)
+        collection = load(paths)
+    return collection if wanted is None else collection.find(wanted)

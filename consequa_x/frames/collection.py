@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import overload
 
+import numpy as np
 import pandas as pd
 
 from consequa_x.auditing.notes import AuditNotes
@@ -19,16 +21,67 @@ from consequa_x.frames.diagnoses import DIAGNOSES
 from consequa_x.frames.effects import EFFECTS
 from consequa_x.frames.events import EVENTS
 from consequa_x.frames.kind import Kind
+from consequa_x.frames.patterns import patterns_of
 from consequa_x.frames.rates import WEIGHT
 from consequa_x.frames.traces import Traces
+from consequa_x.logs import Run
+from consequa_x.provenance import Provenance, stamped
 from consequa_x.records import Trace
+from consequa_x.records.base import encode
 from consequa_x.support.display import Displayed
 from consequa_x.support.text import counted, suggestion
+from consequa_x.transcripts import Transcripts
 
-_TOLD = (
+TOLD = (
     *("trace_id", "trace_position", "action_id", "alias", "tool", "successful_calls", "value"),
     *("state", "severity", "cause", "advice", "differing_fields", "why"),
 )
+
+
+class _NumberedTraces(Traces):
+    """Each is stamped with its provenance. It has no reference to its collection, whose files go when that does."""
+
+    def __init__(self, traces: Traces, batches: Sequence[Batch], notes: AuditNotes | None) -> None:
+        super().__init__(traces.chunks)
+        self._batches, self._notes = batches, notes
+
+    def documents(self) -> Iterator[bytes]:
+        yield from super().documents()
+        if self._notes:
+            yield encode(self._notes.unexplained)
+            yield from self._notes.transcripts.documents() if self._notes.transcripts else ()
+
+    def provenance(self, first_number: int = 1) -> Provenance:
+        notes = self._notes
+        return Provenance(first_number, self.documents, bool(notes), bool(notes and not notes.transcripts))
+
+    def __iter__(self) -> Iterator[Trace]:
+        number = 1
+        for trace in super().__iter__():
+            yield stamped(trace, self.provenance(number))
+            number += len(trace.actions)
+
+    @overload
+    def __getitem__(self, index: int) -> Trace: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Trace]: ...
+    def __getitem__(self, index: int | slice) -> Trace | list[Trace]:
+        if isinstance(index, slice):
+            return super().__getitem__(index)
+        position = range(len(self))[index]
+        return stamped(super().__getitem__(position), self.provenance(self._actions_before(position) + 1))
+
+    def _actions_before(self, position: int) -> int:
+        actions = 0
+        for batch in self._batches:
+            if position < batch.runs:
+                return actions + int(np.searchsorted(batch.table(ACTIONS, ["run"])["run"].to_numpy(), position))
+            position, actions = position - batch.runs, actions + batch.actions
+        return self._running_total[position]
+
+    @cached_property
+    def _running_total(self) -> list[int]:
+        return list(accumulate((len(trace.actions) for trace in super().__iter__()), initial=0))
 
 
 class Collection(Displayed):
@@ -41,7 +94,7 @@ class Collection(Displayed):
         batches: Sequence[Batch] = (),
         summary: Summary | None = None,
     ) -> None:
-        self.traces = Traces.of(traces)
+        self.traces = _NumberedTraces(Traces.of(traces), batches, notes)
         self.notes = notes
         """None unless the traces come from an audit."""
         self._given, self._summary = batches, summary
@@ -54,12 +107,12 @@ class Collection(Displayed):
     @cached_property
     def actions(self) -> pd.DataFrame:
         """One row for each action, with the labels of its run."""
-        return self.select(list(self._labels.dtypes))
+        return self.select(self.columns)
 
     @cached_property
     def open_actions(self) -> pd.DataFrame:
         """What a report tells of the actions that are flagged or not settled."""
-        return self.select(_TOLD, only_open=True)
+        return self.select(TOLD, only_open=True)
 
     def select(self, columns: Sequence[str], *, only_open: bool = False) -> pd.DataFrame:
         """Some columns of `actions`, without reading the others. `only_open` keeps what is flagged or not settled."""
@@ -68,6 +121,23 @@ class Collection(Displayed):
             raise ValidationError(f"There is no column '{stranger}'.{suggestion(stranger, dtypes)}")
         tables = (actions_table(*place, columns, self._labels, only_open) for place in self.placed_batches())
         return frame_of(tables, {name: dtypes[name] for name in columns})
+
+    def rows(self, positions: Sequence[int], columns: Sequence[str]) -> pd.DataFrame:
+        """`actions.loc[positions, columns]`, from only the batches that hold them."""
+        wanted, places = np.unique(np.asarray(positions, int)), list(self.placed_batches())
+        ends = np.searchsorted(wanted, [first + batch.actions for batch, _, first in places])
+        held = [(place, its) for place, its in zip(places, np.split(wanted, ends[:-1]), strict=True) if len(its)]
+        tables = (
+            actions_table(*place, columns, self._labels).take(its - place[2])
+            for place, its in held or [(places[0], wanted)]
+        )
+        frame = frame_of(tables, {name: self._labels.dtypes[name] for name in columns})
+        return frame.set_axis(wanted).loc[list(positions)]
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of `actions`."""
+        return list(self._labels.dtypes)
 
     def counts(self, columns: Sequence[str]) -> pd.DataFrame:
         """The distinct rows of some columns, with times to the hour, and how many actions have each."""
@@ -110,6 +180,11 @@ class Collection(Displayed):
         return build_unexplained(self.notes.unexplained if self.notes else [])
 
     @cached_property
+    def patterns(self) -> pd.DataFrame:
+        """One row for each condition that sets a tool's flagged actions apart, best first. Association, not cause."""
+        return patterns_of(self.placed_batches(), self.traces.chunks)
+
+    @cached_property
     def summary(self) -> Summary:
         """Counts of outcomes and findings."""
         return self._summary or Summary.merge(self.traces.map_chunks(summarize))
@@ -126,6 +201,29 @@ class Collection(Displayed):
         batch, first_run, first_action = places[bisect_right(places, int(number) - 1, key=lambda each: each[2]) - 1]
         [row] = batch.table(ACTIONS, ["run", "action_id"]).slice(int(number) - 1 - first_action, 1).to_pylist()
         return explain(self.traces[first_run + int(row["run"])]).for_action(row["action_id"])
+
+    def find(self, name: str) -> Trace | ActionExplanation:
+        """The run with this id; or else the action with this alias or uid."""
+        ids = self.select(["trace_id"])["trace_id"]
+        positions = self.rows(np.flatnonzero(ids == name).tolist(), ["trace_position"])["trace_position"].unique()
+        if len(positions) > 1:
+            raise ValidationError(f"Several traces have the id '{name}'. Name an action by its alias instead.")
+        if len(positions):
+            return self.traces[int(positions[0])]
+        try:
+            return self.explain(name.upper() if name[1:].isdecimal() else name)
+        except ValidationError:
+            aliases = f" The aliases run from A1 to A{self.size}." if self.size else ""
+            raise ValidationError(f"There is no trace with the id '{name}', and no such action.{aliases}") from None
+
+    @property
+    def transcripts(self) -> Transcripts | None:
+        """The runs as the logs have them, if an audit kept them."""
+        return self.notes.transcripts if self.notes else None
+
+    def run_of(self, trace_id: str) -> Run | None:
+        """Every step of one run, with the calls that no contract covers. None unless an audit kept it."""
+        return self.transcripts.get(trace_id) if self.transcripts else None
 
     def placed_batches(self) -> Iterator[tuple[Batch, int, int]]:
         """Each batch of actions, with the number of runs and of actions before it."""

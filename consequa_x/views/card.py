@@ -1,5 +1,6 @@
 """The verdict card: one sentence and the next step, then the evidence."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -11,12 +12,14 @@ from consequa_x.views.answers import quoted_answers
 from consequa_x.views.conversation import conversation
 from consequa_x.views.fields import expected_against_found
 from consequa_x.views.palette import STATE_TONES
+from consequa_x.views.records import records_table
 from consequa_x.views.rendering import render
+from consequa_x.views.repairs import repair_sentences
 from consequa_x.views.subject import Subject
 from consequa_x.views.timeline import timeline
-from consequa_x.views.words import CUSTOM, ORIGINS
+from consequa_x.views.words import CUSTOM, ORIGINS, brief
 
-_MOST_ANSWERS, _MOST_DIAGNOSES = 4, 12
+_MOST_ANSWERS, _MOST_DIAGNOSES = 3, 12
 
 
 class Fact(NamedTuple):
@@ -25,23 +28,30 @@ class Fact(NamedTuple):
     tone: str = "plain"
 
 
-def card(subject: Subject, level: str = "h2") -> Markup:
-    """`level` is the element of the opening sentence: h1 where the card is the whole page, p in a list."""
+def card(subject: Subject, level: str = "h2", talk: Markup | None = None) -> Markup:
+    """`level` is the element of the opening sentence: h1 where the card is the whole page, p in a list.
+
+    `talk` takes the place of what was said around the action.
+    """
     verdict, shown, retry = subject.verdict, subject.shown, subject.verdict.retry
     diagnoses = sorted(verdict.diagnoses, key=lambda each: (SEVERITY_RANK[each.severity], each.code != verdict.cause))
+    claim = verdict.agent_assessment
     return render(
         "card.html",
         level=level,
-        tone=tone_of(verdict),
+        tone=subject.tone,
         alias=subject.alias,
         tool=shown.name(subject.action.name),
         place=[each for each in (shown.text(subject.trace.trace_id, 60), subject.began) if each],
         headline=headline(verdict),
-        why=shown.text(verdict.why, 800),
+        why=reason_of(subject, 800),
+        repairs=repair_sentences(subject),
         next_step=NEXT_STEP[retry.advice],
         reason=_without_repeats(retry.reason, NEXT_STEP[retry.advice]),
         settle=verdict.settle,
+        records=records_table(subject),
         facts=_facts(verdict),
+        claimed=shown.message(claim.rationale, 400) if claim and claim.rationale else "",
         answers=quoted_answers(verdict, shown) if verdict.severity != "none" else [],
         timeline=timeline(subject),
         fields=expected_against_found(subject),
@@ -53,7 +63,7 @@ def card(subject: Subject, level: str = "h2") -> Markup:
             )
             for each in diagnoses[:_MOST_DIAGNOSES]
         ],
-        conversation=conversation(subject),
+        conversation=conversation(subject) if talk is None else talk,
     )
 
 
@@ -62,9 +72,10 @@ def headline(verdict: ActionExplanation) -> str:
     return verdict.summary.removesuffix(NEXT_STEP[verdict.advice]).rstrip()
 
 
-def tone_of(verdict: ActionExplanation) -> str:
-    """The severity, except that what is unknown never looks fine."""
-    return "unknown" if verdict.severity == "none" and verdict.settle else verdict.severity.value
+def reason_of(subject: Subject, limit: int) -> str:
+    """The verdict's `why`, less what the card says elsewhere."""
+    why = subject.verdict.why.replace(subject.verdict.settle or "\0", "")
+    return brief(subject.shown.text(why, 20 * limit), subject.shown.text(subject.trace.trace_id, 200), limit)
 
 
 def _without_repeats(reason: str, next_step: str) -> str:
@@ -78,11 +89,12 @@ def _facts(verdict: ActionExplanation) -> list[Fact]:
     answers = [response.status.value for response in verdict.records.responses]
     answers += ["no answer"] * ("NO_RESPONSE" in verdict.codes)
     if len(answers) > _MOST_ANSWERS:
-        answers[1:-1] = [f"{len(answers) - 2:,} more"]
+        answers = [f"{count:,} \N{MULTIPLICATION SIGN} {status}" for status, count in Counter(answers).items()]
     made_by = ORIGINS[verdict.origin] if verdict.consequence and verdict.consequence.effect_ids else "—"
+    harmless = verdict.state == "violated" and verdict.severity == "none"
     return [
         Fact("The tool answered", ", ".join(answers) or "never called"),
         Fact("The agent claimed", verdict.claim or "no claim found"),
-        Fact("The contract is", verdict.state, STATE_TONES[verdict.state]),
+        Fact("The contract is", verdict.state, "plain" if harmless else STATE_TONES[verdict.state]),
         Fact("Done by", made_by),
     ]

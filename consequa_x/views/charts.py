@@ -12,35 +12,30 @@ from consequa_x.views import tallies
 from consequa_x.views.palette import INK, MUTED, SERIES, TONES
 from consequa_x.views.theme import themed
 
-PICK = "pick"
-"""The name of a chart's selection. It holds the `key` of each mark that was clicked, for `tallies.picked`."""
-
 _WIDTH, _MOST_BARS = 340, 16
 _SHARE = alt.Axis(format="%", tickCount=5)
-_RATE_TOOLTIP: list[Any] = [alt.Tooltip("rate:Q", format=".1%"), "violated:Q", "settled:Q", "unknown:Q"]
+_RATE_TOOLTIP: list[Any] = [alt.Tooltip("rate:Q", format=".1%"), "flagged:Q", "violated:Q", "actions:Q"]
 
 
 def said_against_did(actions: pd.DataFrame) -> Any:
     """What was said, against what the system of record shows."""
     table = tallies.said_against_did(actions)
     rows = [{**row, "text": f"{TONES[row['tone']].mark} {row['actions']:,}"} for row in table.to_dict("records")]
-    pick, opacity = _picking()
     base = _chart(rows).encode(
         alt.X("state:N", sort=list(STATES), title=None, axis=alt.Axis(orient="top", labelAngle=0, domain=False)),
         alt.Y("said:N", sort=list(tallies.SAID), title=None, axis=alt.Axis(domain=False)),
-        opacity=opacity,
         tooltip=["said:N", "state:N", "actions:Q"],
     )
     fills = [tone.fill if name == "high" else tone.tint for name, tone in TONES.items()]
     inks = ["white" if name == "high" else tone.ink for name, tone in TONES.items()]
-    cells = base.mark_rect(cornerRadius=5, stroke="white", strokeWidth=3, cursor="pointer").encode(
+    cells = base.mark_rect(cornerRadius=5, stroke="white", strokeWidth=3).encode(
         alt.Fill("tone:N", scale=alt.Scale(domain=list(TONES), range=fills), legend=None)
     )
-    counts = base.mark_text(fontSize=13, fontWeight="bold", cursor="pointer").encode(
+    counts = base.mark_text(fontSize=13, fontWeight="bold").encode(
         alt.Color("tone:N", scale=alt.Scale(domain=list(TONES), range=inks), legend=None), text="text:N"
     )
     title = alt.Title("Said against did", subtitle="The agent's claim, or else the tool's last answer")
-    return themed((cells.add_params(pick) + counts).properties(title=title, width=_WIDTH - 40, height=alt.Step(38)))
+    return themed((cells + counts).properties(title=title, width=_WIDTH - 40, height=alt.Step(38)))
 
 
 def findings(actions: pd.DataFrame) -> Any:
@@ -55,36 +50,48 @@ def value_at_risk(actions: pd.DataFrame) -> Any:
 
 
 def trend(actions: pd.DataFrame) -> Any:
-    """The share of settled actions that were violated, over time, with its interval."""
+    """The share of actions that need attention, over time, with its interval."""
     period, unit = tallies.periods(actions)
-    table = rates(actions.assign(period=period)[period.notna()], "period").query("settled > 0")
-    rows = table.assign(period=[each.isoformat() for each in table["period"]]).to_dict("records")
+    table = tallies.attention_rates(actions[period.notna()], period.dropna())
+    rows = table.assign(group=[each.isoformat() for each in table["group"]]).to_dict("records")
     ticks = alt.Axis(grid=False, tickCount=6, format="%H:%M" if unit == "hour" else "%b %d")
-    base = _chart(rows).encode(alt.X("period:T", title=None, scale=alt.Scale(type="utc"), axis=ticks))
+    base = _chart(rows).encode(alt.X("group:T", title=None, scale=alt.Scale(type="utc"), axis=ticks))
     band = base.mark_area(opacity=0.15).encode(alt.Y("low:Q", title=None, axis=_SHARE), y2="high:Q")
     line = base.mark_line(point=True).encode(y="rate:Q", tooltip=_RATE_TOOLTIP)
-    title = alt.Title(f"Violated, per {unit} (UTC)", subtitle="Share of settled actions, with a 95% interval")
+    title = alt.Title(f"Needs attention, per {unit} (UTC)", subtitle="Share of actions, with a 95% interval")
     return themed((band + line).properties(title=title, width=_WIDTH + 60, height=200))
 
 
+def attention_rates(actions: pd.DataFrame, by: str = "tool") -> Any:
+    """The share of actions that need attention, by tool or by a label, with its interval."""
+    table = tallies.attention_rates(actions, actions[by])
+    return _rates(table, "flagged", "actions", f"Needs attention, by {_name(by)}", "actions")
+
+
 def violation_rates(actions: pd.DataFrame, by: str = "tool") -> Any:
-    """The share of settled actions that were violated, by tool or by a label, with its interval."""
-    table = rates(actions, by).query("settled > 0").nlargest(_MOST_BARS, "settled")
-    names = [f"{_name(row[by])} ({row['violated']:,} of {row['settled']:,})" for row in table.to_dict("records")]
-    rows = table[["rate", "low", "high", "violated", "settled", "unknown"]].assign(name=names).to_dict("records")
-    title = alt.Title(f"Violated, by {_name(by)}", subtitle="Share of settled actions, with a 95% interval")
-    return themed(_intervals(rows, "rate", _SHARE, alt.value(SERIES[0]), _RATE_TOOLTIP).properties(title=title))
+    """The share of settled actions that were violated, which includes calls that were openly refused."""
+    table = rates(actions, by).query("settled > 0")
+    table = table.assign(group=table.iloc[:, 0])
+    return _rates(table, "violated", "settled", f"Violated, by {_name(by)}", "settled actions")
+
+
+def _rates(table: pd.DataFrame, part: str, whole: str, title: str, of_what: str) -> Any:
+    table = table.nlargest(_MOST_BARS, whole)
+    names = [f"{_name(row['group'])} ({row[part]:,} of {row[whole]:,})" for row in table.to_dict("records")]
+    rows = table[["rate", "low", "high", "flagged", "violated", "actions"]].assign(name=names).to_dict("records")
+    heading = alt.Title(title, subtitle=f"Share of {of_what}, with a 95% interval")
+    return themed(_intervals(rows, "rate", _SHARE, alt.value(SERIES[0]), _RATE_TOOLTIP).properties(title=heading))
 
 
 def differences(left: pd.DataFrame, right: pd.DataFrame, by: str = "tool") -> Any:
-    """How much more often the right side was violated than the left, with an interval on each difference."""
+    """How much more often the right side needs attention than the left, with an interval on each difference."""
     table = tallies.differences(left, right, by).dropna(subset="difference").head(_MOST_BARS)
-    rows = table[["difference", "low", "high", "reading"]].assign(name=table[by].map(_name)).to_dict("records")
+    rows = table[["difference", "low", "high", "reading"]].assign(name=table["group"].map(_name)).to_dict("records")
     scale = alt.Scale(domain=list(tallies.READINGS), range=[TONES["high"].fill, TONES["none"].fill, MUTED])
     colour = alt.Color("reading:N", scale=scale, title=None)
     tooltip = [alt.Tooltip(f"{name}:Q", format="+.1%") for name in ("difference", "low", "high")]
     zero = _chart([{}]).mark_rule(color=INK, strokeDash=[3, 3]).encode(x=alt.datum(0))
-    title = alt.Title("Violated: right less left", subtitle="Difference in shares, with a 95% interval")
+    title = alt.Title("Needs attention: right less left", subtitle="Difference in shares, with a 95% interval")
     forest = _intervals(rows, "difference", alt.Axis(format="+%", tickCount=6), colour, tooltip)
     return themed((forest + zero).properties(title=title, width=_WIDTH + 160))
 
@@ -97,31 +104,24 @@ def _name(value: object) -> str:
     return printable(str(value))[:60]
 
 
-def _picking() -> tuple[Any, Any]:
-    pick = alt.selection_point(name=PICK, fields=["key"])
-    return pick, alt.condition(pick, alt.value(1), alt.value(0.3))
-
-
 def _finding_bars(table: pd.DataFrame, measure: str, title: str) -> Any:
     rows = []
     for rank, row in enumerate(table.drop(columns="cause").head(_MOST_BARS).to_dict("records")):
         # Two findings may have one name, so a bar is placed by its rank, which its label leaves out.
         tool = _name(row["tool"])
         rows.append({**row, "tool": tool, "name": f"{rank:02}{tool}: {row['finding']}"})
-    pick, opacity = _picking()
     names = alt.Axis(labelExpr="slice(datum.label, 2)", domain=False, labelLimit=320)
     base = _chart(rows).encode(
         alt.Y("name:N", title=None, axis=names),
         alt.X(f"{measure}:Q", title=None, axis=None),
-        opacity=opacity,
         tooltip=["tool:N", "finding:N", "severity:N", "actions:Q"],
     )
     severities = alt.Scale(domain=list(TONES)[:3], range=[tone.fill for tone in TONES.values()])
-    bars = base.mark_bar(cornerRadius=3, cursor="pointer").encode(alt.Color("severity:N", scale=severities, title=None))
+    bars = base.mark_bar(cornerRadius=3).encode(alt.Color("severity:N", scale=severities, title=None))
     counts = base.mark_text(align="left", dx=5, color=INK).encode(alt.Text(f"{measure}:Q", format=",.2~f"))
     shown = f"The first {_MOST_BARS} of {len(table):,}" if len(table) > _MOST_BARS else "" if rows else "None"
     heading = alt.Title(title, subtitle=shown) if shown else title
-    return themed((bars.add_params(pick) + counts).properties(title=heading, width=_WIDTH - 100, height=alt.Step(22)))
+    return themed((bars + counts).properties(title=heading, width=_WIDTH - 100, height=alt.Step(22)))
 
 
 def _intervals(rows: list[Any], estimate: str, axis: alt.Axis, colour: Any, tooltip: list[Any]) -> Any:

@@ -4,6 +4,7 @@ Its charts are plain HTML. Every audit writes this report, and should not wait f
 """
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -12,16 +13,22 @@ from markupsafe import Markup
 from consequa_x.auditing.notes import AuditNotes
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.kind import STATES
-from consequa_x.frames.rates import rates, weights
+from consequa_x.frames.rates import weights
 from consequa_x.support.text import counted
 from consequa_x.views import tallies
 from consequa_x.views.disclosure import Disclosure
 from consequa_x.views.entries import masthead
 from consequa_x.views.findings import Findings
-from consequa_x.views.page import code, columns, join, paragraph, section
+from consequa_x.views.page import code, columns, join, link, paragraph, section
+from consequa_x.views.palette import TONES
 from consequa_x.views.rendering import render
 
-_COUNTED = "tool", "attempts", "response", "claim", "state", "severity", "started_at"
+Narrow = Callable[[dict[str, Any]], str]
+"""In a notebook: the address of the actions that have these values in these columns."""
+
+SAID = "alignment.said"
+"""The name of `tallies.said`, as if it were a column."""
+COUNTED = "tool", "attempts", "response", "claim", "state", "severity", "started_at"
 _MOST_BARS, _MOST_LABELS, _MOST_LABEL_VALUES, _MOST_NAMED = 20, 4, 8, 30
 
 
@@ -29,17 +36,22 @@ def collection_view(collection: Collection, shown: Disclosure, selection: pd.Dat
     """`selection` is some rows of `collection.actions`, to show in place of all."""
     actions = open_actions = selection
     if actions is None or open_actions is None:  # The many that are fine are only counted.
-        actions = collection.counts([*_COUNTED, *collection.labels * shown.details])
+        actions = collection.counts([*COUNTED, *collection.labels * shown.details])
         open_actions = collection.open_actions
-    findings = Findings(collection, shown)
-    wrong, wrong_left_out = findings.flagged(open_actions)
-    unknown, unknown_left_out = findings.unknown(open_actions)
+    # What the audit says of all its logs may quote runs that were not selected.
+    notes = collection.notes if weights(actions).sum() == collection.size else None
+    findings = Findings(collection, shown, with_patterns=notes is not None)
+    lists = {
+        "What went wrong": findings.flagged(open_actions),
+        "What is not settled": findings.unknown(open_actions[open_actions["severity"] == "unknown"]),
+        "No fault, but overwritten since": findings.unknown(open_actions[tallies.overwritten(open_actions)]),
+    }
+    labels = collection.labels * shown.details
     return join(
         headline_view(collection, actions),
-        section("What went wrong", wrong, note=wrong_left_out) if wrong else "",
-        section("What is not settled", unknown, note=unknown_left_out) if unknown else "",
-        _patterns(collection, actions, shown, findings.tools) if len(actions) else "",
-        gaps_view(collection.notes, shown) if collection.notes else "",
+        *(section(title, listed, note=left_out) for title, (listed, left_out) in lists.items() if listed),
+        breakdowns(actions, labels, shown, findings.tools) if len(actions) else "",
+        gaps_view(notes, shown) if notes else "",
     )
 
 
@@ -53,33 +65,50 @@ def headline_view(collection: Collection, actions: pd.DataFrame) -> Markup:
         lead += ", " + " to ".join(dict.fromkeys(str(each.date()) for each in (started.min(), started.max())))
     if not whole:
         lead += f". Selected from {counted(collection.size, 'action')}"
-    counts = {str(tone): count for tone, count in weight.groupby(tallies.tones(actions), observed=False).sum().items()}
-    return masthead(counts, "Audit" if notes else "Traces", f"{lead}.")
+    overwritten = int(weight[tallies.overwritten(actions)].sum())
+    return masthead(tallies.by_severity(actions), "Audit" if notes else "Traces", f"{lead}.", overwritten)
 
 
-def _patterns(collection: Collection, actions: pd.DataFrame, shown: Disclosure, tools: dict[str, str]) -> Markup:
-    blocks = [_said_against_did(actions), _bars("By tool", actions, "tool", tools), _trend(actions)]
-    labels = [name for name in collection.labels if shown.details and 1 < actions[name].nunique() <= _MOST_LABEL_VALUES]
-    for label in labels[:_MOST_LABELS]:
-        names = {value: shown.text(str(value), 60) for value in actions[label].dropna().unique()}
-        blocks.append(_bars(f"By {shown.text(label, 60)}", actions[actions[label].notna()], label, names))
+def breakdowns(
+    actions: pd.DataFrame, labels: list[str], shown: Disclosure, tools: dict[str, str], narrow: Narrow | None = None
+) -> Markup:
+    """Said against did, and the rate of what needs attention by tool, by label and over time."""
+    blocks = [_said_against_did(actions, narrow), _bars("By tool", actions, "tool", tools, narrow), _trend(actions)]
+    for label in [name for name in labels if 1 < actions[name].nunique() <= _MOST_LABEL_VALUES][:_MOST_LABELS]:
+        names = {value: shown.value(str(value), label, 60) for value in actions[label].dropna().unique()}
+        blocks.append(_bars(f"By {shown.text(label, 60)}", actions[actions[label].notna()], label, names, narrow))
     return columns(*filter(None, blocks))
 
 
-def _said_against_did(actions: pd.DataFrame) -> Markup:
+def _linked(narrow: Narrow | None, text: str, **values: Any) -> str:
+    return link(narrow(values), text) if narrow else text
+
+
+def _said_against_did(actions: pd.DataFrame, narrow: Narrow | None) -> Markup:
     table = tallies.said_against_did(actions)
-    cells = {(row["said"], row["state"]): row for row in table.to_dict("records")}
+    cells = {}
+    for row in table.to_dict("records"):
+        text = f"{TONES[row['tone']].mark} {row['actions']:,}"
+        cells[row["said"], row["state"]] = (
+            row["tone"],
+            _linked(narrow, text, **{SAID: row["said"], "state": row["state"]}),
+        )
     matrix = render(
         "matrix.html", cells=cells, rows=table["said"].unique(), states=sorted(set(table["state"]), key=STATES.index)
     )
-    return section("Said against did", matrix, note="The agent's claim or, where it made none, the tool's last answer.")
+    note = "Actions by the agent's claim or, where it made none, the tool's last answer; and by what the source shows."
+    return section("Said against did", matrix, note=note)
 
 
-def _bars(title: str, actions: pd.DataFrame, by: str, names: dict[Any, str]) -> Markup:
-    table = rates(actions, by).sort_values(["flagged", "actions"], ascending=False, kind="stable")
+def _bars(title: str, actions: pd.DataFrame, by: str, names: dict[Any, str], narrow: Narrow | None) -> Markup:
+    table = tallies.attention_rates(actions, actions[by])
+    table = table.sort_values(["flagged", "actions"], ascending=False, kind="stable")
     counts = tallies.severities(actions, actions[by]).to_dict("index")
-    rows = [(names[row[by]] or "all", counts[row[by]], row) for row in table.head(_MOST_BARS).to_dict("records")]
-    note = "Bars show severity. Rates have a 95% interval, and also count calls that failed openly."
+    rows = [
+        (_linked(narrow, names[row["group"]] or "all", **{by: row["group"]}), counts[row["group"]], row)
+        for row in table.head(_MOST_BARS).to_dict("records")
+    ]
+    note = "The share of actions that need attention, with a 95% interval."
     if len(table) > _MOST_BARS:
         note += f" Left out: {len(table) - _MOST_BARS:,} more, with fewer findings."
     return section(title, render("bars.html", rows=rows, largest=table["actions"].max()), note=note)

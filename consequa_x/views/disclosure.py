@@ -20,6 +20,8 @@ class Disclosure:
     audited: bool = False
     """The names of tools, sources and fields come from a contracts file, so they may be shown."""
     redaction: Redaction | None = None
+    quotes: bool = True
+    """Show messages and the tools' answers, along with the other details."""
 
     @property
     def names(self) -> bool:
@@ -36,7 +38,7 @@ class Disclosure:
 
     def message(self, text: str, limit: int = 1_200) -> str:
         """Captured text with its line breaks, or nothing."""
-        return "\n".join(map(printable, self._cut(text, limit).splitlines())) if self.details else ""
+        return "\n".join(map(printable, self._cut(text, limit).splitlines())) if self.details and self.quotes else ""
 
     def name(self, name: str, alias: str = "") -> str:
         """The name of a tool, a source or a field; or else its alias."""

@@ -2,6 +2,8 @@
 
 from functools import singledispatch
 
+from markupsafe import Markup
+
 from consequa_x.explanation import ActionExplanation, TraceExplanation, explain
 from consequa_x.explanation.comparison import Comparison
 from consequa_x.explanation.graph import ConsequenceGraph
@@ -39,7 +41,7 @@ def _(explanation: TraceExplanation) -> str:
 
 @to_html.register
 def _(verdict: ActionExplanation) -> str:
-    return fragment(card(Subject(verdict, "", EVERYTHING)))
+    return fragment(card(Subject(verdict, EVERYTHING)))
 
 
 @to_html.register
@@ -75,6 +77,10 @@ def _(summary: Summary) -> str:
 
 @to_html.register
 def _(comparison: Comparison) -> str:
+    return fragment(comparison_view(comparison))
+
+
+def comparison_view(comparison: Comparison) -> Markup:
     rows = [
         *((each.action_id, each.aspect, each.left, each.right) for each in comparison.changes),
         *((action_id, "action", "present", "absent") for action_id in comparison.only_left),
@@ -85,7 +91,7 @@ def _(comparison: Comparison) -> str:
         for action_id, aspect, left, right in rows[:_MOST_ROWS]
     ]
     sides = f"Left: {EVERYTHING.text(comparison.left_trace_id)}. Right: {EVERYTHING.text(comparison.right_trace_id)}."
-    return fragment(
+    return join(
         heading(counted(len(rows), "difference") if rows else "No differences", sides, "Comparison"),
         table(listed),
         callout(f"Only the first {_MOST_ROWS} are shown.", tone="unknown") if len(rows) > _MOST_ROWS else "",

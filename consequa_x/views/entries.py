@@ -5,25 +5,33 @@ from collections.abc import Iterable, Mapping
 from markupsafe import Markup
 
 from consequa_x.support.text import counted
-from consequa_x.views.card import card, headline, tone_of
+from consequa_x.views.card import card, headline, reason_of
 from consequa_x.views.page import join
 from consequa_x.views.rendering import render
 from consequa_x.views.subject import Subject
+from consequa_x.views.words import percent
 
 
-def masthead(severities: Mapping[str, int], kicker: str, lead: str) -> Markup:
-    """How many actions need attention, as a sentence and as a bar."""
+def masthead(severities: Mapping[str, int], kicker: str, lead: str, overwritten: int = 0) -> Markup:
+    """How many actions need attention, as a sentence and as a bar. Of those with no fault, some are `overwritten`."""
+    title = attention(severities)
+    return render(
+        "masthead.html", title=title, kicker=kicker, lead=lead, severities=severities, overwritten=overwritten
+    )
+
+
+def attention(severities: Mapping[str, int]) -> str:
+    """`48 of 197 actions need attention (24%)`"""
     total, unknown = sum(severities.values()), severities.get("unknown", 0)
     flagged = severities.get("high", 0) + severities.get("medium", 0)
     if not total:
-        title = "There was no action to check"
-    elif flagged:
-        title = f"{flagged:,} of {counted(total, 'action')} {'needs' if flagged == 1 else 'need'} attention"
-    elif unknown:
-        title = f"{unknown:,} of {counted(total, 'action')} could not be settled"
-    else:
-        title = f"No fault found in {counted(total, 'action')}"
-    return render("masthead.html", title=title, kicker=kicker, lead=lead, severities=severities)
+        return "There was no action to check"
+    if flagged:
+        rate = f" ({percent(flagged / total)})" if total > 1 else ""
+        return f"{flagged:,} of {counted(total, 'action')} {'needs' if flagged == 1 else 'need'} attention{rate}"
+    if unknown:
+        return f"{unknown:,} of {counted(total, 'action')} could not be settled"
+    return f"No fault found in {counted(total, 'action')}"
 
 
 def entries(subjects: Iterable[Subject], most_bytes: int, mixed: bool = False) -> tuple[Markup, int]:
@@ -34,10 +42,10 @@ def entries(subjects: Iterable[Subject], most_bytes: int, mixed: bool = False) -
         entry = render(
             "entry.html",
             opened=mixed and not drawn,
-            tone=tone_of(verdict),
+            tone=verdict.severity.value,
             alias=subject.alias,
             tool=shown.name(subject.action.name) if mixed else "",
-            line=shown.text(verdict.why, 200) or headline(verdict),
+            line=reason_of(subject, 200) or headline(verdict),
             card=card(subject, "p"),
         )
         most_bytes -= len(entry.encode())

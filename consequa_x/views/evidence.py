@@ -8,7 +8,7 @@ from markupsafe import Markup
 from consequa_x.explanation.graph import ConsequenceGraph, GraphEdge, GraphNode
 from consequa_x.records import VerificationResult
 from consequa_x.support.text import counted
-from consequa_x.views.card import headline, tone_of
+from consequa_x.views.card import headline
 from consequa_x.views.lanes import Lane, lanes_of
 from consequa_x.views.node_labels import label_of
 from consequa_x.views.page import section
@@ -57,7 +57,7 @@ def evidence_graph(graph: ConsequenceGraph, subjects: list[Subject], note: str =
     placed: dict[str, Box] = {}
     top = 0
     for subject, lane in zip(subjects, lanes, strict=True):
-        verdict, tone = subject.verdict, tone_of(subject.verdict)
+        verdict, tone = subject.verdict, subject.tone
         stressed = graph.behind(verdict.action_id, verdict.cause).by_id
         here = dict(_boxes(subject, lane, lefts, top + _TITLE, stressed))
         arrows += _arrows(graph, here, placed, stressed, tone)
@@ -87,11 +87,10 @@ def _boxes(
 ) -> Iterator[tuple[str, Box]]:
     # The lower band starts below the calls, whose arrows come down into it; context may run on beside it.
     above = max((len(nodes) for (band, column), nodes in lane.cells.items() if not band and column > 1), default=0)
-    calls = {event.id: number for number, event in enumerate(subject.verdict.records.dispatches, 1)}
-    tone = tone_of(subject.verdict)
+    tone = subject.tone
     for (band, column), nodes in lane.cells.items():
         for row, node in enumerate(nodes):
-            title, caption = label_of(subject, node, calls)
+            title, caption = label_of(subject, node)
             style = f"stressed {tone}" if node.id in stressed else ""
             if isinstance(node.subject, VerificationResult):
                 style = f"verdict {STATE_TONES[node.subject.status]}"

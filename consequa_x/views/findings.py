@@ -12,7 +12,7 @@ from consequa_x.explanation.sentences import NEXT_STEP
 from consequa_x.frames.collection import Collection
 from consequa_x.support.text import counted
 from consequa_x.verification.remedies import REMEDIES
-from consequa_x.views.card import tone_of
+from consequa_x.views.card import reason_of
 from consequa_x.views.disclosure import Disclosure
 from consequa_x.views.entries import entries
 from consequa_x.views.fields import is_unchanged
@@ -34,21 +34,20 @@ _MOST_INSPECTED = 300
 class Findings:
     """Draws groups of actions from one collection."""
 
-    def __init__(self, collection: Collection, shown: Disclosure, most_cards: int = _MOST_CARDS) -> None:
-        self.shown, self.most_cards = shown, most_cards
+    def __init__(self, collection: Collection, shown: Disclosure, with_patterns: bool = False) -> None:
+        self.shown = shown
         tools = collection.counts(["tool"])["tool"].unique()
         self.tools = {tool: shown.name(tool, f"tool {n}" if len(tools) > 1 else "") for n, tool in enumerate(tools, 1)}
         """Each tool's name, or its alias."""
         self._explained = lru_cache(maxsize=_MOST_INSPECTED)(lambda position: explain(collection.traces[position]))
 
-    def flagged(self, actions: pd.DataFrame, most: int = _MOST_GROUPS) -> tuple[Markup, str]:
+    def flagged(self, actions: pd.DataFrame) -> tuple[Markup, str]:
         """What is wrong, worst first; and a sentence on what was left out."""
         wrong = actions[actions["severity"] <= "medium"]
-        return self._listed(wrong, [wrong["severity"], wrong["cause"], wrong["tool"]], most)
+        return self._listed(wrong, [wrong["severity"], wrong["cause"], wrong["tool"]])
 
-    def unknown(self, actions: pd.DataFrame) -> tuple[Markup, str]:
-        """All else that is not settled, by what would settle it."""
-        unsettled = actions[(actions["severity"] > "medium") & (actions["state"] >= "unknown")]
+    def unknown(self, unsettled: pd.DataFrame) -> tuple[Markup, str]:
+        """Actions that are not settled, by what would settle them."""
         remedy = pd.Series("", unsettled.index)
         for cause, text in REMEDIES.items():
             remedy = remedy.mask(unsettled["why"].str.contains(text, regex=False), cause)
@@ -56,36 +55,35 @@ class Findings:
         # With very many tools, it matters more that every remedy is told.
         by_tool = [*keys, unsettled["tool"]]
         few = unsettled.groupby(by_tool, observed=True).ngroups <= _MOST_GROUPS
-        return self._listed(unsettled, by_tool if few else keys, _MOST_GROUPS)
+        return self._listed(unsettled, by_tool if few else keys)
 
-    def _listed(self, actions: pd.DataFrame, keys: "list[pd.Series]", most: int) -> tuple[Markup, str]:
+    def _listed(self, actions: pd.DataFrame, keys: "list[pd.Series]") -> tuple[Markup, str]:
         ranks = actions["severity"].cat.codes.to_numpy()
         groups = sorted(actions.groupby(keys, observed=True).indices.values(), key=lambda at: (ranks[at[0]], -len(at)))
-        kept, rest = groups[:most], groups[most:]
+        kept, rest = groups[:_MOST_GROUPS], groups[_MOST_GROUPS:]
         drawn = join(*(self._group(actions.iloc[at], _CARD_BYTES // len(kept)) for at in kept))
         left_out = f"Left out: {counted(len(rest), 'more kind')}, with {counted(sum(map(len, rest)), 'action')}."
         return drawn, left_out if rest else ""
 
     def _group(self, group: pd.DataFrame, card_bytes: int) -> Markup:
         group = group.sort_values("value", ascending=False, kind="stable")
-        example = next(self._subjects(group.head(1))).verdict
-        cards, drawn = entries(self._subjects(group.head(self.most_cards)), card_bytes)
-        count, sentence = self._sentence(group)
+        example = next(self._subjects(group.head(1)))
+        cards, drawn = entries(self._subjects(group.head(_MOST_CARDS)), card_bytes)
         runs = group["trace_position"].nunique()
-        facts = [] if count == len(group) == runs else [f"{counted(len(group), 'action')} in {counted(runs, 'run')}"]
+        facts = [] if len(group) == runs else [f"In {counted(runs, 'run')}"]
         if self.shown.amounts and group["value"].notna().any():
             facts.append(f"{group['value'].sum():,.2f}".removesuffix(".00") + " at stake")
         advice = Counter(group["advice"].tolist()).most_common()
         steps = " ".join(f"For {n:,}: {NEXT_STEP[each]}" if len(advice) > 1 else NEXT_STEP[each] for each, n in advice)
         return render(
             "finding.html",
-            tone=tone_of(example),
-            count=count,
-            sentence=sentence,
+            tone=example.tone,
+            count=len(group),
+            sentence=self._sentence(group),
             facts=facts,
-            next_step="To settle it:" if tone_of(example) == "unknown" else steps,
-            settle=example.settle,
-            example=self.shown.text(example.why.removesuffix(example.settle or ""), 160),
+            next_step="To settle it:" if example.verdict.settle and example.tone in ("unknown", "none") else steps,
+            settle=example.verdict.settle,
+            example=reason_of(example, 160),
             several=len(group) > 1,
             cards=cards,
             aliases=group["alias"].iloc[drawn : drawn + _MOST_ALIASES].tolist(),
@@ -93,21 +91,19 @@ class Findings:
         )
 
     def _subjects(self, group: pd.DataFrame) -> Iterator[Subject]:
-        for position, action_id, alias in zip(group["trace_position"], group["action_id"], group["alias"], strict=True):
-            yield Subject(self._explained(int(position)).for_action(action_id), alias, self.shown)
+        for position, action_id in zip(group["trace_position"], group["action_id"], strict=True):
+            yield Subject(self._explained(int(position)).for_action(action_id), self.shown)
 
-    def _sentence(self, group: pd.DataFrame) -> tuple[int, Markup]:
-        """`48`, `update_flights calls reported success, but left cabin unchanged`"""
-        cause, count, noun = group["cause"].iat[0], len(group), "action"
+    def _sentence(self, group: pd.DataFrame) -> Markup:
+        """What follows their number: `update_flights actions reported success, but left cabin unchanged`"""
+        cause, count = group["cause"].iat[0], len(group)
         predicate: str = cause_of(cause).predicate.format(was="was" if count == 1 else "were")
         fields = self._fields_wrong_in_all(group)
         named = Markup(" and ").join(code(self.shown.name(field)) for field in fields)
-        if cause == "RESPONSE_EFFECT_DIVERGENCE":
-            count, noun = int(group["successful_calls"].sum()), "call"
-            if fields:
-                unchanged = {_left_unchanged(each, fields) for each in self._inspected(group)} == {True}
-                outcome = "left {} unchanged" if unchanged else "{} did not end up as asked"
-                predicate = join("reported success, but ", Markup(outcome).format(named))
+        if cause == "RESPONSE_EFFECT_DIVERGENCE" and fields:
+            unchanged = {_left_unchanged(each, fields) for each in self._inspected(group)} == {True}
+            outcome = "left {} unchanged" if unchanged else "{} did not end up as asked"
+            predicate = join("reported success, but ", Markup(outcome).format(named))
         elif cause == "DUPLICATE_EFFECT":
             predicate = "happened twice" if set(map(_copies, self._inspected(group))) == {2} else predicate
         elif cause == "ASSESSMENT_DIVERGENCE" and group["state"].nunique() == 1:
@@ -119,7 +115,7 @@ class Findings:
         elif cause not in CAUSES and self.shown.details:
             predicate = Markup("{} ({})").format(predicate, code(self.shown.code(cause)))
         tool = self.tools[group["tool"].iat[0]] if group["tool"].nunique() == 1 else ""
-        return count, join(code(tool) if tool else "", f" {noun}{'s' * (count != 1)} ", predicate)
+        return join(code(tool) if tool else "", f" action{'s' * (count != 1)} ", predicate)
 
     def _fields_wrong_in_all(self, group: pd.DataFrame) -> list[str]:
         kinds = [set(each.split(", ")) for each in group["differing_fields"].fillna("").unique()]

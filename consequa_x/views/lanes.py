@@ -92,11 +92,20 @@ def _arranged(graph: ConsequenceGraph, nodes: list[GraphNode]) -> Lane:
         if cell[1] < 2 or cell == _CELLS[WITNESS]:
             kept = sorted(crowd, key=barycentre)[:_MOST_IN_CELL]
         else:
-            kept = crowd if len(crowd) <= _MOST_IN_CELL else crowd[: _MOST_IN_CELL - 2] + crowd[-2:]
+            kept = _thinned(graph, crowd)
         lane.cells[cell] = kept
         lane.left_out += len(crowd) - len(kept)
         rows |= {node.id: row for row, node in enumerate(kept)}
     return lane
+
+
+def _thinned(graph: ConsequenceGraph, crowd: list[GraphNode]) -> list[GraphNode]:
+    """The first and the last few. Calls that were refused, and their answers, give way to those that were not."""
+    refused = {each.attempt_id for each in graph.trace.responses if each.status == "error"}
+    spare = [node for node in crowd[1:] if str(node.data.get("attempt_id")) in refused]
+    dropped = {node.id for node in spare[: max(len(crowd) - _MOST_IN_CELL, 0)]}
+    kept = [node for node in crowd if node.id not in dropped]
+    return kept if len(kept) <= _MOST_IN_CELL else kept[: _MOST_IN_CELL - 2] + kept[-2:]
 
 
 def _leads_to(graph: ConsequenceGraph, node: GraphNode) -> list[str]:

@@ -6,11 +6,12 @@ from consequa_x.support.text import counted
 from consequa_x.views.subject import Subject
 from consequa_x.views.words import CONTEXT_KINDS, count_wanted
 
+_LETTERS = 15
 _TITLES = {**CONTEXT_KINDS, "external_effect": "Effect", "external_observation": "Readback", "verification": "Check"}
 
 
-def label_of(subject: Subject, node: GraphNode, calls: dict[str, int]) -> tuple[str, str]:
-    """A title and a caption. `calls` gives the number of each of the action's calls, by its event's id."""
+def label_of(subject: Subject, node: GraphNode) -> tuple[str, str]:
+    """A title and a caption."""
     shown, moment, about = subject.shown, subject.moment(node.time_ms), node.subject
     if isinstance(about, OutcomeContract):
         parts = {"all_of": "all of its parts", "any_of": "any of its parts"}.get(about.predicate)
@@ -23,16 +24,27 @@ def label_of(subject: Subject, node: GraphNode, calls: dict[str, int]) -> tuple[
     if isinstance(about, dict):
         receipt, effect_id = subject.verdict.consequence, node.cited_as or ""
         whose = "the action's own" if receipt and effect_id in receipt.attributable_effect_ids else "in the source"
-        return subject.record_names.get(effect_id, "Record"), shown.text(effect_id, 200) or whose
+        fate = next((each.now for each in subject.story.records if each.row.id == effect_id), "")
+        return _ending(subject.record_name(effect_id)), fate or whose
     if node.kind == "action_intent":
         return "Action", shown.name(subject.action.name) or moment
     if node.kind == "action_dispatch":
-        return f"Call {calls.get(node.id, 1):,}" if len(calls) > 1 else "Call", moment
-    if node.kind in ("tool_response", "agent_assessment"):
-        return "Tool answers" if node.kind == "tool_response" else "Agent claims", _status(subject, node) or moment
+        return f"Call {subject.run.numbers.get(str(node.data.get('attempt_id')), '')}".strip(), moment or shown.name(
+            subject.action.name
+        )
+    if node.kind == "tool_response":
+        number = subject.run.numbers.get(str(node.data.get("attempt_id")))
+        return f"Answer to call {number}" if number else "Tool answers", _status(subject, node) or moment
+    if node.kind == "agent_assessment":
+        return "Agent claims", _status(subject, node) or moment
     data = about._data if isinstance(about, Event) else {}
     title = "Decision" if node.kind == "agent_decision" and "text" not in data else _TITLES[node.kind]
     return title, (shown.value(data["text"], "text", 200) if "text" in data else shown.text(node.id, 200)) or moment
+
+
+def _ending(name: str) -> str:
+    """Ids that are too long for a box differ at their end."""
+    return name if len(name) <= _LETTERS else "…" + name[1 - _LETTERS :]
 
 
 def _status(subject: Subject, node: GraphNode) -> str | None:

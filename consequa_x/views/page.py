@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from consequa_x.support.text import printable
 from consequa_x.version import __version__
-from consequa_x.views.palette import TONES
+from consequa_x.views.palette import DARK, TONES
 from consequa_x.views.rendering import render, style_sheet
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def page(title: str, *blocks: str, lead: str = "", kicker: str = "", footer: str = "", headed: bool = True) -> str:
     """One HTML file with no script, font or request. Without `headed`, the blocks bring their own heading."""
     body = join(heading(title, lead, kicker) if headed else "", *blocks)
-    return str(render("page.html", title=title, body=body, footer=footer, style=style_sheet(), version=__version__))
+    look = {"style": style_sheet(), "dark": DARK["paper"]}
+    return str(render("page.html", title=title, body=body, footer=footer, version=__version__, **look))
 
 
 def fragment(*blocks: str) -> str:
@@ -42,7 +43,7 @@ def heading(title: str, lead: str = "", kicker: str = "") -> Markup:
 def section(title: str, *blocks: str, note: str = "") -> Markup:
     """Blocks under a heading. `note` says how to read them."""
     how_to_read = _wrapped('<p class="note">{}</p>', note)
-    return Markup("<section><h2>{}</h2>{}{}</section>").format(title, how_to_read, join(*blocks))
+    return Markup("<section>{}{}{}</section>").format(_wrapped("<h2>{}</h2>", title), how_to_read, join(*blocks))
 
 
 def paragraph(*parts: str) -> Markup:
@@ -55,15 +56,27 @@ def code(text: str) -> Markup:
     return Markup("<code>{}</code>").format(printable(text))
 
 
+def link(address: str, *parts: str, kind: str = "", current: bool = False) -> Markup:
+    """For a notebook; a report has none. `kind` is its class."""
+    marks = join(_wrapped(' class="{}"', kind), Markup(' aria-current="true"' if current else ""))
+    return Markup('<a href="{}"{}>{}</a>').format(address, marks, join(*parts))
+
+
+def note(*parts: str) -> Markup:
+    """Small print."""
+    return _wrapped('<p class="note">{}</p>', join(*parts))
+
+
 def bullets(items: Iterable[str], numbered: bool = False) -> Markup:
     """A list."""
     entries = join(*(Markup("<li>{}</li>").format(item) for item in items))
     return Markup('<{0} class="bullets">{1}</{0}>').format("ol" if numbered else "ul", entries)
 
 
-def badge(tone: str, text: str | None = None) -> Markup:
+def badge(tone: str, text: str | None = None, mark: bool = True) -> Markup:
     """A word in one of the palette's tones, with that tone's mark."""
-    return Markup('<span class="badge {}"><i>{}</i>{}</span>').format(tone, TONES[tone].mark, text or TONES[tone].word)
+    sign = _wrapped("<i>{}</i>", TONES[tone].mark * mark)
+    return Markup('<span class="badge {}">{}{}</span>').format(tone, sign, text or TONES[tone].word)
 
 
 def callout(sentence: str, *blocks: str, tone: str = "none") -> Markup:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
@@ -22,6 +22,9 @@ _SHORT = 4
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:\.\d+)?")
 _LONGEST_NUMBER = 200
 _ANY_DIGIT = str.maketrans("0123456789", "\ue000" * 10)
+_PAIR = r"""(?<![\w-])({})\\?["']?\s*[:=]\s*(?:\\?"([^"\\]+)|'([^']+)|([\w@.+-]*[\d@][\w@.+-]*(?<!\.)))"""
+"""A key and its value in text that is no JSON: a Python repr, a result that was cut, or `key=value`."""
+_LIST_OF_TEXTS = re.compile(rb'(?<=":)\["[ !#-\[\]-~]*"(?:,"[ !#-\[\]-~]*")+\]')
 _TELLS_A_FORMAT = 3
 """This many values that differ only in their digits show a format, such as that of ORD-4042."""
 
@@ -40,18 +43,22 @@ class Redaction:
         self._lengths: dict[str, set[int]] = defaultdict(set)
         self._longest = _LONGEST_NUMBER
         self._formats: Counter[str] = Counter()
+        self._pair = re.compile(_PAIR.format("|".join(map(re.escape, self.keys))), re.IGNORECASE)
 
     def covers(self, key: str) -> bool:
         return _key_name(key) in self.keys
 
-    def learn_from_lines(self, lines: Iterable[bytes]) -> None:
-        """Learn from JSON documents, parsing only those that may have a key."""
+    def learn_from(self, documents: Callable[[], Iterable[bytes]]) -> None:
+        """Learn from JSON documents, parsing only those that may have a key or a list of texts."""
         plain = all(key.isascii() and key.isidentifier() for key in self.keys)
         hints = [key.encode() for key in self.keys] if plain else [b""]
-        for line in lines:
+        for line in documents():
             lowered = line.lower()
             if any(hint in lowered for hint in hints):
                 self.learn(parse_json(line))
+        for line in documents() if self._anywhere else ():
+            for texts in _LIST_OF_TEXTS.findall(line):
+                self._learn_neighbours(parse_json(texts))
 
     def learn(self, value: Any, secret: bool = False) -> None:
         """Note every value under one of the keys, at any depth, and inside text that is itself JSON."""
@@ -68,9 +75,8 @@ class Redaction:
         elif value is not None:
             if secret:
                 self._note_value(value)
-            if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-                with suppress(ValidationError):
-                    self.learn(parse_json(value), secret)
+            if isinstance(value, str):
+                self._learn_from_text(value, secret)
 
     def without_keys(self, value: Any) -> Any:
         """A copy in which each of the keys holds only the blank."""
@@ -86,6 +92,19 @@ class Redaction:
                 pieces += [text[shown_from:start], BLANK]
             shown_from = max(shown_from, end)
         return "".join([*pieces, text[shown_from:limit]])
+
+    def _learn_neighbours(self, texts: list[str]) -> None:
+        """A list that holds a known value holds more of its kind, as `reservations` holds `reservation_id`s."""
+        lengths = {len(each) for each in texts if _folded(each) in self._anywhere}
+        self.learn([each for each in texts if len(each) in lengths], secret=True)
+
+    def _learn_from_text(self, text: str, secret: bool) -> None:
+        if text.lstrip()[:1] in ("{", "["):
+            with suppress(ValidationError):
+                return self.learn(parse_json(text), secret)
+        for key, *spellings in self._pair.findall(text):
+            self.learn({key: "".join(spellings)})
+        return None
 
     def _note_value(self, value: str | float) -> None:
         text = value.strip() if isinstance(value, str) else encode(value).decode()

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from consequa_x.support.text import counted
 from consequa_x.views import palette
+from consequa_x.views.words import STATE_WORDS, percent
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -19,8 +20,9 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     undefined=StrictUndefined,
 )
-_TEMPLATES.globals = {"TONES": palette.TONES, "counted": counted}
+_TEMPLATES.globals = {"TONES": palette.TONES, "counted": counted, "STATE_WORDS": STATE_WORDS}
 _TEMPLATES.filters["commas"] = "{:,}".format
+_TEMPLATES.filters["percent"] = percent
 
 
 def render(template: str, **values: Any) -> Markup:
@@ -36,6 +38,6 @@ def _template(name: str) -> Template:
 
 
 @cache
-def style_sheet() -> Markup:
+def style_sheet(name: str = "style.css") -> Markup:
     """All rules, on one line. Each is scoped to `.cx`, so that a notebook's own page is left alone."""
-    return Markup(re.sub(r"/\*.*?\*/|\n *", "", render("style.css", palette=palette)))
+    return Markup(re.sub(r"/\*.*?\*/|\n *", "", render(name, palette=palette)))

@@ -1,18 +1,17 @@
 """`render_report`: one HTML file that is safe to pass on."""
 
-import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from consequa_x.errors import ConsequaTypeError
-from consequa_x.explanation import TraceExplanation, explain
+from consequa_x.errors import ConsequaTypeError, ValidationError
+from consequa_x.explanation import ActionExplanation, TraceExplanation, explain
+from consequa_x.provenance import Provenance, provenance_of
 from consequa_x.records import Trace
-from consequa_x.records.base import encode
-from consequa_x.support.text import counted, printable
+from consequa_x.support.text import counted
 from consequa_x.views.disclosure import Disclosure
 from consequa_x.views.page import page
 from consequa_x.views.redaction import Redaction
-from consequa_x.views.trace import trace_view
+from consequa_x.views.trace import action_view, trace_view
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,13 +20,13 @@ if TYPE_CHECKING:
 
 
 def render_report(
-    trace: "Trace | TraceExplanation | Collection | Iterable[Trace]",
+    trace: "Trace | TraceExplanation | ActionExplanation | Collection | Iterable[Trace]",
     include_details: bool = False,
     redact: Iterable[str] = (),
     *,
     selection: "pd.DataFrame | None" = None,
 ) -> str:
-    """The report of one trace, of several, or of an audit, as HTML with no script, font or request.
+    """The report of one action, of one trace, of several, or of an audit, as HTML with no script, font or request.
 
     By default it holds no captured string. `include_details` adds values and text; `redact` names keys whose
     values are then blanked wherever they appear. `selection` limits it to some rows of a collection's `actions`.
@@ -35,22 +34,20 @@ def render_report(
     keys = _checked_keys(redact)
     if not isinstance(include_details, bool):
         raise ConsequaTypeError("include_details is True or False. Name the keys to blank with redact=[...].")
+    if isinstance(trace, ActionExplanation):
+        shown = _disclosure(provenance_of(trace.trace), include_details, keys)
+        return page("Action report", action_view(trace, shown), footer=_footer(shown), headed=False)
     if isinstance(trace, Trace | TraceExplanation):
         explanation = explain(trace) if isinstance(trace, Trace) else trace
-        redaction = _learnt(keys, [encode(explanation.trace)]) if keys and include_details else None
-        shown = Disclosure(include_details, redaction=redaction)
+        shown = _disclosure(provenance_of(explanation.trace), include_details, keys)
         return page("Trace report", trace_view(explanation, shown), footer=_footer(shown), headed=False)
 
     from consequa_x.views.collection import collection_view  # Loads pandas.
 
     collection = _as_collection(trace)
-    notes = collection.notes
-    redaction = None
-    if keys and (include_details or notes):
-        redaction = _learnt(keys, collection.traces.documents(), notes.unexplained if notes else ())
-    shown = Disclosure(include_details, notes is not None, redaction)
+    shown = _disclosure(collection.traces.provenance(), include_details, keys)
     view = collection_view(collection, shown, selection)
-    return page("Audit report" if notes else "Report of traces", view, footer=_footer(shown), headed=False)
+    return page("Audit report" if collection.notes else "Report of traces", view, footer=_footer(shown), headed=False)
 
 
 def _checked_keys(redact: Iterable[str]) -> list[str]:
@@ -71,15 +68,16 @@ def _as_collection(given: Any) -> "Collection":
     return Collection(traces)
 
 
-def _learnt(keys: list[str], lines: Iterable[bytes], more: object = ()) -> Redaction:
+def _disclosure(provenance: Provenance, details: bool, keys: list[str]) -> Disclosure:
+    if not keys:
+        return Disclosure(details, provenance.audited)
     redaction = Redaction(keys)
-    redaction.learn_from_lines(lines)
-    redaction.learn(more)
-    for key in sorted(redaction.unmet):
-        logging.getLogger("consequa_x").warning(
-            "No trace has the key '%s', so nothing was redacted for it. Check its spelling.", printable(key)
-        )
-    return redaction
+    redaction.learn_from(provenance.documents)
+    if redaction.unmet:
+        named = " or ".join(f"'{key}'" for key in sorted(redaction.unmet))
+        raise ValidationError(f"Nothing here has the key {named}, so it cannot be redacted. Check its spelling.")
+    # What is quoted may repeat a value that only the rest of the logs had under the key.
+    return Disclosure(details, provenance.audited, redaction, quotes=not provenance.abridged)
 
 
 def _footer(shown: Disclosure) -> str:
@@ -87,6 +85,6 @@ def _footer(shown: Disclosure) -> str:
     if not shown.details:
         names = ", apart from the names in the contracts file" if shown.audited else ""
         return f"This report holds no captured text or value{names}. To add them, use --include-details."
-    blanked = len(shown.redaction.keys - shown.redaction.unmet) if shown.redaction else 0
-    less = f", less those of {counted(blanked, 'redacted key')}" if blanked else ""
-    return f"This report holds captured text and values{less}."
+    less = f", less those of {counted(len(shown.redaction.keys), 'redacted key')}" if shown.redaction else ""
+    unquoted = "" if shown.quotes else " Messages and answers are left out: this audit kept too little to redact them."
+    return f"This report holds captured text and values{less}.{unquoted}"

@@ -1,16 +1,10 @@
 """Counts over an actions frame. The report's bars and the notebooks' charts are drawn from the same tables."""
 
-import operator
-from collections.abc import Iterable
-from functools import reduce
-
 import numpy as np
 import pandas as pd
 
 from consequa_x.frames.kind import SEVERITIES, STATES
-from consequa_x.frames.rates import rate_differences, weights
-from consequa_x.records.base import encode
-from consequa_x.support.jsontext import parse_json
+from consequa_x.frames.rates import WEIGHT, Measure, rate_differences, rates, weights
 from consequa_x.views.words import cause_of
 
 SAID = {
@@ -26,7 +20,6 @@ SAID = {
 
 READINGS = ("right is worse", "right is better", "no clear difference")
 
-_SAID_KEY, _FINDING_KEY = ["said", "state"], ["severity", "tool", "cause"]
 _MOST_PERIODS = 60
 
 
@@ -41,7 +34,7 @@ def said_against_did(actions: pd.DataFrame) -> pd.DataFrame:
     """said, state, actions, and the tone that tells whether the two agree."""
     table = weights(actions).groupby([said(actions), actions["state"]], observed=True).sum().reset_index(name="actions")
     table["tone"] = [_agreement(*pair) for pair in zip(table["said"], table["state"], strict=True)]
-    return table.assign(key=_keys(table, _SAID_KEY))
+    return table
 
 
 def _agreement(words: str, state: str) -> str:
@@ -55,43 +48,46 @@ def _agreement(words: str, state: str) -> str:
 
 def findings(actions: pd.DataFrame) -> pd.DataFrame:
     """severity, tool, cause, finding (the cause in words), actions and value, of all that is not fine."""
-    groups = actions[actions["severity"] != "none"].groupby(_FINDING_KEY, observed=True)
-    table = groups.agg(actions=("alias", "size"), value=("value", "sum")).reset_index()
+    groups = actions[actions["severity"] != "none"].groupby(["severity", "tool", "cause"], observed=True)
+    table = groups.agg(actions=("state", "size"), value=("value", "sum")).reset_index()
     table["finding"] = [cause_of(code).label for code in table["cause"]]
-    table["key"] = _keys(table, _FINDING_KEY)
     return table.sort_values(["severity", "actions"], ascending=[True, False], kind="stable")
 
 
-def picked(actions: pd.DataFrame, keys: Iterable[str]) -> pd.DataFrame:
-    """The actions behind some rows of `said_against_did` or `findings`, by their keys. With no key, all."""
-    wanted = [parse_json(key) for key in keys]
-    if not wanted:
-        return actions
-    columns = actions[[*_FINDING_KEY, "state"]].assign(said=said(actions))
-    matches = ((columns[list(each)] == list(each.values())).all(axis=1) for each in wanted)
-    return actions[reduce(operator.or_, matches)]
+def attention_rates(actions: pd.DataFrame, by: "pd.Series") -> pd.DataFrame:
+    """The share of actions that need attention for each value of `by`, which is the column `group`."""
+    return rates(_grouped(actions, by), "group", of="flagged")
 
 
-def _keys(table: pd.DataFrame, names: list[str]) -> list[str]:
-    return [encode(row).decode() for row in table[names].to_dict("records")]
-
-
-def differences(left: pd.DataFrame, right: pd.DataFrame, by: str = "tool") -> pd.DataFrame:
-    """`rate_differences` for all actions together and then by `by`, each with one of the `READINGS`."""
-    whole = rate_differences(left.assign(**{by: "all actions"}), right.assign(**{by: "all actions"}), by)
-    parts = rate_differences(left.astype({by: "string"}), right.astype({by: "string"}), by)
+def differences(left: pd.DataFrame, right: pd.DataFrame, by: str = "tool", of: Measure = "flagged") -> pd.DataFrame:
+    """`rate_differences` for all actions together and then for each `group`, each with one of the `READINGS`."""
+    whole = rate_differences(_grouped(left, "all actions"), _grouped(right, "all actions"), "group", of=of)
+    parts = rate_differences(*(_grouped(side, side[by].astype("string")) for side in (left, right)), "group", of=of)  # type: ignore[misc]
     table = pd.concat([whole, parts.sort_values("difference", key=abs, ascending=False)], ignore_index=True)
     return table.assign(reading=np.select([table["low"] > 0, table["high"] < 0], READINGS[:2], READINGS[2]))
 
 
-def tones(actions: pd.DataFrame) -> "pd.Series[str]":
-    """The severities, except that a superseded action is unknown: no cause for alarm, but not known to be fine."""
-    return actions["severity"].mask((actions["severity"] == "none") & (actions["state"] >= "unknown"), "unknown")
+def _grouped(actions: pd.DataFrame, by: "pd.Series | str") -> pd.DataFrame:
+    """Under a name of our own, since a label may have any."""
+    return actions[["state", "severity"]].assign(**{WEIGHT: weights(actions), "group": by})
+
+
+def by_severity(actions: pd.DataFrame) -> dict[str, int]:
+    return {
+        str(name): int(n) for name, n in weights(actions).groupby(actions["severity"], observed=False).sum().items()
+    }
+
+
+def overwritten(actions: pd.DataFrame) -> "pd.Series[bool]":
+    """No cause for alarm, though not known to be right: a later write replaced the result."""
+    return (actions["severity"] == "none") & (actions["state"] >= "unknown")
 
 
 def severities(actions: pd.DataFrame, by: "pd.Series") -> pd.DataFrame:
-    """A row for each value of `by`, and a column of counts for each of the `tones`."""
-    counts = weights(actions).groupby([by, tones(actions)], observed=True).sum().unstack(fill_value=0)
+    """A row for each value of `by`, and a column of counts for each severity."""
+    counts = (
+        weights(actions).groupby([by.rename("group"), actions["severity"]], observed=True).sum().unstack(fill_value=0)
+    )
     return counts.set_axis([str(name) for name in counts.columns], axis=1).reindex(columns=SEVERITIES, fill_value=0)
 
 

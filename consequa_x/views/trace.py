@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from consequa_x.explanation import ActionExplanation, TraceExplanation
 from consequa_x.explanation.codes import SEVERITY_RANK
-from consequa_x.explanation.graph import ConsequenceGraph
+from consequa_x.explanation.graph import ConsequenceGraph, build_graph
 from consequa_x.support.text import counted
-from consequa_x.views.card import card, tone_of
+from consequa_x.views.card import card
 from consequa_x.views.disclosure import Disclosure
 from consequa_x.views.entries import entries, masthead
 from consequa_x.views.evidence import evidence_graph
@@ -20,29 +20,34 @@ _MOST_ENTRIES, _MOST_LANES = 100, 40
 _ENTRY_BYTES = 1_000_000
 
 
+def action_view(verdict: ActionExplanation, shown: Disclosure, graph: ConsequenceGraph | None = None) -> Markup:
+    subject = Subject(verdict, shown)
+    return join(card(subject, "h1"), evidence_graph(graph or build_graph(verdict.trace), [subject]))
+
+
 def trace_view(explanation: TraceExplanation, shown: Disclosure) -> Markup:
     verdicts = explanation.actions
     if len(verdicts) == 1:
-        subject = Subject(verdicts[0], "A1", shown)
-        return join(card(subject, "h1"), evidence_graph(explanation.graph, [subject]))
-    subjects = (Subject(verdict, f"A{n}", shown) for n, verdict in _worst(enumerate(verdicts, 1), _MOST_ENTRIES))
+        return action_view(verdicts[0], shown, explanation.graph)
+    subjects = (Subject(verdict, shown) for verdict in _worst(verdicts, _MOST_ENTRIES))
     listed, count = entries(subjects, _ENTRY_BYTES, mixed=True)
     return join(
-        masthead(Counter(tone_of(each) for each in verdicts), "Trace", shown.text(explanation.trace_id, 80)),
+        masthead(Counter(each.severity.value for each in verdicts), "Trace", shown.text(explanation.trace_id, 80)),
         section("Actions, worst first", listed, note=_only_the_worst(count, len(verdicts))),
         graph_view(explanation.graph, shown),
     )
 
 
-def graph_view(graph: ConsequenceGraph, shown: Disclosure, first: int = 1) -> Markup:
-    """The evidence graph, or a part of one. `first` is the number in the alias of the trace's first action."""
-    present = [each for each in enumerate(graph.verdicts.values(), first) if graph.nodes_of[each[1].action_id]]
-    subjects = [Subject(verdict, f"A{n}", shown) for n, verdict in sorted(_worst(present, _MOST_LANES))]
+def graph_view(graph: ConsequenceGraph, shown: Disclosure) -> Markup:
+    """The evidence graph, or a part of one."""
+    present = [each for each in graph.verdicts.values() if graph.nodes_of[each.action_id]]
+    kept = {each.action_id for each in _worst(present, _MOST_LANES)}
+    subjects = [Subject(verdict, shown) for verdict in present if verdict.action_id in kept]
     return evidence_graph(graph, subjects, note=_only_the_worst(len(subjects), len(present)))
 
 
-def _worst(numbered: Iterable[tuple[int, ActionExplanation]], most: int) -> list[tuple[int, ActionExplanation]]:
-    return sorted(numbered, key=lambda entry: SEVERITY_RANK[entry[1].severity])[:most]
+def _worst(verdicts: Iterable[ActionExplanation], most: int) -> list[ActionExplanation]:
+    return sorted(verdicts, key=lambda verdict: SEVERITY_RANK[verdict.severity])[:most]
 
 
 def _only_the_worst(shown: int, total: int) -> str:

@@ -1,6 +1,10 @@
 """Plain words for codes and statuses. None of them is captured text."""
 
+import re
 from typing import NamedTuple
+
+_PART = re.compile(r"^\S+:\d+/\d+-\S+: ")
+"""How an audit names one part of a contract."""
 
 
 class Cause(NamedTuple):
@@ -14,7 +18,8 @@ CAUSES = {
     "DUPLICATE_EFFECT": Cause("Happened more than once", "happened more than once"),
     "EXCESS_EFFECTS": Cause("Too many records", "ended with more matching records than allowed"),
     "WRONG_TARGET": Cause("Wrong target", "landed on the wrong target"),
-    "PARTIAL_EFFECT": Cause("Smaller amount", "went through with a smaller amount"),
+    "PARTIAL_EFFECT": Cause("Only in part", "went through only in part"),
+    "UNASKED_CHANGE": Cause("Unasked change", "changed something that no call asked for"),
     "PARAMETER_MISMATCH": Cause("Other values", "went through with other values"),
     "REVERSED_EFFECT": Cause("Reversed", "{was} made and then reversed"),
     "REMOVED_EFFECT": Cause("Undone", "{was} made and then undone"),
@@ -44,6 +49,7 @@ CAUSES = {
 }
 CUSTOM = Cause("Custom finding", "{was} flagged by a custom verifier")
 
+STATE_WORDS = {"satisfied": "as asked", "violated": "not as asked", "unknown": "unknown", "unverified": "never checked"}
 ORIGINS = {"confirmed": "this action", "other_actor": "someone else", "unknown": "not known"}
 CONTEXT_KINDS = {
     "user_input": "User",
@@ -58,6 +64,27 @@ SAID_TONES = {"success": "plain", "failure": "medium", "partial": "medium", "err
 
 def cause_of(code: str) -> Cause:
     return CAUSES.get(code, CUSTOM)
+
+
+def percent(share: float) -> str:
+    """`24%`, with more digits where rounding would say none or all."""
+    digits = next((n for n in range(4) if round(100 * share, n) * 10**n >= 1 and round(100 * share, n) < 100), 4)
+    return f"{share:.{digits if 0 < share < 1 else 0}%}"
+
+
+def brief(why: str, trace_id: str, limit: int) -> str:
+    """A reason without its run's id before each record, and without what its parts repeat."""
+    clauses = (
+        _PART.sub("", each).strip() for each in why.replace(f"{trace_id}/" if trace_id else "\0", "").split("; ")
+    )
+    text = "; ".join(dict.fromkeys(clauses))
+    return text[:limit] + "…" * (len(text) > limit)
+
+
+def listed(words: list[str], most: int = 6) -> str:
+    """`a, b and c`; or `a, b and 7 more`."""
+    kept = words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(kept[:-1]), *kept[-1:]]))
 
 
 def count_wanted(exact_count: int | None) -> str:

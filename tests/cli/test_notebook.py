@@ -11,7 +11,7 @@ from tests.notebooks.serving import served
 
 def test_editing_keeps_the_users_copy_and_serves_only_loopback_with_a_token(tmp_path):
     mine = tmp_path / "consequa_trace.py"
-    text = (NOTEBOOKS / "trace.py").read_text().replace("one run in depth", "my own")
+    text = (NOTEBOOKS / "trace.py").read_text().replace("One run in depth", "my own")
     mine.write_text(text)
     with served(tmp_path, "--name", "trace", "--edit") as address, httpx.Client(trust_env=False, timeout=60) as client:
         port = urlsplit(address).port
@@ -35,7 +35,7 @@ def test_editing_keeps_the_users_copy_and_serves_only_loopback_with_a_token(tmp_
         ([".", "--name", "contracts"], "give both"),
         ([".", "--contracts", "missing.yaml"], "missing.yaml: no such file"),
         ([".", ".", "--name", "replay"], "opens one folder"),
-        ([".", "--name", "governance"], "Leave out PATH"),
+        ([".", ".", "--name", "governance"], "opens one folder"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_copied_or_served(cli, tmp_path, monkeypatch, words, message):

@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from tests.views.samples import every_scenario, scenario, shop, words_in
+from tests.views.samples import chat, every_scenario, scenario, shop, words_in
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +11,9 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "one.json").write_text(scenario("partial_effect").to_json(indent=2))
     (tmp_path / "store.jsonl").write_text("".join(trace.to_json() + "\n" for trace in every_scenario()))
     (tmp_path / "broken.json").write_text('{"trace_id": ')
+    (tmp_path / "logs.jsonl").write_text(json.dumps(chat("run", "Hello", ("move", {}, "ok"))) + "\n")
+    (tmp_path / "contracts.yaml").write_text("version: 1\n")
+    (tmp_path / "rows.csv").write_text("id\n1\n")
     (tmp_path / "empty").mkdir()
     return tmp_path
 
@@ -17,7 +22,8 @@ def folder(tmp_path, monkeypatch):
     ("words", "opening"),
     [
         (["one.json"], "✕ High A1 The agent reported success, but the refund happened with a smaller amount."),
-        (["store.jsonl", "--id", "trace:1"], "✕ High A1 The agent reported failure, but the refund happened."),
+        (["store.jsonl", "--id", "trace:1"], "✕ High A2 The agent reported failure, but the refund happened."),
+        (["store.jsonl", "--id", "A2"], "✕ High A2 The agent reported failure, but the refund happened."),
         (["store.jsonl"], "Traces 6 of 12 actions need attention"),
         (["store.jsonl", "one.json"], "Traces 7 of 13 actions need attention"),
     ],
@@ -32,6 +38,14 @@ def test_an_audit_folder_gives_the_report_that_the_audit_wrote(cli, folder):
     shop().save("audit")
     cli("report", "audit", "--output", "out.html")
     assert (folder / "out.html").read_text("utf-8").strip() == (folder / "audit/report.html").read_text("utf-8").strip()
+
+
+def test_a_part_of_an_audit_points_to_its_folder_and_one_action_keeps_its_alias_and_names(cli, folder):
+    shop().save("audit")
+    assert "one part of an audit. Give its folder: audit" in cli("report", "audit/actions.csv", "--output", "x").err
+    for wanted in ("A83", "conv-083"):
+        cli("report", "audit", "--id", wanted, "--output", f"{wanted}.html")
+        assert words_in((folder / f"{wanted}.html").read_text("utf-8")).startswith("✕ High A83 issue_refund")
 
 
 def test_details_are_added_and_redacted_on_request(cli, folder):
@@ -49,6 +63,11 @@ def test_details_are_added_and_redacted_on_request(cli, folder):
         (["empty"], "no traces here"),
         (["one.json", "--id", "other"], "no trace with the id 'other'"),
         (["one.json", "store.jsonl", "--id", "trace:1"], "from one PATH"),
+        (["one.json", "--id", "A2"], "The aliases run from A1 to A1"),
+        (["one.json", "--include-details", "--redact", "emial"], "Nothing here has the key 'emial'"),
+        (["logs.jsonl"], "these are an agent's logs, which have no verdicts yet. Audit them first"),
+        (["contracts.yaml"], "this is YAML"),
+        (["rows.csv"], "this is no file of traces"),
         (["one.json", "--redact", ""], "none may be empty"),
     ],
 )

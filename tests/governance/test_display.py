@@ -7,7 +7,7 @@ import pytest
 
 from consequa_x.cli.notebook import NOTEBOOKS
 from consequa_x.governance import PatchStore, compose, run_workflow, verify_workflow
-from consequa_x.governance.display.cells import notebook_html
+from consequa_x.governance.display.cells import notebook_blocks
 from tests.governance.builders import capability, intent, payout, policy, saved, step, workflow
 
 
@@ -20,7 +20,7 @@ def notebook(monkeypatch):
     def shown(*arguments):
         monkeypatch.setattr(sys, "argv", ["governance.py", *map(str, arguments)])
         outputs, _ = runpy.run_path(str(NOTEBOOKS / "governance.py"))["app"].run()
-        return text_of(outputs[-1].text)
+        return text_of("".join(getattr(each, "text", "") for each in outputs)).partition("Open other files ")[2]
 
     return shown
 
@@ -47,7 +47,7 @@ def test_the_notebook_opens_a_folder_and_calls_none_of_its_bindings(notebook, sh
 def test_a_file_that_cannot_be_read_is_a_message_on_the_page(tmp_path):
     [trace] = saved(tmp_path, trace={"workflow_id": "w", "entries": [], "metadata": {"status": {}}})
     shown = text_of(
-        notebook_html({"workflow": "none.yaml", "policy": "none.yaml", "capabilities": ".", "trace": str(trace)})
+        "".join(notebook_blocks({"workflow": "no.yaml", "policy": "no.yaml", "capabilities": ".", "trace": str(trace)}))
     )
     assert shown.count("This cannot be shown.") == 2
 
@@ -64,3 +64,17 @@ def test_names_stay_text_in_the_diagram():
     html = verify_workflow(plan, policy(""), [capability(name)])._repr_html_()
     assert "&lt;script&gt;" in html
     assert not re.search("<script|<i>gone|'<b>", html)
+
+
+def test_the_notebook_holds_the_workflow_to_the_intent(notebook, shop):
+    plan = shop / "workflow.yaml"
+    plan.write_text(plan.read_text().replace("on_failure: retry", "on_failure: verify_then_retry"))
+    (shop / "intent.yaml").unlink()
+    assert "Verified." in notebook(shop)
+    saved(shop, intent=intent("refund.count == 0"))
+    assert "Refused." in notebook(shop)
+
+
+def test_the_notebook_shows_the_patch_and_the_mended_workflow(notebook):
+    patch = notebook().partition("4. Patch")[2]
+    assert re.search(r"/on_failure verify_then_retry Verified\..* verify then retry", patch)

@@ -13,7 +13,7 @@ import yaml
 
 from consequa_x import governance
 from consequa_x.errors import ConsequaError
-from consequa_x.governance.display.cells import notebook_html
+from consequa_x.governance.display.cells import notebook_blocks
 from consequa_x.support.documents import load_document
 from consequa_x.support.jsontext import pretty_json
 from tests.governance.builders import APPROVED
@@ -94,7 +94,7 @@ def use(folder, name, path):
         pretty_json(run.to_dict())
         run._repr_html_()
     if name == "trace":
-        notebook_html({"trace": str(path)})
+        list(notebook_blocks({"trace": str(path)}))
         pretty_json(governance.report_state(*parts, path).value)
         governance.draft_patch(*parts, path, created_by="a", store=governance.PatchStore(path.parent / "unused"))
     if name == "network":

@@ -5,17 +5,8 @@ import re
 import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from tempfile import TemporaryFile
-
-
-def wait_until_listening(port, server):
-    """marimo prints its address a moment before it opens the port."""
-    while server.poll() is None:
-        with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-            return
-        time.sleep(0.05)
 
 
 @contextmanager
@@ -32,7 +23,6 @@ def served(folder, *words, path=None):
     ):
         try:
             address = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
-            wait_until_listening(port, server)
             yield address
         finally:
             server.terminate()

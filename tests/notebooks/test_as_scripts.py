@@ -54,7 +54,7 @@ def test_compare_takes_two_traces_or_two_audits(script, tmp_path):
     shop().save("all")
     sound = shop().actions.query("state == 'satisfied'")["trace_position"]
     AuditResult([shop().traces[position] for position in sound.unique()], shop().notes).save("sound")
-    assert "sound is violated less often than all" in script("compare", "all", "sound")
+    assert "findings are gone, 0 are new" in script("compare", "all", "sound")
 
 
 def test_contracts_takes_logs_and_a_contracts_file(script, tmp_path):
@@ -65,7 +65,7 @@ def test_contracts_takes_logs_and_a_contracts_file(script, tmp_path):
 def test_as_a_plain_script_a_missing_path_is_one_message(tmp_path):
     command = [sys.executable, NOTEBOOKS / "trace.py", "missing"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (1, "missing: no such file. Check the path.\n")
+    assert (done.returncode, done.stderr) == (2, "missing: no such file. Check the path.\n")
 
 
 def test_the_tour_runs_in_jupyter_and_its_results_draw_themselves(tmp_path):

@@ -12,6 +12,25 @@ _QUIET = [
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
+_FAINT = """() => {
+    const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
+    const light = (rgb) => [0.2126, 0.7152, 0.0722].reduce((sum, w, n) => sum + w * (rgb[n] / 255) ** 2.2, 0.05);
+    function behind(node) {
+        const colour = channels(getComputedStyle(node).backgroundColor);
+        return (colour[3] ?? 1) === 1 ? colour : node.parentElement ? behind(node.parentElement) : [255, 255, 255];
+    }
+    const has_text = (node) => [...node.childNodes].some((each) => each.nodeType === 3 && each.data.trim());
+    return [...document.querySelectorAll(".cx :not(style, svg *)")].filter((node) => {
+        if (!has_text(node) || !node.checkVisibility()) return false;
+        const [a, b] = [light(channels(getComputedStyle(node).color)), light(behind(node))];
+        return Math.max(a / b, b / a) < 4;
+    }).map((node) => node.textContent);
+}"""
+
+
+def faint_texts(page):
+    """Those that have too little contrast with what is behind them."""
+    return page.evaluate(_FAINT)
 
 
 @contextmanager
@@ -24,7 +43,7 @@ def launched():
 
 
 @contextmanager
-def tab(browser, width=1280, height=900):
+def tab(browser, width=1280, height=900, dark=False):
     """A page. It fails the test if it throws, or tries to reach another host."""
     faults = []
 
@@ -32,7 +51,9 @@ def tab(browser, width=1280, height=900):
         faults.append(route.request.url)
         route.abort()
 
-    with browser.new_context(viewport={"width": width, "height": height}) as context:
+    with browser.new_context(
+        viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
+    ) as context:
         context.route(lambda url: urlsplit(url).hostname not in ("localhost", "127.0.0.1", None), refuse)
         context.set_default_timeout(60_000)
         page = context.new_page()

@@ -1,15 +1,82 @@
 """Traces to draw."""
 
+import json
 import re
 from functools import cache
 from html import unescape
 from types import SimpleNamespace
 
-from consequa_x import Observation, OutcomeContract, RecordVerifier, TraceRecorder
+from consequa_x import Observation, OutcomeContract, RecordVerifier, TraceRecorder, audit
 from consequa_x.demo.scenarios import SCENARIOS, play
 from consequa_x.demo.shop import demo_audit
 
 shop = cache(demo_audit)
+
+MOVES = {
+    "version": 1,
+    "sources": {"people": {"file": "people.json", "as_of": "after_runs", "id": "id"}},
+    "tools": {"move": {"updates": "people", "where": {"id": "$args.id"}, "expect": {"address": "$args.address"}}},
+}
+
+
+@cache
+def airline(folder):
+    return audit(folder / "conversations.jsonl", folder / "contracts.yaml")
+
+
+def chat(name, *steps, **labels):
+    """A log of one run. A step is a user's message, or a tool with its arguments and answer."""
+    messages = []
+    for number, step in enumerate(steps):
+        if isinstance(step, str):
+            messages.append({"role": "user", "content": step})
+            continue
+        tool, arguments, answer = step
+        call = {"id": f"c{number}", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+        content = answer if isinstance(answer, str) else json.dumps(answer)
+        messages += [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call["id"], "content": content},
+        ]
+    return {"id": name, "metadata": labels, "messages": messages}
+
+
+def moves(wrong, size=12, **labels):
+    """An audit of `size` people who move house. The record of those in `wrong` stays as it was."""
+    logs = [chat(f"run-{n}", ("move", {"id": f"p{n}", "address": "Hill"}, "ok"), **labels) for n in range(size)]
+    rows = [{"id": f"p{n}", "address": "Dale" if n in wrong else "Hill"} for n in range(size)]
+    return audit(logs, MOVES, sources={"people": rows})
+
+
+@cache
+def booked_three_times():
+    """A trip that is booked, refused twice, booked, cancelled, refused twice and booked. Two bookings stand."""
+
+    def book(card, answer):
+        return "book", {"user": "mia", "trip": "SEA", "card": card}, answer
+
+    refused = [book(card, "Error: declined") for card in "bcef"]
+    steps = [
+        *("Book my trip.", ("look_up", {"user": "mia"}, "A gold member"), book("a", {"code": "AAA"}), *refused[:2]),
+        *(book("d", {"code": "BBB"}), "Not that card!", ("cancel", {"code": "BBB"}, "ok"), *refused[2:]),
+        book("g", {"code": "CCC"}),
+    ]
+    booking = {"creates": "trips", "where": {"user": "$args.user"}, "expect": {"trip": "$args.trip"}}
+    contracts = {
+        "version": 1,
+        "sources": {"trips": {"file": "trips.json", "as_of": "after_runs", "id": "code"}},
+        "tools": {
+            "book": booking | {"link": {"code": "$result.code"}, "undone_when": {"status": "cancelled"}},
+            "cancel": {"updates": "trips", "where": {"code": "$args.code"}, "expect": {"status": "cancelled"}},
+        },
+    }
+    statuses = {"AAA": "live", "BBB": "cancelled", "CCC": "live", "DDD": "live"}
+    rows = [
+        {"code": code, "user": "ben" if code == "DDD" else "mia", "trip": "SEA", "status": status}
+        for code, status in statuses.items()
+    ]
+    first = chat("ben", ("book", {"user": "ben", "trip": "SEA"}, {"code": "DDD"}))
+    return audit([first, chat("mia", *steps)], contracts, sources={"trips": rows})
 
 
 def scenario(name):

@@ -1,14 +1,14 @@
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import pandas as pd
 import pytest
 
 from consequa_x import load
-from consequa_x.frames.rates import rates
-from consequa_x.views import charts, comparing, tallies, widgets
-from consequa_x.views.palette import TONES
+from consequa_x.frames.rates import rate_differences, rates
+from consequa_x.views import charts, tallies
+from consequa_x.views.palette import DARK_TONES, TONES
 from consequa_x.views.theme import to_svg
-from tests.views.samples import every_scenario, shop, words_in
+from tests.views.samples import every_scenario, shop
 
 _CHARTS = [charts.said_against_did, charts.findings, charts.value_at_risk, charts.trend, charts.violation_rates]
 
@@ -29,16 +29,9 @@ def test_said_against_did_puts_each_action_in_one_cell():
     ]
 
 
-@pytest.mark.parametrize("chart", [charts.said_against_did, charts.findings])
-def test_a_click_selects_the_actions_that_the_mark_counts(chart):
-    actions = shop().actions
-    rows = rows_of(chart(actions))
-    assert [len(tallies.picked(actions, [row["key"]])) for row in rows] == [row["actions"] for row in rows]
-    assert len(tallies.picked(actions, [row["key"] for row in rows[:2]])) == rows[0]["actions"] + rows[1]["actions"]
-
-
 def test_the_trend_shows_the_daily_rates():
-    assert [row["rate"] for row in rows_of(charts.trend(shop().actions))] == list(rates(shop().actions, "day")["rate"])
+    daily = rates(shop().actions, "day", of="flagged")
+    assert [row["rate"] for row in rows_of(charts.trend(shop().actions))] == list(daily["flagged"] / daily["actions"])
 
 
 @pytest.mark.parametrize("chart", _CHARTS)
@@ -51,20 +44,20 @@ def test_a_chart_aggregates_many_rows_and_draws_none(chart):
 
 def test_a_difference_is_called_only_when_its_interval_excludes_zero():
     actions = shop().actions
-    sound = actions[actions["state"] == "satisfied"]
-    assert words_in(comparing.rates_view(sound, actions, ("A", "B"))).startswith("Comparison B is violated more often")
-    assert "B is violated less often" in comparing.rates_view(actions, sound, ("A", "B"))
-    assert "B shows no clear difference" in comparing.rates_view(actions, actions, ("A", "B"))
-    assert "nothing to compare" in comparing.rates_view(actions.iloc[:0], actions, ("A", "B"))
+    sound = actions[actions["severity"] == "none"]
+    readings = [tallies.differences(*sides)["reading"][0] for sides in permutations([sound, actions])]
+    assert readings == ["right is worse", "right is better"]
+    assert tallies.differences(actions, actions)["reading"][0] == "no clear difference"
     assert "right is worse" in to_svg(charts.differences(sound, actions))
 
 
-def test_filters_combine_and_a_search_is_plain_text():
-    actions = shop().actions
-    found = widgets.filtered(actions, {"severity": ["high"], "tool": ["close_ticket"], "state": [], "why": ""})
-    assert found.equals(actions.query("severity == 'high' and tool == 'close_ticket'"))
-    assert list(widgets.filtered(actions, {"why": " a17 "})["alias"]) == ["A17"]
-    assert widgets.filtered(actions, {"why": ".*"}).empty
+@pytest.mark.parametrize("name", ["run", "rate", "flagged", "group", "low", "actions", "rate_left"])
+def test_a_label_may_have_any_name(name):
+    actions = shop().actions.rename(columns={"prompt_version": name})
+    wanted = rates(shop().actions, "prompt_version")
+    assert rates(actions, name).values.tolist() == wanted.values.tolist()
+    assert list(rate_differences(actions, actions, name)["difference"]) == [0, 0]
+    assert sorted(row["flagged"] for row in rows_of(charts.attention_rates(actions, name))) == sorted(wanted["flagged"])
 
 
 def luminance(colour):
@@ -77,3 +70,4 @@ def test_the_tones_can_be_told_apart_without_colour():
     assert all(lighter / darker > 1.15 for darker, lighter in pairwise(greys))
     assert len({tone.mark for tone in TONES.values()}) == len(TONES)
     assert all(luminance(tone.tint) / luminance(tone.ink) >= 4.5 for tone in TONES.values())
+    assert all(luminance(ink) / luminance(tint) >= 4.5 for _, ink, tint in DARK_TONES.values())

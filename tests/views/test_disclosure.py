@@ -5,10 +5,10 @@ from html.parser import HTMLParser
 import pytest
 from hypothesis import given, strategies as st
 
-from consequa_x import ConsequaTypeError, Trace, audit, explain, load, render_report
+from consequa_x import ConsequaTypeError, Trace, ValidationError, audit, explain, load, render_report
 from consequa_x.views.display import to_html
 from consequa_x.views.redaction import BLANK, Redaction
-from tests.views.samples import every_scenario, order, shop, words_in
+from tests.views.samples import MOVES, airline, chat, every_scenario, order, shop, words_in
 
 _FREE_FORM = {"arguments", "expected", "data", "result", "scope", "records", "details", "labels"}
 _CLOSED = {"schema_version", "time_base", "type", "status", "origin"}
@@ -89,7 +89,7 @@ def test_a_default_audit_report_shows_only_the_names_in_the_contracts_file():
     result = audit(logs, contracts, sources={"people": [{"id": "ZQX-id", "address": {"ZQX-key": "ZQX-road"}}]})
     report = render_report(result)
     assert "zqx" not in report.lower()
-    assert "2 move calls reported success, but address did not end up as asked" in words_in(report)
+    assert "2 move actions reported success, but address did not end up as asked" in words_in(report)
     assert "2 calls went to 1 tool with no contract. For their names, see summary.json" in words_in(report)
     assert "ZQX_lookup" in render_report(result, include_details=True)
 
@@ -173,9 +173,54 @@ def test_a_short_value_is_blanked_only_as_a_word():
     assert redaction.blanked("An answer: 7 of 170, row_7", 99) == f"{BLANK} answer: {BLANK} of 170, row_{BLANK}"
 
 
-def test_a_key_that_no_trace_has_is_pointed_out(caplog):
-    render_report(order({"email": "a"}, {"email": "a"}), include_details=True, redact=["emial", "email"])
-    assert caplog.messages == ["No trace has the key 'emial', so nothing was redacted for it. Check its spelling."]
+@pytest.mark.parametrize("details", [False, True])
+def test_a_key_that_is_nowhere_is_refused(details):
+    with pytest.raises(ValidationError, match="Nothing here has the key 'emial', so it cannot be redacted"):
+        render_report(order({"email": "a"}, {"email": "a"}), details, redact=["emial", "email"])
+
+
+@pytest.mark.parametrize(
+    "telling",
+    [
+        [("look_up", {"booking": "QZWXEC"}, "none")],
+        [("look_up", {}, "{'booking': 'QZWXEC'}")],
+        [("look_up", {}, '{"booking": "QZWXEC", "cut he')],
+        [("look_up", {}, {"all": ["PLMOKN", "QZWXEC"]}), ("look_up", {"booking": "PLMOKN"}, "none")],
+    ],
+)
+def test_redaction_learns_from_a_run_with_no_action_for_every_kind_of_report(telling, tmp_path):
+    asking = chat("asking", "Move me, as in QZWXEC.", ("move", {"id": "p1", "address": "Hill"}, "ok"))
+    audit([asking, chat("telling", *telling)], MOVES, sources={"people": [{"id": "p1", "address": "Dale"}]}).save(
+        tmp_path / "audit"
+    )
+    result = load(tmp_path / "audit")
+    for subject in (result, result.traces[0], result.explain("A1")):
+        assert "QZWXEC" in render_report(subject, True)
+        assert f"Move me, as in {BLANK}." in render_report(subject, True, ["booking"])
+
+
+def test_an_audit_that_kept_no_whole_runs_quotes_nothing_under_redaction(tmp_path):
+    shop().save(tmp_path / "audit")
+    (tmp_path / "audit/store/runs.json").unlink()
+    report = render_report(load(tmp_path / "audit"), True, ["idempotency_key"])
+    assert "Please refund" not in report
+    assert "Messages and answers are left out" in report
+
+
+def test_a_lost_part_of_the_runs_is_an_error_and_no_leak(tmp_path):
+    shop().save(tmp_path / "audit")
+    (tmp_path / "audit/store/000000.runs.parquet").unlink()
+    with pytest.raises(ValidationError, match=r"000000\.runs\.parquet"):
+        render_report(load(tmp_path / "audit"), True, ["order_id"])
+
+
+def test_no_reservation_of_the_airline_is_left_in_a_redacted_report(shared_data):
+    folder = shared_data / "tau-airline"
+    rows = (folder / "reservations.after.jsonl").read_text("utf-8").splitlines()
+    ids = {json.loads(row)["reservation_id"] for row in rows}
+    for subject in (airline(folder), airline(folder).explain("A173")):
+        assert ids & set(re.findall(r"[A-Z0-9]{6}", render_report(subject, True)))
+        assert not ids & set(re.findall(r"[A-Z0-9]{6}", render_report(subject, True, ["reservation_id"])))
 
 
 @pytest.mark.parametrize("options", [{"redact": [""]}, {"redact": [1]}, {"redact": None}, {"include_details": "no"}])

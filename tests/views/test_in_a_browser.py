@@ -2,9 +2,9 @@ from itertools import combinations
 
 import pytest
 
-from consequa_x import audit, build_graph, render_report
-from tests.views.chromium import launched, tab
-from tests.views.samples import every_scenario, long_run, shop
+from consequa_x import build_graph, render_report
+from tests.views.chromium import faint_texts, launched, tab
+from tests.views.samples import airline, booked_three_times, every_scenario, long_run, shop
 
 _WIDTHS = [1280, 400]
 _BOXES = "nodes => nodes.map(node => node.getBoundingClientRect().toJSON())"
@@ -32,12 +32,12 @@ def test_verdict_next_step_and_timeline_are_on_the_first_screen(browser, width):
 
 def test_the_airline_audit_tells_both_faults_on_the_first_screen(browser, shared_data):
     folder = shared_data / "tau-airline"
-    report = render_report(audit(folder / "conversations.jsonl", folder / "contracts.yaml"))
+    report = render_report(airline(folder))
     for width in _WIDTHS:
         with tab(browser, width) as page:
             page.set_content(report)
             assert page.locator(".finding.high .sentence").all_inner_texts() == [
-                "48 update_reservation_flights calls reported success, but left cabin unchanged",
+                "47 update_reservation_flights actions reported success, but left cabin unchanged",
                 "1 book_reservation action happened twice",
             ]
             assert bottom_of(page.locator(".finding.high").last) <= 700
@@ -57,6 +57,31 @@ def test_a_finding_opens_on_a_click_and_on_paper_and_fits_a_phone(browser):
         entry.click()
         assert page.locator(".timeline").first.is_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_text_can_be_read_in_a_dark_report_and_in_a_dark_jupyterlab(browser):
+    lab = "<style>table, th, td { color: white } table { color: white }</style><body data-jp-theme-light=false>"
+    with tab(browser, dark=True) as page:
+        for html in (render_report(shop(), True), lab + shop().summary._repr_html_() + shop()._repr_html_()):
+            page.set_content(html)
+            page.evaluate("document.querySelectorAll('.finding, .entry:first-of-type').forEach(n => n.open = true)")
+            assert page.locator(".cx").first.evaluate("n => getComputedStyle(n).colorScheme") == "dark"
+            assert faint_texts(page) == []
+
+
+def test_on_paper_nothing_is_cut_off_and_no_id_is_broken(browser):
+    broken = """() => [...document.querySelectorAll('.cx :is(td, th, code, b, .meta span)')].filter(node => {
+        const range = document.createRange();
+        range.selectNodeContents(node);
+        const lines = new Set([...range.getClientRects()].map(box => Math.round(box.bottom / 8)));
+        return !node.children.length && /^\\w+$/.test(node.textContent) && lines.size > 1
+    }).map(node => node.textContent)"""
+    with tab(browser, 680) as page:
+        page.emulate_media(media="print")
+        for subject in (booked_three_times().explain("A2"), shop().explain("A83")):
+            page.set_content(render_report(subject, True))
+            assert max(box["right"] for box in page.eval_on_selector_all(".timeline b, td, svg", _BOXES)) <= 680
+            assert page.evaluate(broken) == []
 
 
 def test_a_graph_of_200_nodes_has_no_overlap_and_no_small_or_spilling_label(browser):

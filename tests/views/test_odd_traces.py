@@ -67,8 +67,8 @@ def test_many_calls_and_reads_are_cut_short():
     for at in range(71, 101):
         action.verify(read("bank", at=at), RecordVerifier(scope_fields=("order",)))
     text = drawn(recorder.trace())
-    assert "not drawn: 48 more calls, 28 more reads" in text
-    assert "Call 51 +60 ms No answer" in text
+    assert "not drawn: 46 more calls, 28 more reads" in text
+    assert "Call 51 No answer +60 ms" in text
 
 
 @pytest.mark.parametrize("junk", [None, 7, "text", [[]], {"a": {}}, [{"effect_id": []}]])

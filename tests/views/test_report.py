@@ -17,7 +17,8 @@ def timeline_of(trace):
 
 def test_a_card_opens_with_what_happened_and_the_next_step():
     text = words_in(render_report(scenario("timeout_after_commit")))
-    assert text.startswith("✕ High A1 The agent reported failure, but the refund happened. Do not retry.")
+    assert text.startswith("✕ High A1 The agent reported failure, but the refund happened. Tell the user")
+    assert "before they ask again. Do not retry." in text
 
 
 def test_the_timeline_tells_the_events_in_order():
@@ -122,7 +123,7 @@ def test_results_display_themselves_and_have_short_reprs():
         (trace, "happened more than once"),
         (explanation, "What the verdict rests on"),
         (explanation.single_action, "Timeline"),
-        (explanation.graph.behind(diagnosis="DUPLICATE_EFFECT"), "Record 2"),
+        (explanation.graph.behind(diagnosis="DUPLICATE_EFFECT"), "rf_2"),
         (shop(), "What went wrong"),
         (shop().summary, "Verified state"),
         (compare(trace, replace(trace, verifications=())), "state violated unverified"),

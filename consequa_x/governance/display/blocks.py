@@ -5,7 +5,8 @@ from markupsafe import Markup
 from consequa_x.governance.display.diagram import workflow_diagram
 from consequa_x.governance.verdicts import Move
 from consequa_x.records import Payload
-from consequa_x.support.text import counted
+from consequa_x.support.text import counted, printable
+from consequa_x.views.disclosure import EVERYTHING
 from consequa_x.views.page import badge, bullets, callout, code, figure, folded, join, paragraph, table
 from consequa_x.views.palette import STATE_TONES
 
@@ -65,6 +66,15 @@ def run_block(trace: Payload) -> Markup:
         for details in [entry.get("details", {})]
     )
     return join(callout(f"{status.capitalize()}.", *remarks, *broken, tone=STATE_TONES[status]), table(rows))
+
+
+def patch_block(proposal: Payload) -> Markup:
+    """What a patch changes, and why."""
+    changes = (
+        {"Change": each.get("op"), "At": code(str(each.get("path"))), "To": EVERYTHING.value(each.get("value", ""))}
+        for each in proposal["changes"]
+    )
+    return join(paragraph(code(str(proposal.get("id"))), " ", _prose(printable(proposal["rationale"]))), table(changes))
 
 
 def history_block(records: list[Payload]) -> Markup:

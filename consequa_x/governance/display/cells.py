@@ -1,58 +1,26 @@
 """The content of the governance notebook: the worked example, or the files that the reader names."""
 
-import argparse
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from markupsafe import Markup
 
-from consequa_x.errors import ConsequaError, MissingExtraError
+from consequa_x.errors import ConsequaError, MissingExtraError, ValidationError
 from consequa_x.governance.checker import verify_workflow
 from consequa_x.governance.composing import WEIGHTS, compose
-from consequa_x.governance.display.blocks import history_block, plans_block, run_block, verification_block
+from consequa_x.governance.display.blocks import history_block, patch_block, plans_block, run_block, verification_block
 from consequa_x.governance.example.walkthrough import stored_walk, walk_through
 from consequa_x.governance.patching import PatchStore
-from consequa_x.governance.patching.store import STORE_ROOT
 from consequa_x.governance.running import ExecutionTrace
-from consequa_x.governance.running.runs import RUNS_ROOT
-from consequa_x.views.page import callout, fragment, section
+from consequa_x.views.page import callout, join, section
 
-FIELDS = {
-    "policy": "Policy",
-    "capabilities": "Capabilities",
-    "intent": "Intent",
-    "workflow": "Workflow",
-    "trace": "Execution trace",
-    "store_root": "Patch store",
-}
-"""The paths that a reader may give, with their labels."""
-_USUAL_NAMES = {
-    "policy": ["policy.*"],
-    "capabilities": ["capabilities", "catalog.*"],
-    "intent": ["intent.*"],
-    "workflow": ["workflow.*"],
-    "trace": [f"{RUNS_ROOT}/*"],
-    "store_root": [STORE_ROOT],
-}
+_MOST_PATCHES = 5
 _COST = "Lower is better. The cost is the sum of the weighted terms to its right."
 
 
-def paths_from_command_line() -> dict[str, str]:
-    """What a project's folder has under the usual names, with its latest run. Any other path is empty."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("folder", nargs="?", type=Path)
-    folder = parser.parse_known_args()[0].folder
-    if folder is None:
-        return dict.fromkeys(FIELDS, "")
-    found = {name: [path for each in usual for path in folder.glob(each)] for name, usual in _USUAL_NAMES.items()}
-    paths = {name: str(max(each)) if each else "" for name, each in found.items()}
-    return paths if any(paths.values()) else paths | {"policy": str(folder / "policy.yaml")}
-
-
-def notebook_html(paths: Mapping[str, str]) -> str:
+def notebook_blocks(paths: Mapping[str, str]) -> Iterator[Markup]:
     """The sections for these paths or, with none, for the worked example. The reader's bindings are never called."""
-    given = {name: path.strip() for name, path in paths.items() if path.strip()}
-    return fragment(*(_own_files(given) if given else _worked_example()))
+    return _own_files(paths) if paths else _worked_example()
 
 
 def _worked_example() -> Iterator[Markup]:
@@ -74,6 +42,8 @@ def _worked_example() -> Iterator[Markup]:
     )
     yield section(
         "4. Patch",
+        patch_block(story["patch"]),
+        verification_block(story["mended"], story["mended_verification"]),
         history_block(story["history"]),
         note="The finding drafts the change to verify_then_retry. A second person approves it.",
     )
@@ -86,15 +56,33 @@ def _own_files(paths: Mapping[str, str]) -> Iterator[Markup]:
         return plans_block(composition.to_dict())
 
     def verdict() -> Markup:
-        verification = verify_workflow(paths["workflow"], paths["policy"], paths["capabilities"])
+        return verified(paths["workflow"])
+
+    def verified(workflow: str) -> Markup:
+        verification = verify_workflow(workflow, paths["policy"], paths["capabilities"], intent=paths.get("intent"))
         return verification_block(verification.workflow.value, verification.to_dict())
+
+    def patches() -> Markup:
+        store = PatchStore(paths["store_root"])
+        if not (store.root / "index.json").is_file():
+            raise ValidationError(f"{store.root}: there is no patch store here. Check the path.")
+        history, blocks = store.history(), []
+        for proposal in store.proposals()[-_MOST_PATCHES:]:
+            blocks.append(patch_block(proposal.value))
+            last = next(each for each in reversed(history) if each["proposal_id"] == proposal.id)
+            mends = last["status"] == "APPLIED" and proposal.value["target_artifact_type"] == "workflow"
+            if mends and {"policy", "capabilities"} <= paths.keys():
+                kept = store.root / "applied" / Path(last["path"]).name  # The path is from where it was applied.
+                blocks.append(verified(str(kept) if kept.exists() else last["path"]))
+        return join(*blocks, history_block(history))
 
     sections: dict[str, tuple[str, Callable[[], Markup]]] = {
         "intent": ("Compose", plans),
         "workflow": ("Verify", verdict),
         "trace": ("Run", lambda: run_block(ExecutionTrace.load(paths["trace"]).value)),
-        "store_root": ("Patches", lambda: history_block(PatchStore(paths["store_root"]).history())),
+        "store_root": ("Patches", patches),
     }
+    goal = "Against the policy, and the intent's goal." if "intent" in paths else "Against the policy alone: no intent."
     if not paths.keys() & sections.keys():
         yield callout("Name an intent to compose, or a workflow to verify.", tone="unknown")
     for name, (title, block) in sections.items():
@@ -104,6 +92,6 @@ def _own_files(paths: Mapping[str, str]) -> Iterator[Markup]:
             yield section(title, callout("Name the policy and the capabilities too.", tone="unknown"))
             continue
         try:
-            yield section(title, block(), note=_COST if name == "intent" else "")
+            yield section(title, block(), note={"intent": _COST, "workflow": goal}.get(name, ""))
         except ConsequaError as error:
             yield section(title, callout("This cannot be shown.", str(error), tone="high"))

@@ -53,12 +53,16 @@ def _story(folder: Path) -> Payload:
     patch = draft_patch(workflow, policy, capabilities, trace, created_by="author", store=store)
     store.submit(patch.id)
     store.approve(patch.id, actor="reviewer", reason="The checker finds no second refund after the change.")
-    second = run_with_a_lost_answer(Path(store.apply(patch.id)["path"]), "A-1002")
+    mended = Path(store.apply(patch.id)["path"])
+    second = run_with_a_lost_answer(mended, "A-1002")
     return {
         "composition": composition.to_dict(),
         "workflow": verification.workflow.value,
         "verification": verification.to_dict(),
         "first_run": first.to_dict(),
+        "patch": {key: patch.value[key] for key in ("id", "rationale", "changes")},
+        "mended": second.verification.workflow.value,
+        "mended_verification": second.verification.to_dict(),
         "history": store.history(),
         "second_run": second.to_dict(),
     }

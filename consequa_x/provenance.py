@@ -1,0 +1,38 @@
+"""What a trace remembers of the collection that it was taken from.
+
+It is what lets one run be drawn as the whole is: under the same aliases, with the same names, and with redaction that
+knows every value of the whole.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from consequa_x.records import Trace
+from consequa_x.records.base import encode
+
+
+class Provenance(NamedTuple):
+    first_number: int
+    """That in the alias of its first action."""
+    documents: Callable[[], Iterable[bytes]]
+    """JSON that holds every captured value of the collection."""
+    audited: bool = False
+    """The names of its tools, sources and fields come from a contracts file."""
+    abridged: bool = False
+    """The logs held more than the documents do."""
+
+
+def stamped(trace: Trace, provenance: Provenance) -> Trace:
+    vars(trace)["provenance"] = provenance
+    return trace
+
+
+def provenance_of(trace: Trace) -> Provenance:
+    """A trace that came from nowhere is a collection of its own."""
+    return vars(trace).get("provenance") or Provenance(1, lambda: [encode(trace)])
+
+
+def aliases_of(trace: Trace) -> dict[str, str]:
+    """By action id."""
+    first = provenance_of(trace).first_number
+    return {action.action_id: f"A{number}" for number, action in enumerate(trace.actions, first)}

@@ -1,0 +1,150 @@
+"""What to do about a finding, beyond retrying or not: which record to reverse, correct or make.
+
+Only a record that is known to be the action's own is named for reversal. Where it merely matches, the step is to check.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from markupsafe import Markup
+
+from consequa_x.explanation.graph_readings import Reading
+from consequa_x.records import Action
+from consequa_x.verification.layout import CREATIONS, RECORD_DELETED
+from consequa_x.verification.notes import differences_in, notes_in
+from consequa_x.views.fields import is_relative
+from consequa_x.views.page import code, join
+from consequa_x.views.story import Fate, context_of
+from consequa_x.views.subject import Subject
+from consequa_x.views.words import listed
+
+_MOST_SENTENCES = 4
+_UNDONE = {"REVERSED_EFFECT", "REMOVED_EFFECT", "UNDONE_LATER"}
+_TO_CHECK = {
+    "REPEATED_EFFECT": "An equal record was made before. Reverse this one unless both were wanted.",
+    "SHARED_EFFECT": "Another action rests on it too. One of the two is still to be done.",
+    "PRIOR_EFFECT": "It is older than the action. If a second was wanted, that is still to be made.",
+    "UNASKED_CHANGE": "It changed in a way that no call asked for. Restore what was not meant.",
+}
+
+
+class Repair(NamedTuple):
+    step: Literal["reverse", "correct", "make", "delete", "check", "tell"]
+    source: str = ""
+    record: str = ""
+    field: str = ""
+    found: Any = None
+    wanted: Any = None
+    keep: tuple[str, ...] = ()
+    """Of a set of duplicates, the records that stay."""
+    note: str = ""
+    """It holds no captured text."""
+
+
+def repairs_of(subject: Subject) -> list[Repair]:
+    """Nothing unless the action needs attention."""
+    verdict = subject.verdict
+    if verdict.severity not in ("high", "medium"):
+        return []
+    repairs: list[Repair] = []
+    for reading in subject.readings:
+        repairs += [each for each in _of_part(subject, reading) if each not in repairs]
+    if "UNBACKED_CLAIM" in verdict.codes:
+        repairs.append(Repair("check", note="See whether it was done some other way. If not, do it or tell the user."))
+    elif verdict.state == "satisfied" and verdict.claim in ("failure", "partial"):
+        repairs.append(Repair("tell", note="Tell the user that it did go through, before they ask again."))
+    return repairs
+
+
+def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
+    verdict, source, contract = subject.verdict, reading.observation.source, reading.contract
+    in_sight = {row.id for row in (*reading.rows, *reading.uncounted)}
+    fates = [
+        each for each in subject.story.records if each.row.id in in_sight and each.reading.observation.source == source
+    ]
+    grave = {each.code: each.evidence for each in verdict.diagnoses if each.severity in ("high", "medium")}
+
+    def named(*codes: str) -> list[Fate]:
+        return [each for each in fates if any(each.row.id in grave.get(name, ()) for name in codes)]
+
+    for name, note in _TO_CHECK.items():
+        yield from (Repair("check", source, each.row.id, note=note) for each in named(name))
+    for each in named(*_UNDONE):
+        yield Repair("check", source, each.row.id, note="Find out why it was undone, and whether the user knows.")
+    if (notes_in(reading.evidence).status or verdict.state) != "violated":
+        return
+    surplus = [each for each in named("DUPLICATE_EFFECT", "EXCESS_EFFECTS") if each.now == "stands"]
+    yield from _of_duplicates(surplus, reading, subject.action)
+    astray = named("WRONG_TARGET")
+    for each in astray:
+        yield Repair("reverse" if each.is_own else "check", source, each.row.id, note="It is on the wrong target.")
+    settled = {each.row.id for each in (*astray, *named(*_UNDONE))}
+    wrong = [each for each in differences_in(reading.evidence) if str(each.get("effect_id")) not in settled]
+    for difference in wrong:
+        record, field = str(difference.get("effect_id", "")), str(difference.get("path") or difference.get("field"))
+        is_its = contract.predicate not in CREATIONS or any(each.is_own for each in fates if each.row.id == record)
+        note = "" if is_its else "First make sure that this action made it."
+        found, wanted = difference.get("found"), difference.get("expected")
+        if is_relative(contract._expected.get(str(difference.get("field")))):
+            yield Repair("check", source, record, field, found, wanted, note="Make up for what differs, and no more.")
+        else:
+            yield Repair("correct", source, record, field, found, wanted, note=note)
+    if contract.predicate == RECORD_DELETED:
+        yield from (Repair("delete", source, each.row.id) for each in fates if not each.now)
+    elif not (surplus or wrong or named(*_UNDONE, *_TO_CHECK) or "LATE_EFFECT" in grave) and reading.layout:
+        if contract.predicate not in CREATIONS and fates:
+            yield from (Repair("check", source, each.row.id, note="It did not change as asked.") for each in fates)
+        elif contract.predicate not in CREATIONS:
+            yield Repair("check", source, note="The change is in no record. Find the one that was meant.")
+        elif contract.exact_count != 0:
+            note = "" if verdict.advice == "retry_permitted" else "First make sure that it was not made elsewhere."
+            yield Repair("make", source, wanted=dict(contract._expected), note=note)
+
+
+def _of_duplicates(standing: list[Fate], reading: Reading, action: Action) -> Iterator[Repair]:
+    """Equal calls: the first record stays. Calls that differ: the last, since it is what was asked for in the end."""
+    allowed = 1 if reading.contract.exact_count is None else reading.contract.exact_count
+    ordered = sorted(standing, key=lambda each: each.row.committed or 0)
+    if all(each.made_by for each in standing):
+        ordered.sort(key=lambda each: each.made_by.number if each.made_by else 0)
+    keys = {name for name, value in action._arguments.items() if value and value == action.idempotency_key}
+    differ = bool(set(context_of(reading).differing_arguments) - keys)
+    ordered = ordered[::-1] if differ else ordered
+    keep = tuple(each.row.id for each in ordered[:allowed])
+    for each in ordered[allowed:]:
+        notes = ["The calls differ, so confirm which one the user wants."] * differ
+        notes += ["First make sure that this action made it."] * (not each.is_own)
+        step: Any = "reverse" if each.is_own else "check"
+        yield Repair(step, reading.observation.source, each.row.id, keep=keep, note=" ".join(notes))
+
+
+def repair_sentences(subject: Subject) -> list[Markup]:
+    """`Reverse #2 in refunds, and keep #1.` Steps that differ only in their record share a sentence."""
+    groups: list[tuple[Repair, list[str]]] = []
+    for repair in repairs_of(subject):
+        if groups and groups[-1][0] == repair._replace(record=""):
+            groups[-1][1].append(repair.record)
+        else:
+            groups.append((repair._replace(record=""), [repair.record]))
+    sentences = [_sentence(subject, *group) for group in groups[:_MOST_SENTENCES]]
+    return sentences + [join(f"And {len(groups) - _MOST_SENTENCES:,} more.")] * (len(groups) > _MOST_SENTENCES)
+
+
+def _sentence(subject: Subject, repair: Repair, records: list[str]) -> Markup:
+    shown, source = subject.shown, subject.shown.name(repair.source)
+    names = listed([subject.record_name(each) for each in records if each], 4)
+    place = join(" in ", code(source)) if source else Markup()
+    if repair.step == "correct":
+        field, key = shown.name(repair.field) if shown.details else "", repair.field.partition(".")[0].partition("[")[0]
+        found, wanted = shown.value(repair.found, key, 80), shown.value(repair.wanted, key, 80)
+        change = join(": set ", code(field), " to ", code(wanted), ", from ", code(found)) if field else ""
+        opening = join("Correct ", names or "the record", place, change)
+    elif repair.step == "make":
+        opening = join("Make the missing record", place)
+    elif names:
+        verb = "Check, then reverse," if repair.keep and repair.step == "check" else repair.step.capitalize()
+        kept = f", and keep {listed([subject.record_name(each) for each in repair.keep])}" if repair.keep else ""
+        opening = join(f"{verb} {names}", place, kept)
+    else:
+        return join(repair.note)
+    return join(opening, f". {repair.note}".rstrip())

@@ -1,0 +1,81 @@
+import re
+
+import pytest
+
+from consequa_x import build_graph, load, render_report
+from consequa_x.views.disclosure import EVERYTHING
+from consequa_x.views.repairs import repairs_of
+from consequa_x.views.subject import Subject
+from tests.views.samples import airline, booked_three_times, every_scenario, shop, words_in
+
+
+def card_of(result, alias, details=True):
+    return words_in(render_report(result.explain(alias), details))
+
+
+def test_the_card_tells_which_call_made_each_record_and_which_undid_one():
+    text = card_of(booked_three_times(), "A2")
+    assert "3 records: 2 stand and 1 was undone" in text
+    assert "AAA call 2 Stands BBB call 5 Undone by call 6, cancel A3 (status: cancelled) CCC call 9 Stands" in text
+    assert "Reverse AAA in trips , and keep CCC. The calls differ" in text
+
+
+def test_the_calls_that_decide_are_in_the_timeline_the_conversation_and_the_graph_under_one_number():
+    html = render_report(booked_three_times().explain("A2"), True)
+    for part in (r'<ol class="timeline">.*?</ol>', r'<div class="talk">.*?</div>', "<svg.*</svg>"):
+        assert {"2", "5", "9"} <= set(re.findall(r"Call (\d+)", re.search(part, html, re.DOTALL)[0]))
+    assert list(booked_three_times().attempts.query("response == 'success' and tool == 'book'")["call"]) == [1, 2, 5, 9]
+
+
+def test_without_details_the_story_stays_and_its_ids_go():
+    text = card_of(booked_three_times(), "A2", details=False)
+    assert "Record 2 call 5 Undone by call 6, cancel A3 Record 3" in text
+    assert not re.search("AAA|BBB|CCC|cancelled|mia", text)
+
+
+def test_the_airlines_double_booking(shared_data):
+    result = airline(shared_data / "tau-airline")
+    text = card_of(result, "A4")
+    assert "HATHAT call 6 Stands HATHAU call 10 Undone by call 11, cancel_reservation A5" in text
+    assert all(f"{name} {fate}" in text for name, fate in [("HATHAT", "stands"), ("HATHAU", "undone")])
+    assert "Answer to call 20: success" in card_of(result, "A22")
+
+
+def test_an_alias_means_one_action_wherever_its_run_is_drawn():
+    for result in (shop(), load(every_scenario())):
+        row = result.actions.iloc[-1]
+        for trace in (
+            result.traces[row["trace_position"]],
+            result.explain(row["alias"]).trace,
+            list(result.traces)[-1],
+        ):
+            assert f" {row['alias']} " in words_in(build_graph(trace)._repr_html_())
+            assert f" {row['alias']} " in words_in(render_report(trace))
+
+
+@pytest.mark.parametrize(
+    ("alias", "repairs"),
+    [
+        ("A1", []),
+        ("A2", [("reverse", "2", ("1",))]),
+        ("A24", [("correct", "15", "amount", 64.34, 128.69)]),
+        ("A42", [("reverse", "26"), ("make", {"order_id": "ORD-4042", "amount": 230.59, "status": "succeeded"})]),
+        ("A59", [("delete", "HLD-259")]),
+        ("A85", []),
+    ],
+)
+def test_the_repair_names_the_record(alias, repairs):
+    found = repairs_of(Subject(shop().explain(alias), EVERYTHING))
+    assert [tuple(filter(None, each._replace(source="", note=""))) for each in found] == repairs
+
+
+def test_every_high_finding_has_a_repair_and_a_voided_refund_is_not_said_to_hold():
+    for alias in shop().actions.query("severity == 'high'")["alias"]:
+        assert repairs_of(Subject(shop().explain(alias), EVERYTHING))
+    assert "holds" not in card_of(shop(), "A138").partition("Timeline")[0]
+
+
+def test_the_counts_on_screen_are_those_of_the_frame(shared_data):
+    text = words_in(render_report(airline(shared_data / "tau-airline")))
+    assert "48 high 0 medium 0 unknown 149 no fault (4 overwritten since)" in text
+    assert "update_reservation_flights 47 of 81 , 58%" in text

@@ -160,10 +160,11 @@ def _counts(entries: list[_Entry], change: int, others_write: bool) -> dict[Case
 
     faults = with_fault(likely=True)
     if gap in ways:
-        # A retry must be safe, and a landing sure, even if one other call went wrong or someone else wrote.
-        rivals = [counts for each, _, counts in faults if each.fine == (1,)]
-        decided = agreed(ways[gap] + rivals)
-        return still | sure | {case: count for case, count in decided.items() if count or not others_write}
+        # A call that timed out may have landed in place of an equal one that was lost, or of someone else's write.
+        rivals = [(each.case, counts) for each, _, counts in faults if each.fine == (1,)]
+        doubted, decided = dict(rivals), agreed(ways[gap] + [counts for _, counts in rivals])
+        decided = {case: count for case, count in decided.items() if count or not others_write}
+        return still | {case: count for case, count in sure.items() if case not in doubted} | decided
     faults = [] if others_write else faults or with_fault(likely=False)
     if len({(each.case, count) for each, count, _ in faults}) != 1:
         return still

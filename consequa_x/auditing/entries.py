@@ -109,8 +109,9 @@ class EntryReader:
             self._writes = []
             times = {each: defaults[each] for each in ("within", "stays") if each in defaults}
             outcome = self._outcome(times | entry, place, has_item=False)
-            left_to_defaults = {each: pattern for each, pattern in defaults.items() if each not in entry}
-            default_patterns = self._patterns(left_to_defaults, ("defaults",))
+            own_patterns = self._patterns(entry, place)
+            usual = zip(own_patterns, self._patterns(defaults, ("defaults",)), strict=True)
+            default_patterns = AnswerPatterns(*(its or default for its, default in usual))
             yield ToolSpec(
                 name=name,
                 key=key or name,
@@ -121,8 +122,8 @@ class EntryReader:
                 value=self._template({"value": entry.get("value")}, place),
                 claims=claims,
                 severities=self._severities(entry.get("severity", {}), (*place, "severity")),
-                own_patterns=self._patterns(entry, place),
-                default_patterns=default_patterns if any(default_patterns) else None,
+                own_patterns=own_patterns,
+                default_patterns=None if default_patterns == own_patterns else default_patterns,
             )
 
     def _outcome(self, entry: Payload, place: Place, has_item: bool) -> Group | Write:

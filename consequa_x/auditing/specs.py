@@ -171,7 +171,7 @@ class ToolSpec:
     own_patterns: AnswerPatterns
     """These replace the usual reading of an answer."""
     default_patterns: AnswerPatterns | None
-    """These add to it."""
+    """These add to it. Where the tool has one of its own, that stands here too."""
 
     def response_to(self, call: Call, expects: Expects) -> ResponseStatus | None:
         status = response_of(call, *self.own_patterns, expects)

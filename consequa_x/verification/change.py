@@ -168,6 +168,8 @@ class _Update:
     def _lost(self) -> list[Row]:
         """Rows that needed the update and are gone, though no action deleted them."""
         demand, deleted = self.demand, set(self.demand.context.deleted)
+        if any(row.values.get(IS_NEW) for row in self.done):  # A record whose id is rewritten leaves under its old one.
+            deleted.update(demand.context.unmoved)
         gone = [row for row in self.gone if IS_GONE in row.values and row.id not in deleted]
         return [row for row in gone if row.removed is None and demand.differences_in(row)]
 

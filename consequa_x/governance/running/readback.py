@@ -13,7 +13,7 @@ from consequa_x.explanation import ActionExplanation, explain
 from consequa_x.governance.outcomes import joint_contracts
 from consequa_x.governance.workflows import Step
 from consequa_x.logs import Call, Run, response_of
-from consequa_x.records import Action, Labels, ResponseStatus, RetryAdvice, TimeBase, Trace
+from consequa_x.records import Action, Labels, OutcomeContract, ResponseStatus, RetryAdvice, TimeBase, Trace
 from consequa_x.support.text import printable, suggestion
 
 PATIENCE_S = 5.0
@@ -61,12 +61,18 @@ class Readback:
         self._run.steps.append(call)
         return call
 
+    def contract_of(self, call: Call) -> OutcomeContract | None:
+        """None if its capability has no outcome, `when` does not fit it, or its list is empty."""
+        run = self._run
+        return self._contracts.contract_for(
+            call.tool, call.arguments, contract_id=call.tool, started_at_ms=0, run_id=run.id, labels=run.labels
+        )
+
     def response_to(self, call: Call) -> ResponseStatus | None:
-        tool = self._contracts.tools.get(call.tool)
-        if tool is None:
-            return response_of(call)
-        contract = self._contracts.contract_for(call.tool, call.arguments, contract_id=call.tool, started_at_ms=0)
-        return tool.response_to(call, expected_by(contract) if contract else lambda _: False)
+        contract = self.contract_of(call)
+        return (
+            self._contracts.tools[call.tool].response_to(call, expected_by(contract)) if contract else response_of(call)
+        )
 
     def settle(self, call: Call) -> ReadbackResult:
         """Read until the advice is no longer to wait, which takes the contract's `within` and `stays`.
@@ -94,12 +100,16 @@ class Readback:
         if self._trace or not self._steps:
             return self._trace
         at_ms, sent = time.time_ns() // 10**6, {call.tool: call.arguments for call in self._run.calls}
-        actions = [self._registered(step, sent.get(step.capability.id, {}), at_ms) for step in self._steps]
+        registered = (self._registered(step, sent.get(step.capability.id, {}), at_ms) for step in self._steps)
+        if not (actions := list(filter(None, registered))):
+            return None
         return Trace(trace_id=self._run.id, time_base=TimeBase.UNIX_MS, actions=tuple(actions), labels=self._run.labels)
 
-    def _registered(self, step: Step, arguments: object, at_ms: int) -> Action:
+    def _registered(self, step: Step, arguments: object, at_ms: int) -> Action | None:
         name = step.capability.id
         contract = self._contracts.contract_for(name, arguments, contract_id=step.id, started_at_ms=at_ms)
+        if contract is None:
+            return None
         fields = {"actor": self._run.agent, "arguments": arguments, "contract": contract}
         return Action(action_id=step.id, name=name, registered_at_ms=at_ms, **fields)  # type: ignore[arg-type]
 

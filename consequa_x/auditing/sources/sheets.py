@@ -31,6 +31,12 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum)\s*:?", re.IGNORECASE)
 
 def read_delimited(path: Path, known_names: Collection[str]) -> Grid:
     """Every cell stays text, so that leading zeros survive."""
+    [grid] = delimited_batches(path, known_names, None)
+    return grid
+
+
+def delimited_batches(path: Path, known_names: Collection[str], size: int | None) -> Iterator[Grid]:
+    """The same, in batches of about `size` rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with path.open(encoding="utf-8-sig", newline="") as file:
         opening = list(islice(file, HEADER_WITHIN_ROWS))
@@ -41,13 +47,23 @@ def read_delimited(path: Path, known_names: Collection[str]) -> Grid:
         else:
             separator = max(_SEPARATORS, key=lambda each: _fit(_split(opening, each), known_names))
         reader = csv.reader(chain(opening, file), delimiter=separator, skipinitialspace=True, strict=True)
-        rows: list[Row] = []
-        try:
-            rows.extend(map(_tidy, reader))
-        except csv.Error as error:
-            raise ValidationError(f"{path}, row {len(rows) + 1}: {error}. Check the quotes in that row.") from None
-    names, body = _table_in(str(path), rows, range(1, len(rows) + 1), known_names)
-    return _grid(path, names, body, separator)
+        rows = _next_rows(path, reader, 0, size and size + HEADER_WITHIN_ROWS)
+        names, body = _table_in(str(path), rows, range(1, len(rows) + 1), known_names)
+        yield _grid(path, names, body, separator)
+        header, done = rows[_header_index(rows[:HEADER_WITHIN_ROWS], known_names)], len(rows)
+        while rows := _next_rows(path, reader, done, size):
+            body = dict(_body(str(path), [header, *rows], range(done, done + len(rows) + 1), 0, len(names), False))
+            yield _grid(path, names, body, separator)
+            done += len(rows)
+
+
+def _next_rows(path: Path, reader: Iterator[list[str]], done: int, most: int | None) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        rows.extend(map(_tidy, islice(reader, most)))
+    except csv.Error as error:
+        raise ValidationError(f"{path}, row {done + len(rows) + 1}: {error}. Check the quotes in that row.") from None
+    return rows
 
 
 def read_workbook(path: Path, known_names: Collection[str], sheet: str | None) -> Grid:

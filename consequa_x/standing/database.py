@@ -8,7 +8,7 @@ import os
 import re
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from consequa_x.auditing.sources.databases.urls import expanded, is_url, scrubbed, without_secrets
 from consequa_x.errors import SchemaVersionError, ValidationError
 from consequa_x.support.extras import needs_extra
 from consequa_x.support.files import StrPath, private, reading
@@ -34,10 +33,10 @@ _AUDIT_LOCK, _WRITE_LOCK = 0x43580001, 0x43580002
 
 _TABLES = (
     "consequa_notes (name TEXT PRIMARY KEY, body {blob} NOT NULL)",
-    "consequa_logs (digest TEXT PRIMARY KEY, body {blob} NOT NULL)",
+    "consequa_logs (name TEXT PRIMARY KEY, body {blob} NOT NULL)",
     "consequa_bundles (id {id} PRIMARY KEY, fragments {blob} NOT NULL)",
     "consequa_keys (hash BIGINT, role SMALLINT, bundle BIGINT, PRIMARY KEY (hash, role, bundle)){clustered}",
-    "consequa_due (bundle {id} PRIMARY KEY, is_new SMALLINT NOT NULL)",
+    "consequa_due (bundle {id} PRIMARY KEY, heir BIGINT NOT NULL)",
     "consequa_audits (id {id} PRIMARY KEY, body {blob} NOT NULL)",
     "consequa_verdicts (bundle {id} PRIMARY KEY, audit BIGINT NOT NULL, ended BIGINT NOT NULL, runs BIGINT NOT NULL,"
     " calls {blob} NOT NULL, hashes {blob} NOT NULL, body {blob} NOT NULL)",
@@ -53,8 +52,10 @@ class Database(ABC):
 
     _types: dict[str, str]
 
-    def __init__(self, connection: Any, name: str) -> None:
+    def __init__(self, connection: Any, name: str, files: Collection[str] = ()) -> None:
         self._connection, self.name = connection, name
+        self.files = files
+        """A process loses its locks on these if it opens and closes one in any other way."""
 
     @abstractmethod
     def rows(self, statement: str, *parameters: Any) -> list[Any]:
@@ -190,9 +191,11 @@ class _PostgreSQL(Database):
 
 def is_state(place: StrPath) -> bool:
     """Is this a database's URL or a SQLite file, and so neither an audit's folder nor traces?"""
-    if is_url(os.fspath(place)) and not os.path.lexists(place):
+    if _is_url(os.fspath(place)):
         return True
     with suppress(OSError, ValueError):
+        if Path(f"{os.fspath(place)}-wal").exists():  # It is open, perhaps in this process: see `Database.files`.
+            return True
         if Path(place).is_file():
             with Path(place).open("rb") as file:
                 return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
@@ -210,13 +213,25 @@ def opened(place: StrPath, *, to_audit: bool = False) -> Iterator[Database]:
             raise ValidationError(f"{database.name}: the state is damaged ({error}). Restore it from a copy.") from None
 
 
+def _is_url(given: str) -> bool:
+    if not re.search("[:$=]", given) or os.path.lexists(given):
+        return False
+    from consequa_x.auditing.sources.databases.urls import is_url  # It loads numpy, which a file can do without.
+
+    return is_url(given) or re.match(r"\w\w[\w+]*:/", given) is not None
+
+
 def _connected(given: str, to_audit: bool) -> AbstractContextManager[Database]:
-    if not is_url(given) or os.path.lexists(given):
+    if not given.strip():
+        raise ValidationError("The state has no name. Give a file's path or a PostgreSQL URL.")
+    if not _is_url(given):
         return _sqlite(Path(given), to_audit)
+    from consequa_x.auditing.sources.databases.urls import expanded
+
     url = re.sub(r"^(\w[\w+]*):/(?!/)", r"\1://", expanded(given))  # A `Path` drops one of the slashes.
     if _POSTGRESQL.match(url):
         return _postgresql(_POSTGRESQL.sub("postgresql://", url), to_audit)
-    if url.startswith("sqlite:///") or not is_url(url):
+    if url.startswith("sqlite:///") or not _is_url(url):
         return _sqlite(Path(url.removeprefix("sqlite:///")), to_audit)
     raise ValidationError("A state is a file's path, or a URL such as postgresql://user@host/name.")
 
@@ -231,7 +246,7 @@ def _sqlite(path: Path, to_audit: bool) -> Iterator[Database]:
             closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", PATIENCE_S, isolation_level=None, uri=True)) as link,
         ):
             link.executescript(f"PRAGMA cache_size = -{2**17}; PRAGMA journal_size_limit = {2**26}")
-            yield _SQLite(link, str(path))
+            yield _SQLite(link, str(path), [f"{file}{suffix}" for suffix in ("", "-wal", "-shm", ".lock")])
     except sqlite3.Error as error:
         is_foreign = getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB"
         mend = "It is not an audit's state." if is_foreign else "The state is as it was before this step."
@@ -265,6 +280,8 @@ def _turn_at(file: Path, shown: Path, to_audit: bool) -> Iterator[None]:
 def _postgresql(url: str, to_audit: bool) -> Iterator[Database]:
     with needs_extra("postgres", "A state in PostgreSQL"):
         import psycopg
+
+    from consequa_x.auditing.sources.databases.urls import scrubbed, without_secrets
 
     name = without_secrets(url)[0].replace(":${DB_PASSWORD}", "")
     mend = "Check the URL, and that the server is running."

@@ -1,7 +1,7 @@
 """Findings, and what people do about them."""
 
 import getpass
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -17,6 +17,10 @@ Status = Literal["open", "accepted", "resolved", "fixed"]
 STATUSES: tuple[Status, ...] = ("open", "accepted", "resolved", "fixed")
 SEVERITIES = ("high", "medium", "unknown")
 RANK = {severity: rank for rank, severity in enumerate((*SEVERITIES, "none"))}
+FINDING_COLUMNS = ("uid", "trace_id", "action_id", "tool", "cause", "severity", "why", "advice", "value", "records")
+"""Those of `actions` that a finding takes over."""
+AUDIT = "audit"
+"""Stands for the author of a change that no person made."""
 NO_BUNDLE = 0
 """That of a finding about a record, which no run made."""
 
@@ -132,6 +136,11 @@ class Findings:
             raise ValidationError(f"A status is all, {', '.join(STATUSES)}. A severity is {', '.join(SEVERITIES)}.")
         with opened(self._state) as database:
             return [each for each in findings_in(database, status) if each.reaches(severity)]
+
+
+def finding_of(row: Mapping[Any, Any], in_doubt: bool = False) -> Finding:
+    """From a row of `actions`."""
+    return Finding(**{name: row[name] for name in FINDING_COLUMNS}, first_seen=now(), in_doubt=in_doubt)
 
 
 def findings_in(database: Database, status: str) -> list[Finding]:

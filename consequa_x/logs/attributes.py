@@ -1,5 +1,6 @@
 """What a span's attributes mean: OpenTelemetry's GenAI conventions, OpenInference, and their dialects."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from consequa_x.errors import ValidationError
+from consequa_x.logs.messages import Answer
 from consequa_x.logs.span import Span
 from consequa_x.logs.spread import gathered, nested
 from consequa_x.logs.values import as_object, first, labels_of
@@ -22,7 +24,14 @@ _KIND = (
 )
 _MEANINGS = {
     "tool": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"),
-    "call_id": ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id", "gen_ai.tool.call_id"),
+    "call_id": (
+        "gen_ai.tool.call.id",
+        "tool.id",
+        "tool_call.id",
+        "ai.toolCall.id",
+        "gen_ai.tool.call_id",
+        "tool_call_id",
+    ),
     "arguments": (
         *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "ai.toolCall.input"),
         *("gen_ai.tool.args", "gen_ai.tool.arguments", "gen_ai.tool.input", "tool_arguments", "tool.arguments"),
@@ -71,6 +80,11 @@ _CONVENTIONS = {
     *("otel", "span", "telemetry", "code", "thread", "error", "exception", "http", "url", "net", "network", "rpc"),
     *("server", "client", "user_agent", "process", "host", "os", "k8s", "container", "aws", "consequa_x", "mcp"),
 }
+_NAMES_A_TOOL = re.compile(r"(?!code\.)(?:.*\.)?(?:tool(?:[._]?call)?[._]?name|tool)", re.IGNORECASE).fullmatch
+_NAMED_FOR_A_TOOL = re.compile(
+    r"(?:^|[ .:])(?:tool|tool[_ -]?(?:call|use)|function[_ -]?call)(?:$|[ .:])", re.IGNORECASE
+)
+_BEEAI_EVENT = re.compile(r"tool\.(?:\w+\.)*(\w+)\.(start|success|error|retry|finish)").fullmatch
 _REMARKS = ("error.type", "gen_ai.tool.status", "exception.type", "tool.parameters")
 """What few spans of tools have."""
 _KNOWN = {key for keys in _MEANINGS.values() for key in keys}
@@ -86,6 +100,9 @@ class _Layout(msgspec.Struct, frozen=True):
     has_labels: bool
     has_remarks: bool
     """Whether there is any of `_REMARKS`."""
+    is_mlflow: bool
+    suspect: str | None
+    """An attribute that seems to name a tool, in a dialect that is not known."""
     # For each name in `_MEANINGS`, the attribute that has it.
     tool: Any
     call_id: Any
@@ -105,6 +122,8 @@ def describe(span: Span, name: Any, attributes: Json, events: SpanEvents = (), e
     if events:
         attributes = _from_events(events) | attributes
     layout = _layout(tuple(attributes))
+    if layout.is_mlflow and str(attributes["mlflow.spanType"]).startswith('"'):  # It saves every value as JSON.
+        attributes = {key: parsed(each) if str(each)[:1] == '"' else each for key, each in attributes.items()}
     if layout.conversation:
         span.conversation = as_name(attributes[layout.conversation])
     if layout.agent:
@@ -115,8 +134,13 @@ def describe(span: Span, name: Any, attributes: Json, events: SpanEvents = (), e
         _describe_tool(span, name, attributes, layout, error)
     elif kind or (span.parent is None and layout.kind):
         _describe_speaker(span, kind, attributes, layout)
-    elif span.parent is not None:
-        return span
+    else:
+        if layout.suspect:
+            span.suspects = [as_text(attributes[layout.suspect])[:100]]
+        elif type(name) is str and _is_named_for_a_tool(name):
+            span.suspects = [""]
+        if span.parent is not None:
+            return span
     if layout.model and type(model := attributes[layout.model]) is str:
         span.labels = {"model": model}
     if layout.has_labels:
@@ -147,7 +171,14 @@ def _layout(present: tuple[str, ...]) -> _Layout:
         elif key.partition(".")[0] not in _CONVENTIONS and key not in _KNOWN:
             labels.append((key, key))
     kind = tuple(key for key in _KIND if key in has)
-    return _Layout(kind, spread, labels, bool(labels) or "metadata" in has, not has.isdisjoint(_REMARKS), **keys)
+    suspect = next(filter(_NAMES_A_TOOL, present), None)
+    has_labels, has_remarks = bool(labels) or "metadata" in has, not has.isdisjoint(_REMARKS)
+    return _Layout(kind, spread, labels, has_labels, has_remarks, "mlflow.spanType" in has, suspect, **keys)
+
+
+@lru_cache(maxsize=1024)
+def _is_named_for_a_tool(name: str) -> bool:
+    return _NAMED_FOR_A_TOOL.search(name) is not None
 
 
 def _kind(layout: _Layout, attributes: Json, name: Any) -> Literal["tool", "model", "agent"] | None:
@@ -186,6 +217,13 @@ def _describe_tool(span: Span, name: Any, attributes: Json, layout: _Layout, err
     if not tool:
         raise ValidationError("a tool's span has no name. Mend it, or export the log again.")
     arguments, result = get(layout.arguments or layout.input), get(layout.result or layout.output)
+    if not layout.tool and (event := _BEEAI_EVENT(str(get("target")))):  # BeeAI has a span for each stage of a call.
+        tool, stage = event.groups()
+        if stage in ("success", "error"):
+            failed: Literal["error"] | None = "error" if stage == "error" else None
+            span.kind, span.answers = "model", [Answer(None, tool, result or _error(attributes, result, error), failed)]
+        if stage != "start":
+            return
     if layout.has_remarks or error is not None:
         error = _error(attributes, result, error)
         if "tool.parameters" in attributes:

@@ -15,7 +15,6 @@ The caller holds a few numbers for each part, and never a fragment or a run.
 """
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate
@@ -24,8 +23,10 @@ from typing import TypeVar
 
 from consequa_x.logs import stages
 from consequa_x.logs.carry import Carry, Passage, Relay
+from consequa_x.logs.files import find_logs
 from consequa_x.logs.reading import conclude, pass_on
 from consequa_x.logs.records import no_log
+from consequa_x.logs.remarks import Tally
 from consequa_x.logs.run import Run
 from consequa_x.logs.shuffle import Post
 from consequa_x.logs.source import LogFiles, Split, text_size
@@ -46,7 +47,7 @@ _ENOUGH_SENDERS = 32
 
 def size_of(paths: Iterable[StrPath]) -> int:
     """About how many bytes of JSON these files and folders hold, once unpacked."""
-    return sum(map(text_size, LogFiles(paths).files))
+    return sum(map(text_size, find_logs(paths)))
 
 
 def map_runs(
@@ -69,7 +70,7 @@ def map_runs(
         [(only, remarks)] = executor.map(partial(stages.read_alone, consume), [source.whole()])
         if only.runs:
             yield only.result
-        conclude(source.name, only.runs > 0, only.left_out, remarks, warn)
+        conclude(source.name, only.runs > 0, only.tally, remarks, warn)
         return
     job = _Job(executor, spill, splits)
     relay = Relay(partial(no_log, log_format))
@@ -82,17 +83,17 @@ def map_runs(
         for part, batch in zip(placed, batches, strict=True):
             spill.discard([part.name])
             runs += batch.runs
-            job.left_out.update(batch.left_out)
+            job.tally.add(batch.tally)
             yield batch.result
         spill.discard([*joined.names, job.name("buckets")])
-    conclude(source.name, runs > 0, job.left_out, relay.remarks, warn)
+    conclude(source.name, runs > 0, job.tally, relay.remarks, warn)
 
 
 class _Job:
     """The caller's side of the stages before the last."""
 
     def __init__(self, executor: Executor, spill: Spill, splits: list[Split]) -> None:
-        self.left_out: Counter[str] = Counter()
+        self.tally = Tally()
         self._executor, self._spill, self._splits = executor, spill, splits
         self._partitions = 1 + sum(split.size for split in splits) // (_SPLITS_TO_A_PARTITION * SPLIT_BYTES)
         self._prefix = f"logs-{os.urandom(4).hex()}"
@@ -145,9 +146,9 @@ class _Job:
             moved.add(sent)
         shares = _shared_out(list(range(buckets)))
         joiners = ((self.name("joined", n), list(map(moved.slots_for, some))) for n, some in enumerate(shares))
-        for sent, left_out in run(partial(stages.join, spill, bounds), _Counted(joiners, len(shares)), "Joining runs"):
+        for sent, tally in run(partial(stages.join, spill, bounds), _Counted(joiners, len(shares)), "Joining runs"):
             joined.add(sent)
-            self.left_out.update(left_out)
+            self.tally.add(tally)
         spill.discard(moved.names)
         return placed, joined
 

@@ -10,14 +10,15 @@ used. Afterwards the pieces are gone through in order. One that used a part that
 What a piece leaves hardly ever depends on what it was given, so the second guess is nearly always right.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from consequa_x.errors import ConsequaError, ValidationError
-from consequa_x.logs.remarks import Remarks
+from consequa_x.logs.pages import Page
+from consequa_x.logs.remarks import OTHER_WAYS, Remarks
 from consequa_x.support.limits import MAX_BLANK_LINES
 
 PATIENCE = 200
@@ -38,6 +39,8 @@ class Carry(msgspec.Struct, frozen=True):
     seen: frozenset[str] = frozenset()
     """The formats that were recognised."""
     strangers: int = 0
+    streams: bytes | None = None
+    """The events of streamed responses that have not ended yet, as JSON."""
 
 
 class Stranger(msgspec.Struct):
@@ -59,6 +62,11 @@ class Passage(msgspec.Struct):
     strangers: list[Stranger] = []
     cautions: dict[str, int] = {}
     """How often each was given."""
+    suspects: set[tuple[str, bool]] = set()
+    """Tools that seem to be called in what was not read, and whether that is sure to be no repeat."""
+    pages: set[Page] = set()
+    is_empty: bool = True
+    """Whether no record added anything to a run."""
     error: ConsequaError | None = None
 
     def stands(self, carry: Carry) -> bool:
@@ -82,22 +90,37 @@ class Relay:
         self.remarks = Remarks()
         self._no_log = no_log
         self._strangers: list[Stranger] = []
+        self._passages: list[Passage] = []
 
-    def take(self, passage: Passage, file: str) -> None:
+    def take(self, passage: Passage) -> None:
         if passage.error:
             raise passage.error
-        for caution, count in passage.cautions.items():
-            self.remarks.add(caution, file, count)
         self.carry = passage.after(self.carry)
         self._strangers += passage.strangers
+        self._passages.append(passage)
 
-    def end_file(self, name: str, asked_for_as: str | None) -> None:
-        """A file that was asked for by name must be a log."""
-        seen, strangers = self.carry.seen, self._strangers
-        self.carry, self._strangers = Carry(), []
-        if not seen:
+    def end_file(self, name: str, asked_for_as: str | None, copies: Sequence[str] = ()) -> None:
+        """A file that was asked for by name must be a log, though it may be an empty one."""
+        seen, strangers, passages, remarks = self.carry.seen, self._strangers, self._passages, self.remarks
+        self.carry, self._strangers, self._passages = Carry(), [], []
+        remarks.files += 1
+        if strangers and not seen:
             if asked_for_as is not None:
                 raise self._no_log(asked_for_as)
-            self.remarks.skipped.append(name)
-        elif place := next((each.place for each in strangers if seen.isdisjoint(each.aside_in)), None):
-            raise ValidationError(f"{place}: this is not a record of an agent log, as the others are. Remove it.")
+            remarks.skipped += [name, *copies]
+            return
+        if place := next((each.place for each in strangers if seen.isdisjoint(each.aside_in)), None):
+            raise ValidationError(
+                f"{place}: this is not a record of an agent log in any known format, as the others are. {OTHER_WAYS}"
+            )
+        is_empty = all(passage.is_empty and not passage.suspects for passage in passages)
+        remarks.empty += is_empty
+        for copy in () if is_empty else copies:
+            remarks.add("equal to another file to the byte, so the two are read once.", copy)
+        for passage in passages:
+            for caution, count in passage.cautions.items():
+                remarks.add(caution, name, count)
+            for tool, is_sure in passage.suspects:
+                remarks.suspect(tool, name, is_sure=is_sure)
+            for page in passage.pages:
+                remarks.listings.add(page, name)

@@ -5,89 +5,31 @@ repeats must count once, and whatever only looks alike must count again.
 """
 
 from collections.abc import Hashable, Iterator
+from operator import attrgetter
 
 from consequa_x.answers.envelopes import unwrap_result
+from consequa_x.logs.conversation import Conversation
 from consequa_x.logs.envelopes import arguments_of
-from consequa_x.logs.messages import Answer
-from consequa_x.logs.repeats import Endings, Steps, key_of, overlap, results_agree, shared
+from consequa_x.logs.kin import cut_forks, give_strays
+from consequa_x.logs.remarks import LOST_RESULTS, Tally
+from consequa_x.logs.repeats import Endings, Steps, overlap
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.transcript import Transcript
-from consequa_x.logs.values import first, is_unique
-from consequa_x.records import Labels
-from consequa_x.support.lenient import as_name
+from consequa_x.logs.twins import first_call
+from consequa_x.logs.values import is_random, is_unique
 
+_ALIKE = (
+    "Runs that repeat calls of a run in another file, with no id to show that they are the same, and so count again"
+)
+_place = attrgetter("at")
 _MOST_CANDIDATES = 8  # Thousands of conversations may open alike; the latest few are the ones still growing.
-
-
-class Conversation:
-    """One conversation, as far as the records read so far tell it."""
-
-    __slots__ = ("_calls", "_indexed", "agent", "at", "by_time", "id", "labels", "latest", "named", "transcript")
-
-    def __init__(self, run_id: str, at: int, *, named: bool = True) -> None:
-        self.id, self.at = run_id, at
-        self.named = named
-        """Whether the id is the conversation's own, not that of a request or a place in a file."""
-        self.labels: Labels = {}
-        self.agent: str | None = None
-        self.by_time = False
-        """Whether its parts may have been read out of order."""
-        self.transcript = Transcript()
-        self.latest: Steps = []
-        """The history as the latest record told it."""
-        self._calls: dict[Hashable, list[Call]] = {}
-        self._indexed = 0
-
-    def label(self, labels: Labels) -> None:
-        """Add the labels that it does not have yet."""
-        self.labels = labels | self.labels
-        self.agent = as_name(first(self.labels, "agent", "agent_name"))
-
-    def tell(self, steps: Steps, strays: list[Answer]) -> None:
-        """Add what a record tells that is new."""
-        if strays:
-            self.transcript.add(strays)
-        if not self.transcript.steps:
-            self.transcript.add(steps)
-            self.latest = steps
-            return
-        self._index_calls()
-        repeated = max(overlap(self.latest, steps), shared(self.transcript.steps, steps, 0), key=len)
-        claimed = {id(step) for step in repeated}
-        history, fresh = list(repeated), []
-        for step in steps[len(repeated) :]:
-            earlier = self._delivered_before(step, claimed)
-            history.append(earlier or step)
-            fresh += [] if earlier else [step]
-        for known, step in zip(history, steps, strict=True):
-            if isinstance(known, Call) and isinstance(step, Call) and step.answered and not known.answered:
-                Answer(step.call_id, step.tool, step.result, step.marked, step.ended_ms).give_to(known)
-        self.transcript.add(fresh)
-        if fresh:
-            self.latest = history
-
-    def _index_calls(self) -> None:
-        new, self._indexed = self.transcript.steps[self._indexed :], len(self.transcript.steps)
-        for step in new:
-            if isinstance(step, Call) and is_unique(step.call_id):
-                self._calls.setdefault(key_of(step), []).append(step)
-
-    def _delivered_before(self, step: Call | Message, claimed: set[int]) -> Call | None:
-        """A history that was trimmed or summarised no longer lines up, but its calls keep their ids."""
-        if isinstance(step, Call):
-            for call in self._calls.get(key_of(step), [])[-_MOST_CANDIDATES:]:
-                if id(call) not in claimed and results_agree(call, step):
-                    claimed.add(id(call))
-                    return call
-        return None
 
 
 class Conversations:
     """The conversations in all the records read so far."""
 
-    def __init__(self) -> None:
-        self.lost_results = 0
-        """Results that name neither a call in the log nor a tool."""
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
         self.aliases: dict[Hashable, Conversation] = {}
         """Conversations by anything that a later record may know them by."""
         self._all: list[Conversation] = []
@@ -105,13 +47,28 @@ class Conversations:
         self._all.append(Conversation(run_id, at, named=named))
         return self._all[-1]
 
-    def continued(self, steps: Steps, endings: Endings, run_id: str, at: int, *, named: bool) -> Conversation:
-        """Without a conversation id, a record goes on from an earlier one only if it repeats that one's ending."""
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
+    def continued(
+        self, steps: Steps, endings: Endings, run_id: str, at: int, *, named: bool, file: str | None = None
+    ) -> Conversation:
+        """Without a conversation id, a record goes on from an earlier one only if it repeats that one's ending.
+
+        From one in another file, it must also share an id or a random call id with it.
+        """
+        alike = False
         for conversation in self._candidates(endings, run_id, named):
-            if _continues(conversation, steps, run_id, named):
-                break
+            if repeated := _continues(conversation, steps, run_id, named):
+                calls = [step for step in repeated if isinstance(step, Call)]
+                if file == conversation.file or run_id == conversation.id or any(is_unique(c.call_id) for c in calls):
+                    break
+                alike = alike or bool(calls)
         else:
             conversation = self.begin(run_id, at, named=named)
+            if alike:
+                self._tally.count(_ALIKE)
+        conversation.file = file
         last = endings.stretches[-1:]
         _note(self._by_ending, conversation, *([run_id] if named else []), *endings.calls.values(), *last)
         if not named:
@@ -134,7 +91,8 @@ class Conversations:
         self.aliases.clear()
         self._by_ending.clear()
         self._by_unnamed_ending.clear()
-        self._all.sort(key=lambda each: each.at)  # A gathering begins its conversations late.
+        self._all.sort(key=_place)
+        self._settle()
         self._all.reverse()
         while self._all:
             conversation = self._all.pop()
@@ -147,7 +105,25 @@ class Conversations:
                     step.arguments = arguments_of(step.arguments)
                     unwrap_result(step)
             run = Run(id=conversation.id, steps=steps, labels=conversation.labels, agent=conversation.agent)
+            for call in conversation.earlier_calls or ():
+                run.earlier_calls.append(Call(tool=call.tool, arguments=arguments_of(call.arguments)))
             yield conversation.at, run
+
+    def _settle(self) -> None:
+        """Settle what only all the conversations together can: results far from their calls, and forks."""
+        by_opening: dict[str, Conversation] = {}
+        has_strays = may_share = False
+        for conversation in self._all:
+            conversation.settle()
+            has_strays = has_strays or bool(conversation.transcript.strays)
+            if (call := first_call(conversation.transcript.steps)) and (call_id := call.call_id):
+                is_second = by_opening.setdefault(call_id, conversation) is not conversation
+                may_share = may_share or conversation.in_rows or (is_second and is_random(call_id))
+        gone = give_strays(self._all) if has_strays else set()
+        if may_share and len(self._all) > 1:
+            gone |= cut_forks([each for each in self._all if each not in gone])
+        if gone:
+            self._all = [each for each in self._all if each not in gone]
 
     def _unseen_calls(self, transcript: Transcript) -> Iterator[Call]:
         """A result whose call was cut from the log still shows that the tool ran."""
@@ -157,7 +133,7 @@ class Conversations:
                 continue
             seen.add(answer.call_id or answer.tool or "")
             if answer.tool is None:
-                self.lost_results += 1
+                self._tally.count(LOST_RESULTS)
             else:
                 call = Call(tool=answer.tool, arguments={}, call_id=answer.call_id)
                 answer.give_to(call)
@@ -175,19 +151,20 @@ def _time_of(step: Call | Message) -> int:
     return (step.started_ms if isinstance(step, Call) else step.time_ms) or 0
 
 
-def _continues(conversation: Conversation, steps: Steps, run_id: str, named: bool) -> bool:
+def _continues(conversation: Conversation, steps: Steps, run_id: str, named: bool) -> Steps:
+    """The steps by which these show that they go on from the conversation, if they do."""
     latest = conversation.latest
     repeated = overlap(latest, steps)
     if not repeated:
-        return False
+        return []
     calls = [step for step in repeated if isinstance(step, Call)]
     unique_call = any(is_unique(call.call_id) for call in calls)
     extends = len(latest) == len(repeated) < len(steps)
     if named and conversation.named:
         if run_id != conversation.id:
-            return extends and unique_call
-        return bool(calls) or len(repeated) == min(len(latest), len(steps))
+            return repeated if extends and unique_call else []
+        return repeated if calls or len(repeated) == min(len(latest), len(steps)) else []
     sent_again = len(repeated) == len(steps) and (unique_call or isinstance(steps[-1], Call))
     answered = [step for step in latest if isinstance(step, Call) and step.answered]
     repeats_last_call = not answered or any(call is answered[-1] for call in calls)
-    return extends or sent_again or (unique_call and repeats_last_call)
+    return repeated if extends or sent_again or (unique_call and repeats_last_call) else []

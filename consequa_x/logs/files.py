@@ -1,4 +1,4 @@
-"""Finding log files, and the JSON records in them."""
+"""Finding log files, and the records in them."""
 
 import gzip
 import json
@@ -19,7 +19,10 @@ from consequa_x.errors import ValidationError
 from consequa_x.logs.archives import eval_members
 from consequa_x.logs.carry import Passage
 from consequa_x.logs.formats import typed_record
+from consequa_x.logs.protobuf import batches_in, is_protobuf
 from consequa_x.logs.stored_aside import FOLDER as STORED_RESULTS
+from consequa_x.logs.streams import is_server_sent
+from consequa_x.logs.tables.rows import is_table, rows_in
 from consequa_x.logs.values import as_object
 from consequa_x.records.audit_store import (
     EVIDENCE_SUFFIX,
@@ -30,7 +33,7 @@ from consequa_x.records.audit_store import (
     is_audit,
     opened_part,
 )
-from consequa_x.records.journal import is_journal, read_journal
+from consequa_x.records.journal import EmptyJournalError, is_journal, read_journal
 from consequa_x.records.plan import decode_run
 from consequa_x.support.files import MAX_DOCUMENT_BYTES, StrPath, reading
 from consequa_x.support.lenient import decoded, storable
@@ -47,9 +50,22 @@ LARGE_BYTES = 2**24
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_SUFFIXES = (".json", *_LINE_SUFFIXES)
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[{\[]|[{\[]?\s*$)')
+_DIGITS = re.compile(r"[0-9]+")
+_STAMP = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z (?=\{)")
+"""CloudWatch exports a log group with the time before each line."""
 _BLOCK_BYTES = 2**20
 _BETWEEN_DOCUMENTS = re.compile(rb"\n[}\]]\s*(?=[{\[])")
 _PIECES = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | str)
+
+
+class Torn(NamedTuple):
+    """Stands for a last line that was still being written."""
+
+    line: int
+
+
+NO_RECORD = object()
+"""Stands for the content of a file that is in no known form."""
 
 
 class LogFile(NamedTuple):
@@ -62,6 +78,8 @@ class LogFile(NamedTuple):
     """Asked for by name, so it must be a log."""
     base: str
     """The working directory that the path starts from. A worker may have another."""
+    copies: tuple[str, ...] = ()
+    """The names of the files that are equal to it."""
 
     @property
     def location(self) -> Path:
@@ -83,7 +101,17 @@ def find_logs(paths: Iterable[StrPath]) -> list[LogFile]:
             for inner in _files_under(path):
                 name = storable(inner.relative_to(path).as_posix())
                 found.setdefault(os.path.realpath(inner), LogFile(inner, name, False, base))
+    names: set[str] = set()
+    for real_path, file in found.items():
+        if file.name in names:  # Runs with no id are known by their file's name.
+            found[real_path] = file = file._replace(name=storable(file.path.as_posix()))
+        names.add(file.name)
     return list(found.values())
+
+
+def _in_counting_order(name: str) -> tuple[str, str]:
+    """`page2` comes before `page10`."""
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name), name
 
 
 def _files_under(folder: Path, *, given: bool = True) -> Iterator[Path]:
@@ -92,7 +120,7 @@ def _files_under(folder: Path, *, given: bool = True) -> Iterator[Path]:
     if given and has_store(folder, children):
         yield from evidence_files(folder)
     elif given or not is_audit(children):
-        for name, child in sorted(children.items()):
+        for name, child in sorted(children.items(), key=lambda each: _in_counting_order(each[0])):
             if child.is_dir(follow_symlinks=False):
                 if not (name == STORED_RESULTS and Path(f"{folder.absolute()}.jsonl").is_file()):
                     yield from _files_under(folder / name, given=False)
@@ -101,7 +129,7 @@ def _files_under(folder: Path, *, given: bool = True) -> Iterator[Path]:
 
 
 def records_in(log: LogFile) -> Records:
-    """The records of a file, or none if it holds no JSON. Raises `ValidationError` at a broken one."""
+    """The records of a file. Raises `ValidationError` at a broken one."""
     path = log.path
     with reading(path), _opened(log) as file:
         opening = file.peek(64)[:64]
@@ -109,6 +137,8 @@ def records_in(log: LogFile) -> Records:
             members = ((f"{path}, {name}", data) for name, data in eval_members(log.location, path))
             place, header = next(members, ("", b"null"))
             spec = as_object(_record(header, place)).get("eval")
+            if not place:
+                yield str(path), NO_RECORD, 0
             for place, data in members:
                 yield place, {"eval": spec, "samples": [_record(data, place)]}, len(data)
         elif path.name.endswith(EVIDENCE_SUFFIX):
@@ -117,7 +147,10 @@ def records_in(log: LogFile) -> Records:
             with faults_in(path):
                 yield from ((str(path), decode_run(plan), len(plan)) for plan in plans)
         elif is_journal(opening):
-            yield str(path), read_journal(log.location).to_dict(), 0
+            with suppress(EmptyJournalError):
+                yield str(path), read_journal(log.location).to_dict(), 0
+        elif is_table(path, opening) and not _JSON_OPENING.match(opening):
+            yield from _rows(log)
         else:
             try:
                 size = os.fstat(file.fileno()).st_size
@@ -130,11 +163,25 @@ def records_in(log: LogFile) -> Records:
                 raise ValidationError(f"{path}: the gzip file is cut short or damaged. Export it again.") from None
 
 
+def _rows(log: LogFile) -> Records:
+    """A folder's other tables, such as the system of record, are no logs however they are written."""
+    rows = rows_in(log.location, log.path)
+    try:
+        yield next(rows, (str(log.path), NO_RECORD, 0))
+    except ValidationError:
+        if log.named:
+            raise
+        yield str(log.path), NO_RECORD, 0
+    yield from rows
+
+
 def is_plain_lines(log: LogFile) -> bool:
     """Is this JSON Lines that can be read from any line on? Not if its first lines are too long to look at."""
     with suppress(ValidationError), reading(log.path), _opened(log) as file:
         opening = file.peek(64)[:64]
-        if not (opening.startswith((ZIP, GZIP)) or is_journal(opening)) and _opens_as_json(file, log.path):
+        if not (opening.startswith((ZIP, GZIP)) or is_journal(opening) or is_protobuf(opening)) and _opens_as_json(
+            file, log.path
+        ):
             _, filled = _head(bounded_lines(file, log.path, LARGE_BYTES))
             return len(filled) == 2 and _is_json_lines(filled, log.path)
     return False
@@ -154,7 +201,7 @@ def records_between(log: LogFile, start: int, end: int, passage: Passage) -> Rec
         passage.used |= {"blank_allowance"} if allowance.drawn_on else set()
 
     with reading(log.path), _opened(log) as file:
-        yield from _line_records(lines(file), log.path, given.lines + 1)
+        yield from _line_records(lines(file), log.path, given.lines + 1, file)
 
 
 def count_lines(log: LogFile, start: int, end: int) -> int:
@@ -199,12 +246,24 @@ def _head(lines: Iterator[bytes]) -> tuple[list[bytes], list[bytes]]:
 
 def _json_records(file: BufferedReader, path: Path, limit: int, size: int = 0) -> Records:
     """`limit` is the most bytes in a record, and `size` is that of the text where it is known."""
-    if not _opens_as_json(file, path):
-        return
+    opening = file.peek(256)[:256]
     lines = bounded_lines(file, path, limit)
+    if is_protobuf(opening):
+        yield from batches_in(file, path, limit)
+        return
+    if is_server_sent(opening.decode(errors="replace")):
+        events = (line[5:] if line.startswith(b"data:") and b"{" in line else b"\n" for line in lines)
+        yield from _line_records(events, path, 1, file)
+        return
+    if _STAMP.match(opening):
+        yield from _line_records((line[line.find(b"{") :] for line in lines), path, 1, file)
+        return
+    if not _opens_as_json(file, path):
+        yield str(path), NO_RECORD, 0
+        return
     head, filled = _head(lines)
     if _is_json_lines(filled, path):
-        yield from _line_records(chain(head, lines), path, 1)
+        yield from _line_records(chain(head, lines), path, 1, file, len(head))
     elif size > limit:
         raise too_large(path, limit)
     else:
@@ -212,11 +271,29 @@ def _json_records(file: BufferedReader, path: Path, limit: int, size: int = 0) -
         yield from _documents(_rest_of(file, head, path, limit), path)
 
 
-def _line_records(lines: Iterable[bytes], path: Path, first: int) -> Records:
+def _line_records(lines: Iterable[bytes], path: Path, first: int, file: BufferedReader, read_ahead: int = 0) -> Records:
+    """`read_ahead` is how many of the lines were taken from the file before."""
     name = str(path)
     for number, line in enumerate(lines, first):
         if not line.isspace():
-            yield f"{name}, line {number}", _record(line, name, number), len(line)
+            try:
+                record = _record(line, name, number)
+            except ValidationError:
+                is_last = number >= read_ahead and not file.read(_BLOCK_BYTES).strip()
+                if not (is_last and _breaks_off(line)):
+                    raise
+                yield name, Torn(number), 0
+                return
+            yield f"{name}, line {number}", record, len(line)
+
+
+def _breaks_off(line: bytes) -> bool:
+    """Is this the start of a JSON object or array? A crash may leave zero bytes after it."""
+    try:
+        msgspec.json.decode(line.rstrip(b"\r\n\0"), type=msgspec.Raw)
+    except (ValueError, RecursionError) as error:
+        return line.lstrip().startswith((b"{", b"[")) and "truncated" in str(error)
+    return False
 
 
 def _is_json_lines(filled: list[bytes], path: Path) -> bool:

@@ -6,18 +6,21 @@ too many costs only time. Fragments that are joined are added in the order of th
 gives the runs that the whole log gives.
 """
 
+from itertools import takewhile
 from typing import ClassVar
 
 import msgspec
 
 from consequa_x.logs.assembly import Assembly
-from consequa_x.logs.keys import CALL, OFFERED, RESPONSE, RUN, WANTED, Keys
+from consequa_x.logs.keys import CALL, OFFERED, RESPONSE, RUN, SHARED, WANTED, Keys
+from consequa_x.logs.kin import opening_of
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.repeats import Endings, Steps
-from consequa_x.logs.run import Run
+from consequa_x.logs.run import Call, Run
 from consequa_x.logs.span import Span
 from consequa_x.logs.traces import conversations_named, has_only_models
-from consequa_x.logs.values import is_unique
+from consequa_x.logs.twins import first_call
+from consequa_x.logs.values import is_random, is_unique
 from consequa_x.records import Labels
 
 CHATS, SPANS, RECORDED = range(3)
@@ -50,11 +53,15 @@ class History(Fragment):
     previous: str | None = None
     response: str | None = None
     """The ids of the stored response that it goes on from, and of its own."""
+    file: str | None = None
+    time_ms: int | None = None
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run_id)
-        keys.name(RESPONSE, self.previous)
-        keys.name(RESPONSE, self.response)
+        if self.previous or self.response:
+            keys.name(RESPONSE, self.previous)
+            keys.name(RESPONSE, self.response)
+        list_chat_keys(self.steps, self.strays, keys)
         if self.endings:
             wanted = 0 if self.named else WANTED
             keys.hashed(self.endings.stretches[:-1], wanted)
@@ -63,17 +70,51 @@ class History(Fragment):
                 keys.hashed(self.endings.calls.values())
 
     def add_to(self, assembly: Assembly, at: int) -> None:
+        if self.previous or self.response:
+            assembly.gathering(Chains).take(self, at, assembly)
+        else:
+            self.tell(assembly, at)
+
+    def tell(self, assembly: Assembly, at: int) -> None:
         conversations, known = assembly.conversations, assembly.conversations.aliases
-        conversation = known.get(("response", self.previous)) or known.get(("response", self.response))
+        conversation = None
+        if self.previous or self.response:
+            conversation = known.get(("response", self.previous)) or known.get(("response", self.response))
         if conversation is None:
             if self.endings is None:
                 conversation = conversations.named(self.run_id, at)
             else:
-                conversation = conversations.continued(self.steps, self.endings, self.run_id, at, named=self.named)
+                conversation = conversations.continued(
+                    self.steps, self.endings, self.run_id, at, named=self.named, file=self.file
+                )
             conversation.label(self.labels)
-        conversation.tell(self.steps, self.strays)
+        conversation.tell(self.steps, self.strays, self.time_ms)
         if self.response:
             known["response", self.response] = conversation
+
+
+class Chains:
+    """Stored responses that wait for the one that they go on from, which may be in a later file."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str | None, list[tuple[History, int]]] = {}
+
+    def take(self, history: History, at: int, assembly: Assembly) -> None:
+        if history.previous and ("response", history.previous) not in assembly.conversations.aliases:
+            self._waiting.setdefault(history.previous, []).append((history, at))
+        else:
+            self._release([(history, at)], assembly)
+
+    def settle(self, assembly: Assembly) -> None:
+        """What is left goes on from a response that is not in the logs. The heads of such chains go first."""
+        waiting = {history.response for some in self._waiting.values() for history, _ in some}
+        for previous in sorted(self._waiting, key=waiting.__contains__):
+            self._release(self._waiting.pop(previous, []), assembly)
+
+    def _release(self, ready: list[tuple[History, int]], assembly: Assembly) -> None:
+        for history, at in ready:
+            history.tell(assembly, at)
+            ready += self._waiting.pop(history.response, [])
 
 
 class WholeChat(Fragment):
@@ -86,6 +127,7 @@ class WholeChat(Fragment):
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run_id)
+        list_chat_keys(self.steps, self.strays, keys)
 
     def add_to(self, assembly: Assembly, at: int) -> None:
         conversation = assembly.conversations.begin(self.run_id, at)
@@ -99,12 +141,18 @@ class LoneMessage(Fragment):
     run_id: str
     events: list[Event]
     new_turn: bool
+    row_id: str | None = None
+    named: bool = True
+    """Whether the id is the conversation's own, not a place in a file."""
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run_id)
+        keys.calls(self.events)
 
     def add_to(self, assembly: Assembly, at: int) -> None:
-        assembly.conversations.named(self.run_id, at).transcript.add(self.events, new_turn=self.new_turn)
+        conversation = assembly.conversations.named(self.run_id, at)
+        conversation.named = self.named
+        conversation.add_row(self.events, new_turn=self.new_turn, row_id=self.row_id)
 
 
 class SomeSpans(Fragment):
@@ -144,7 +192,7 @@ class TraceFacts(Fragment):
 
 
 class RecordedRun(Fragment):
-    """A run that came whole. It counts once if it comes again."""
+    """A run that came whole. What it shares with another of its id counts once."""
 
     section: ClassVar[int] = RECORDED
 
@@ -152,18 +200,33 @@ class RecordedRun(Fragment):
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run.id)
+        keys.calls(self.run.steps, WANTED)
 
     def add_to(self, assembly: Assembly, at: int) -> None:
-        same_id = assembly.recorded.setdefault(self.run.id, [])
-        if not same_id or same_id[-1][1] != self.run:
-            same_id.append((at, self.run))
+        assembly.recorded.append((at, self.run))
+
+
+def list_chat_keys(steps: Steps, strays: list[Answer], keys: Keys) -> None:
+    """What may join a history to its forks, to its spans, and to its other half where a file ends in it."""
+    keys.calls(steps, WANTED)
+    if (call := first_call(steps)) and is_random(call.call_id):
+        keys.name(CALL, f"{call.call_id} {opening_of(steps)}")
+    if strays:
+        keys.calls(strays, WANTED)
+    if call and type(steps[-1]) is Call:
+        keys.calls(takewhile(lambda step: type(step) is Call, reversed(steps)), OFFERED)
 
 
 def list_span_keys(spans: list[Span], keys: Keys) -> None:
     """What may join these spans of one trace to other traces."""
     for name in conversations_named(spans):
         keys.name(RUN, name)
-    if has_only_models(spans):
-        for span in spans:
-            for call_id in [call.call_id for call in span.requests or ()] + [a.call_id for a in span.answers or ()]:
-                keys.name(CALL, call_id if is_unique(call_id) else None)
+    role = SHARED if has_only_models(spans) else OFFERED
+    for span in spans:
+        if span.call:
+            if is_unique(span.call.call_id):
+                keys.name(CALL, span.call.call_id, role)
+        elif span.requests:
+            keys.calls(span.requests, role)
+        if span.answers and role == SHARED:
+            keys.calls(span.answers)

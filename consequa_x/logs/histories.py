@@ -6,9 +6,9 @@ from typing import Any
 from consequa_x.errors import ValidationError
 from consequa_x.logs.fragments import History
 from consequa_x.logs.log import Log
-from consequa_x.logs.messages import Answer, events_in, is_message, role_of, timed
+from consequa_x.logs.messages import Answer, events_in, is_message, role_of, time_of, timed
 from consequa_x.logs.repeats import endings_of
-from consequa_x.logs.transcript import Transcript
+from consequa_x.logs.transcript import Transcript, told_in_order
 from consequa_x.logs.values import as_object, first, labels_of
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
@@ -26,6 +26,7 @@ _NOT_LABELS = {
     "type",
     "response",
     "prompt",
+    "custom_id",
     *_CONVERSATION_KEYS,
 }
 
@@ -36,19 +37,21 @@ def history_of(told: Transcript, holders: Sequence[Json], log: Log, *, is_reques
     for holder in holders:
         labels = labels_of(holder, but=_NOT_LABELS) | labels_of(holder.get("metadata")) | labels
     if conversation_id := conversation_id_in(holders):
-        return History(conversation_id, told.steps, told.strays, labels)
+        return History(conversation_id, told.steps, told.strays, labels, time_ms=time_of(holders[0]))
     own_id = as_name(first(holders[0], "trace_id", "traceId", "id", "run_id"))
     named = bool(own_id) and not is_request
-    return History(own_id or log.place, told.steps, told.strays, labels, named, endings_of(told.steps))
+    return History(own_id or log.place, told.steps, told.strays, labels, named, endings_of(told.steps), file=log.file)
 
 
 def transcript_of(messages: Any, replies: Any = (), replied_ms: int | None = None) -> Transcript:
     """A history, and after it the model's replies to it, which need not name their role."""
     transcript = Transcript()
     for message in messages:
-        if not isinstance(message, dict) or not ("role" in message or "type" in message):
+        if not isinstance(message, dict) or not ("role" in message or "type" in message or "from" in message):
             raise ValidationError("a message has no role. Mend it, or export the log again.")
         transcript.add(events_in(message), new_turn="role" in message or role_of(message) is not None)
+    if transcript.strays:  # They may be listed newest first.
+        transcript = told_in_order([(events_in(each), role_of(each) is not None) for each in messages])
     if not replies:
         return transcript
     events = [event for reply in replies for event in events_in(reply, "agent")]

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from xxhash import xxh3_64_intdigest
 
+from consequa_x.logs.values import is_unique
+
 RUN, CALL, RESPONSE, ENTRY = range(1, 5)
 """What a name may be the id of. A conversation's id and a trace's are both a run's."""
 
@@ -29,6 +31,13 @@ class Keys:
         if name:
             self.hashes.append(digest(name.encode(), kind))
             self.roles.append(role)
+
+    def calls(self, steps: Iterable[object], role: int = SHARED) -> None:
+        """Add the ids of these calls and results, where they are long enough to be random."""
+        for step in steps:
+            if (call_id := getattr(step, "call_id", None)) and is_unique(call_id):
+                self.hashes.append(digest(call_id.encode(), CALL))
+                self.roles.append(role)
 
     def hashed(self, hashes: Iterable[int], role: int = SHARED) -> None:
         """Add keys that are hashes already."""

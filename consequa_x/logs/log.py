@@ -1,14 +1,16 @@
 """What the formats put their records into."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from consequa_x.logs.carry import Carry, Passage
 from consequa_x.logs.fragments import Fragment, History, SomeSpans, TraceFacts
-from consequa_x.logs.run import Run
+from consequa_x.logs.run import Message, Run
 from consequa_x.logs.span import Span
+from consequa_x.logs.unread import suspects_in, unread_in
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, decoded
 
@@ -35,22 +37,32 @@ class Log:
         """Where that file is. None for JSON that was given in memory."""
         self.records = 0
         """How many of the piece were recognised, with the one being read."""
+        self.is_checked = False
+        """Whether the record that is being read needs no further look for calls that its format missed."""
         self._passage = Passage(carry)
         return self._passage
 
     def close(self) -> None:
         """End the piece."""
         self._passage.added["position"] = self.records
-        if request := self._passage.replaced.get("request"):
-            self._passage.replaced["request"] = msgspec.json.encode(request, enc_hook=lambda text: text.raw)
+        replaced = self._passage.replaced
+        for name in {"request", "streams"}.intersection(replaced):
+            replaced[name] = (
+                msgspec.json.encode(replaced[name], enc_hook=lambda text: text.raw) if replaced[name] else None
+            )
 
     @property
     def place(self) -> str:
         """The id of a run that has none of its own. Ask only when it is needed, since it may cost a second reading."""
+        return f"{self.file}:{self.position}"
+
+    @property
+    def position(self) -> int:
+        """How many records of the file were recognised, with the one being read."""
         self._passage.used.add("position")
         if self._passage.given.position is None:
             raise PlaceUnknownError
-        return f"{self.file}:{self._passage.given.position + self.records}"
+        return self._passage.given.position + self.records
 
     @property
     def untitled(self) -> str:
@@ -76,6 +88,30 @@ class Log:
     def request(self, record: Json | None) -> None:
         self._passage.replaced["request"] = record
 
+    @property
+    def streams(self) -> Json:
+        """What is known of the streamed responses that have not ended, to be changed in place."""
+        passage = self._passage
+        if "streams" not in passage.replaced:
+            passage.used.add("streams")
+            passage.replaced["streams"] = decoded(passage.given.streams or b"{}")
+        streams: Json = passage.replaced["streams"]
+        return streams
+
+    def check(self, rest: list[Any], read: Iterable[object] = ()) -> None:
+        """Say that only these parts of the record may hold calls other than those that were `read` from it.
+
+        Without this, the whole record is looked through, for calls of tools that the logs show nowhere else.
+        """
+        self.is_checked = True
+        if rest:
+            calls = [each for each in read if not isinstance(each, Message)]
+            self._passage.suspects.update((tool, True) for tool in unread_in(rest, calls))
+
+    def suspect(self, value: Any) -> None:
+        """Look through something that was not read, and may only repeat what was."""
+        self._passage.suspects.update((each.tool, False) for each in suspects_in(value))
+
     def caution(self, text: str) -> None:
         """Tell the user that something could not be read. Equal texts are said once, with their files and count."""
         self._passage.cautions[text] = self._passage.cautions.get(text, 0) + 1
@@ -88,6 +124,7 @@ class Log:
     def add(self, fragment: Fragment, steps: int = 1) -> None:
         """Take a fragment that holds this many steps."""
         self._fragments.append(fragment)
+        self._passage.is_empty = False
         self.fill((1 + steps) * _BYTES_TO_A_STEP)
 
     def add_span(
@@ -100,6 +137,7 @@ class Log:
             known = self._traces[name] = SomeSpans(name, bool(trace_id), [])
             self._fragments.append(known)
         known.spans.append(span)
+        self.is_checked, self._passage.is_empty = True, False  # A span is checked against its run.
         if service and span.kind and not known.service:
             known.service = service
         self._room -= 2 * _BYTES_TO_A_STEP

@@ -1,18 +1,22 @@
 """Matching the calls that a model asked for with the spans of the tools that ran."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from consequa_x.answers.envelopes import unwrap_result
-from consequa_x.answers.remnants import is_cut
+from consequa_x.answers.remnants import is_cut, remnant_of
 from consequa_x.logs.envelopes import arguments_of, unwrap_arguments
 from consequa_x.logs.run import Call
 from consequa_x.logs.span import fill_call
-from consequa_x.logs.values import is_redacted
-from consequa_x.support.lenient import as_text
+from consequa_x.logs.values import is_random, is_redacted, tool_key
+from consequa_x.support.lenient import as_text, parsed
+
+_MOST_TRIED = 256
 
 
 def match_requests(ran: list[Call], requests: list[Call]) -> list[int]:
@@ -33,7 +37,7 @@ def match_requests(ran: list[Call], requests: list[Call]) -> list[int]:
                 call.arguments = retried.arguments
             else:
                 others.append(call)
-        ran = _pair(others, left, _by_name)
+        ran = [call for call in others if not _take_fitting(call, left)]
     for call in ran:
         call.arguments = unwrap_arguments(call.arguments)
     return list(left)
@@ -63,6 +67,47 @@ def _pair(ran: list[Call], left: dict[int, Call], key_of: Callable[[Call], Hasha
     return unmatched
 
 
+def _take_fitting(call: Call, left: dict[int, Call]) -> bool:
+    """Pair a span that has less or more than the model's arguments. A request for something else is another call."""
+    given, tool = unwrap_arguments(call.arguments), _by_name(call)
+    for place, request in islice(left.items(), _MOST_TRIED):
+        has_own_id = is_random(call.call_id) and is_random(request.call_id)
+        if _by_name(request) == tool and (_leaves(given) or not has_own_id) and arguments_fit(given, request.arguments):
+            _complete(call, left.pop(place))
+            return True
+    return False
+
+
+def arguments_fit(one: Any, other: Any) -> bool:
+    """Could these be of one call? A tracer may leave values out, cut them, lose their names or add defaults."""
+    if isinstance(one, str) != isinstance(other, str):
+        text, named = (one, other) if isinstance(one, str) else (other, one)
+        if is_cut(text):
+            return arguments_fit(_before_the_cut(text), named)
+        if isinstance(named, dict) and not isinstance(parsed(text), dict | list):  # Printed, as in `refund('A1', 5)`.
+            words = (rf"(?<!\w){re.escape(leaf)}(?!\w)" for leaf in _leaves(named))
+            return _leaves(text) <= _leaves(named) or all(re.search(word, text) for word in words)
+    if isinstance(one, dict) and isinstance(other, dict) and (both := one.keys() & other.keys()):
+        return all(arguments_fit(one[key], other[key]) for key in both)
+    ours, theirs = _leaves(one), _leaves(other)
+    return ours <= theirs or theirs <= ours
+
+
+def _before_the_cut(text: str) -> Any:
+    remnant = remnant_of(text)
+    return dict(list(remnant.value.items())[:-1]) if remnant and isinstance(remnant.value, dict) else {}
+
+
+def _leaves(value: Any) -> set[str]:
+    """The values at any depth, spelt alike whether they are numbers or text."""
+    value = parsed(value)
+    if isinstance(value, dict | list):
+        return set().union(*map(_leaves, value.values() if isinstance(value, dict) else value))
+    if value is None or value == "" or is_redacted(value):
+        return set()
+    return {as_text(value).removesuffix(".0")}
+
+
 def _complete(call: Call, request: Call) -> None:
     """What the tool was given stands, if the span has it whole. Middleware may have changed what was asked."""
     call.call_id = call.call_id or request.call_id
@@ -88,9 +133,7 @@ def _by_values(call: Call) -> Hashable:
 
 
 def _by_name(call: Call) -> Hashable:
-    """Tracers and models spell a name differently: `Web Search`, `web_search`, `mcp__shop__web_search`."""
-    last_part = call.tool.rpartition("__")[2].rpartition(".")[2]
-    return "".join(filter(str.isalnum, last_part.lower())).replace("handoffto", "transferto") or call.tool
+    return tool_key(call.tool)
 
 
 def _values(arguments: Any) -> str | bytes:

@@ -12,7 +12,8 @@ from consequa_x.errors import ValidationError
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.times import milliseconds
 from consequa_x.logs.values import first
-from consequa_x.support.lenient import Json, as_name
+from consequa_x.logs.written_calls import MARK, calls_written, pieces_of, response_written
+from consequa_x.support.lenient import Json, as_name, parsed
 
 Role = Literal["user", "agent", "tool", "system"]
 
@@ -37,12 +38,21 @@ Event = Message | Call | Answer
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "aimessage", "aimessagechunk"), "agent"),
+    **dict.fromkeys(("gpt", "gemini", "bot", "chatbot"), "agent"),
     **dict.fromkeys(("tool", "function", "ipython", "toolmessage", "functionmessage", "toolresult"), "tool"),
+    **dict.fromkeys(("observation", "tool_result", "tool_response", "function_response"), "tool"),
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
 }
 _TEXT_PARTS = ("text", None, "input_text", "output_text", "refusal")
-_CALL_PARTS = {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "toolCall", "server_tool_call"}
+_CALL_PARTS = {
+    *("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "toolCall", "server_tool_call"),
+    "function_call",
+}
 _ANSWER_ENDINGS = ("tool_result", "tool-result", "tool_call_response")
+_RESULT_KEYS = ("content", "response", "result", "output")
+_ANSWER_IDS = ("tool_use_id", "toolCallId", "toolUseId", "toolUseID", "tool_call_id", "call_id", "id")
+_OUTCOME_KEYS = frozenset(("result", "output", "response", "error"))
+_FAILED = ("error", "failed", "rejected-by-user")
 _BARE_ITEMS = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_request")
 _TOOL_ITEM = re.compile(
     "(function|custom_tool|mcp|computer|(local_)?shell|apply_patch|(web|file|tool)_search|code_interpreter"
@@ -63,7 +73,7 @@ def is_message(value: Any) -> bool:
         return "content" in value or "parts" in value or "tool_calls" in value or "function_call" in value
     kind = value.get("type")
     if not isinstance(kind, str):
-        return False
+        return "value" in value and isinstance(value.get("from"), str) and value["from"].lower() in _ROLES
     if kind.lower() in _ROLES:
         return "content" in value or (isinstance(value.get("data"), dict) and "content" in value["data"])
     return is_tool_item(value) or kind in _BARE_ITEMS or (kind == "constructor" and role_of(value) is not None)
@@ -76,7 +86,7 @@ def is_tool_item(value: Any) -> bool:
 
 def role_of(message: Json) -> Role | None:
     """Whose message this is. None for an item that is not a message, such as a function call."""
-    role = message.get("role") or message.get("type")
+    role = message.get("role") or message.get("type") or message.get("from")
     if role == "constructor" and isinstance(path := message.get("id"), list) and path:  # A LangChain class.
         role = path[-1]
     return _ROLES.get(role) or _ROLES.get(role.lower()) if isinstance(role, str) else None
@@ -94,20 +104,40 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
             return []
         if isinstance(inner := message.get("kwargs") or message.get("data"), dict):  # LangChain
             message = inner
+    elif "from" in message:
+        return _shared_turn(message)
     if role == "system" or message.get("requestor") == "user":  # tau2's simulated user has tools of its own.
         return []
     content = message.get("content")
     if content is None:
         content = message.get("parts") or first(message, "contents", "refusal")
     if role == "tool":
-        answers = None if type(content) is str else [each for each in _parts(content, role) if type(each) is Answer]
+        is_plain = type(content) is str and not content.startswith(MARK)
+        answers = None if is_plain else [each for each in _parts(content, role) if type(each) is Answer]
+        if answers and type(content) is str and len(answers) == 1:
+            answers = _tool_message({"name": answers[0].tool, "id": answers[0].call_id} | message, answers[0].result)
         events: list[Event] = [*answers] if answers else _tool_message(message, content)
     else:
         events = _parts(content, role) if content else []
         if role != "user" and not _REQUEST_KEYS.isdisjoint(message) and (requests := _requests(message)):
             # LangChain repeats a vendor's own blocks as tool_calls.
-            events = [*(event for event in events if type(event) is not Call), *requests] if events else requests
+            events = [*_besides(requests, events), *requests] if events else requests
     return events if _ANY_TIME.isdisjoint(message) else timed(events, time_of(message))
+
+
+def _besides(requests: list[Event], events: list[Event]) -> list[Event]:
+    """Tools that the vendor ran are only in the blocks, with their results."""
+    listed = {request.call_id for request in requests if type(request) is Call}
+    answered = {event.call_id for event in events if type(event) is Answer}
+    return [event for event in events if type(event) is not Call or event.call_id in answered - listed]
+
+
+def _shared_turn(turn: Json) -> list[Event]:
+    """A turn in ShareGPT's form, in which most data sets of `<tool_call>` text are kept."""
+    if turn["from"] == "function_call":
+        requests = parsed(turn.get("value"))
+        return [*map(call_of, requests if isinstance(requests, list) else [requests])]
+    return events_in(turn | {"role": turn["from"], "content": turn.get("value")})
 
 
 def time_of(record: Json) -> int | None:
@@ -134,7 +164,29 @@ def _requests(message: Json) -> list[Event]:
             return _requests(extra) if (extra := message.get("additional_kwargs")) else []
     if invalid := message.get("invalid_tool_calls"):
         listed = (*(listed or ()), *invalid)
-    return [*map(call_of, listed or ())]
+    events: list[Event] = []
+    for request in parsed(listed) if type(listed) is str else listed or ():  # A table holds the list as text.
+        events.append(call_of(request) if len(request) < 4 and "function" in request else _with_outcome(request))
+    return events
+
+
+def _with_outcome(request: Json) -> Call:
+    """Some logs, Gemini CLI's among them, keep the outcome in the call."""
+    call = call_of(request)
+    if _OUTCOME_KEYS.isdisjoint(request) or request.get("type") == "invalid_tool_call":
+        return call
+    result, error = first(request, "result", "output", "response"), request.get("error")
+    if isinstance(result, list) and (inner := [each for each in _parts(result, "tool") if type(each) is Answer]):
+        result = inner[0].result
+    if error or result not in (None, ""):
+        call.answered, call.result = True, result or error or result
+        call.marked = "timeout" if request.get("status") == "cancelled" else _mark(request)
+    return call
+
+
+def _mark(part: Json) -> Literal["error"] | None:
+    failed = part.get("is_error") or part.get("isError") or part.get("error") or part.get("status") in _FAILED
+    return "error" if failed else None
 
 
 def call_of(request: Json) -> Call:
@@ -142,14 +194,14 @@ def call_of(request: Json) -> Call:
     body = request.get("function") or request.get("custom")
     if not isinstance(body, dict):
         body = request
-    tool = as_name(body.get("name") or first(body, "toolName", "function", "tool.name"))
+    tool = as_name(body.get("name") or first(body, "toolName", "tool_name", "function", "tool.name", "tool"))
     if tool is None:
         raise ValidationError("a tool call has no name. Mend it, or export the log again.")
     arguments = body.get("arguments")
     return Call(
         tool=tool,
-        arguments=first(body, "input", "args", "tool.args") if arguments is None else arguments,
-        call_id=as_name(request.get("call_id") or request.get("id") or first(request, "toolCallId", "toolUseId")),
+        arguments=first(body, "input", "args", "tool.args", "parameters", "params") if arguments is None else arguments,
+        call_id=as_name(request.get("call_id") or request.get("id") or first(request, *_ANSWER_IDS)),
     )
 
 
@@ -171,7 +223,7 @@ def _tool_message(message: Json, content: Any) -> list[Event]:
 
 
 def _parts(content: Any, role: Role | None) -> list[Event]:
-    if type(content) is str and (role == "user" or role == "agent"):
+    if type(content) is str and (role == "user" or role == "agent") and MARK not in content:
         return [Message(role=role, text=content)] if content and not content.isspace() else []
     events: list[Event] = []
     for part in content if isinstance(content, list) else (content,):
@@ -183,20 +235,38 @@ def _parts(content: Any, role: Role | None) -> list[Event]:
                 continue
             is_text = kind in _TEXT_PARTS and not part.get("thought")
             text = part.get("text") or part.get("content") or part.get("refusal") if is_text else None
-        if isinstance(text, str) and text and not text.isspace() and (role == "user" or role == "agent"):
-            if events and type(earlier := events[-1]) is Message:
-                earlier.text += "\n" + text
-            else:
-                events.append(Message(role=role, text=text))
+        if isinstance(text, str):
+            (_add_written if MARK in text else _add_text)(text, role, events)
     return events
+
+
+def _add_text(text: str, role: Role | None, events: list[Event]) -> None:
+    if text and not text.isspace() and (role == "user" or role == "agent"):
+        if events and type(earlier := events[-1]) is Message:
+            earlier.text += "\n" + text
+        else:
+            events.append(Message(role=role, text=text))
+
+
+def _add_written(text: str, role: Role | None, events: list[Event]) -> None:
+    """Only the agent makes calls, and a response in its own text is one that it made up."""
+    for kind, body in pieces_of(text):
+        if kind == "call" and role == "agent":
+            events += calls_written(body)
+        elif kind == "response" and role != "agent":
+            events.append(Answer(*response_written(body)))
+        elif kind != "response":
+            _add_text(body.strip(), role, events)
 
 
 def _tool_part(part: Json, kind: Any) -> list[Event]:
     if isinstance(kind, str):
-        if kind in _CALL_PARTS or kind == "function_call":
-            return [call_of(part)]
+        if kind in _CALL_PARTS:
+            return [_with_outcome(part if len(part) == 4 and "input" in part else _opened(part, kind))]
         if kind.endswith(_ANSWER_ENDINGS):
-            return [_answer_of(part)]
+            return [_answer_of(part if "content" in part else _opened(part, kind))]
+        if isinstance(inner := part.get("toolInvocation"), dict):  # The Vercel AI SDK, before version 5.
+            return [_with_outcome(inner)]
         if "toolCallId" in part and "state" in part:  # A Vercel UI message holds a call with its outcome.
             call = call_of({"toolName": kind.removeprefix("tool-"), **part})
             failed = part.get("errorText") or (part["state"] == "output-denied" and "Tool execution was not approved.")
@@ -213,12 +283,23 @@ def _tool_part(part: Json, kind: Any) -> list[Event]:
     return [call_of(part)] if part.keys() >= {"id", "name", "input"} else []
 
 
+def _opened(part: Json, kind: str) -> Json:
+    """A part may hold its fields one level down, as OpenTelemetry's does for a tool that the provider runs."""
+    inner = first(part, kind, "data", "run")
+    if not isinstance(inner, dict):
+        return part
+    fields = {key: value for key, value in inner.items() if key != "type"}
+    if kind == "server_tool_call":
+        return {"arguments": fields} | fields | part
+    return fields | part | ({"response": fields} if fields.keys().isdisjoint(_RESULT_KEYS) else {})
+
+
 def _answer_of(part: Json) -> Answer:
-    result = first(part, "content", "response", "result", "output")
-    failed = part.get("is_error") or part.get("isError") or part.get("status") == "error"
+    result = first(part, *_RESULT_KEYS, "error")
+    failed = bool(_mark(part))
     if isinstance(result, dict) and str(result.get("type")).endswith("tool_result_error"):
         failed = True
-    call_id = as_name(first(part, "tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id"))
+    call_id = as_name(first(part, *_ANSWER_IDS))
     return Answer(call_id, as_name(first(part, "name", "toolName")), result, "error" if failed else None)
 
 

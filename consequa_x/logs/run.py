@@ -25,6 +25,8 @@ class Run(msgspec.Struct, kw_only=True):
     agent: str | None = None
     namesakes: int = 0
     """How many earlier runs in the logs have its id."""
+    earlier_calls: list[Call] = []
+    """Calls in the history that it began with. They are no steps of its own, but the agent may speak of them."""
 
     @property
     def calls(self) -> list[Call]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.carry import Carry, Passage
+from consequa_x.logs.copies import without_copies
 from consequa_x.logs.files import (
     GZIP,
     ZIP,
@@ -17,8 +18,9 @@ from consequa_x.logs.files import (
     records_between,
     records_in,
 )
+from consequa_x.logs.formats import formats_named
 from consequa_x.logs.log import Log, PlaceUnknownError
-from consequa_x.logs.records import RecordReader, formats_for
+from consequa_x.logs.records import RecordReader
 from consequa_x.records.audit_store import EVIDENCE_SUFFIX, PACKING
 from consequa_x.support.files import StrPath, reading
 
@@ -50,11 +52,11 @@ class LogFiles:
     """The logs in some files and folders. A source has `splits`, for the caller, and `read`, for the workers."""
 
     def __init__(self, paths: Iterable[StrPath], log_format: str | None = None) -> None:
-        formats_for(log_format)
+        formats_named(log_format)
         given = list(paths)
         self.log_format = log_format
         self.name = ", ".join(map(str, given)) or "logs"
-        self.files = find_logs(given)
+        self.files = without_copies(find_logs(given))
 
     def splits(self, size: int) -> Iterator[Split]:
         """Splits of about this many bytes, in order. A file that is not plain JSON Lines cannot be cut."""
@@ -83,11 +85,11 @@ class LogFiles:
     @staticmethod
     def read(split: Split, carry: Carry, log: Log) -> Iterator[Passage]:
         """Put each piece into the log, up to the first fault. `carry` is for a range that is not its file's first."""
-        for file, start, end, _ in split.pieces:
+        for file, start, end, is_last in split.pieces:
             passage = log.open(file.name, file.location, carry if start else Carry())
             records = records_in(file) if end is None else records_between(file, start, end, passage)
             try:
-                RecordReader(split.log_format, log, passage).read(records)
+                RecordReader(split.log_format, log, passage).read(records, ends_file=is_last)
             except PlaceUnknownError:
                 lines = count_lines(file, start, end or 0)
                 passage.added, passage.replaced = {"lines": lines, "position": lines}, {}  # The usual: a record a line.

@@ -1,5 +1,6 @@
 """The little that is kept of a span, whichever tracer wrote it."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -8,6 +9,8 @@ from consequa_x.answers.phrases import leaves_unknown
 from consequa_x.answers.remnants import is_cut
 from consequa_x.logs.messages import Answer, Event, Role, events_in, is_message, role_of
 from consequa_x.logs.run import Call, Message
+from consequa_x.logs.streams import folded
+from consequa_x.logs.unread import suspects_in
 from consequa_x.logs.values import first, is_redacted
 from consequa_x.records import Labels
 from consequa_x.support.lenient import parsed
@@ -17,6 +20,7 @@ _TEXT_HOLDERS = ("content", "output", "input", "prompt", "text", "raw", "result"
 _PAUSES = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "ApprovalRequired", "CallDeferred")
 _TRACEBACK = "Traceback (most recent call last)"
 _DEEPEST_WRAPPING = 8
+_OF_MESSAGES = re.compile(r"""\s*[\[{].*?["'](?:role|parts|choices|tool_calls|candidates|generations)["']""").match
 
 
 class Span(msgspec.Struct, array_like=True, gc=False):
@@ -39,6 +43,12 @@ class Span(msgspec.Struct, array_like=True, gc=False):
     conversation: str | None = None
     agent: str | None = None
     labels: Labels | None = None
+    suspects: list[str] | None = None
+    """Tools that it seems to call in a way that was not understood. Empty text for one with no name."""
+    is_cut: bool = False
+    """Whether the model's reply breaks off."""
+    earlier: list[Call] | None = None
+    """The calls in the history before what the user had just said."""
 
     def ran(self, tool: str, arguments: Any, result: Any, call_id: str | None, error: str | None) -> None:
         """Make this a tool's span. `error` is not None if the tracer says that the tool failed."""
@@ -73,7 +83,8 @@ class Span(msgspec.Struct, array_like=True, gc=False):
 
     def _hear(self, prompt: Any) -> None:
         answers: list[Answer] = []
-        for message in _messages_in(prompt)[::-1]:
+        messages = _messages_in(prompt)
+        for message in messages[::-1]:
             role = role_of(message)
             if role == "agent" or (role is None and "role" in message):
                 break
@@ -86,8 +97,14 @@ class Span(msgspec.Struct, array_like=True, gc=False):
                 elif type(event) is Answer:
                     answers.append(event)
         self.answers = answers[::-1] if answers else None
+        if self.heard and len(messages) > 2 and not answers:
+            told = (event for each in messages if role_of(each) in ("agent", None) for event in _events(each, "agent"))
+            self.earlier = [event for event in told if type(event) is Call] or None
 
     def _say(self, reply: Any) -> None:
+        if type(reply) is str and not reply.endswith(("}]", "}}")) and _OF_MESSAGES(reply) and is_cut(reply):
+            self.is_cut = True
+            return
         texts: list[str] = []
         requests: list[Call] = []
         for message in _messages_in(reply, structured=True):
@@ -105,10 +122,13 @@ class Span(msgspec.Struct, array_like=True, gc=False):
                 if self.kind == "agent" or isinstance(event, Answer):  # Only closing words can be placed after calls.
                     texts = []
         self.said, self.requests = "\n".join(texts) or None, requests or None
+        if not requests and self.kind == "model" and (type(reply) is not str or "ool" in reply or "unction" in reply):
+            self.suspects = [each.tool for each in suspects_in(reply)] or None
 
     def complete_from(self, again: "Span") -> None:
         """Take what a second delivery of this span adds."""
         _fill(self, again)
+        self.is_cut = self.is_cut and again.is_cut
         self.start_ns, self.end_ns = self.start_ns or again.start_ns, max(self.end_ns, again.end_ns)
         if self.call and again.call:
             fill_call(self.call, again.call)
@@ -177,6 +197,8 @@ def _messages_in(value: Any, depth: int = _DEEPEST_WRAPPING, *, structured: bool
     text, value = value, parsed(value)
     if not depth:
         return []
+    if structured and value and type(value) in (list, str) and not is_message(value[0]):
+        value = folded(value) or value
     if isinstance(value, list):
         messages: list[dict[str, Any]] = []
         for item in value:

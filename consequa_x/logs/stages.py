@@ -1,7 +1,7 @@
 """The tasks that workers run for `map_runs`. Each may be run twice, so none changes what it reads."""
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
 from itertools import count, cycle, pairwise
@@ -16,7 +16,7 @@ from consequa_x.logs.keys import Keys
 from consequa_x.logs.log import Log
 from consequa_x.logs.packing import packed, unpacked
 from consequa_x.logs.reading import assembled
-from consequa_x.logs.remarks import Remarks
+from consequa_x.logs.remarks import Remarks, Tally
 from consequa_x.logs.run import Run
 from consequa_x.logs.shuffle import Sent, send
 from consequa_x.logs.source import LogFiles, Split
@@ -56,7 +56,7 @@ class Placed(NamedTuple):
 class Consumed(NamedTuple, Generic[T]):
     result: T
     runs: int
-    left_out: Counter[str]
+    tally: Tally
 
 
 @collector_paused()
@@ -64,7 +64,7 @@ def read_alone(consume: Callable[[int, Iterable[Run]], T], split: Split) -> tupl
     """Everything at once, for logs that are one split."""
     assembly, remarks = assembled(split)
     runs = [run for _, run in assembly.runs()]
-    return Consumed(consume(0, runs), len(runs), assembly.left_out()), remarks
+    return Consumed(consume(0, runs), len(runs), assembly.tally), remarks
 
 
 def parse(spill: Spill, size: int, partitions: int, task: tuple[str, Split, Carry]) -> tuple[list[Passage], list[Part]]:
@@ -139,18 +139,18 @@ def move(spill: Spill, task: tuple[str, list[Placed]]) -> Sent:
         return send(spill, name, shares)
 
 
-def join(spill: Spill, bounds: list[int], task: tuple[str, list[list[Slot]]]) -> tuple[Sent, Counter[str]]:
+def join(spill: Spill, bounds: list[int], task: tuple[str, list[list[Slot]]]) -> tuple[Sent, Tally]:
     """Assemble some buckets, and send each run to the part in which it began."""
     name, buckets = task
     shares: dict[int, Numbered] = defaultdict(list)
-    left_out: Counter[str] = Counter()
+    tally = Tally()
     with collector_paused():
         for slots in buckets:
             assembly = _assembly_of(fragment for slot in slots for fragment in spill.get_at(slot))
             for at, run in assembly.runs():
                 shares[bisect_right(bounds, at) - 1].append((at, packed(RecordedRun(run))))
-            left_out.update(assembly.left_out())
-        return send(spill, name, shares), left_out
+            tally.add(assembly.tally)
+        return send(spill, name, shares), tally
 
 
 @collector_paused()
@@ -160,19 +160,19 @@ def finish(
     """Assemble what stayed in a part, put the runs that were sent to it in their places, and hand them over."""
     number, part, slots = task
     fragments, (buckets, cuts) = spill.get(part.name), spill.get_at(part.buckets)
-    left_out: Counter[str] = Counter()
+    tally = Tally()
 
     def stayed() -> Iterator[tuple[int, Run]]:
         for start, end in pairwise([*cuts, len(fragments)]):
             assembly = _assembly_of((part.first + at, fragments[at]) for at in range(start, end) if buckets[at] < 0)
             yield from sorted(assembly.runs(), key=_place)
-            left_out.update(assembly.left_out())
+            tally.add(assembly.tally)
 
     sent = sorted((each for slot in slots for each in spill.get_at(slot)), key=_place)
     placed = merge(stayed(), ((at, unpacked(data).run) for at, data in sent), key=_place) if sent else stayed()
     taken = count()
     result = consume(number, (run for (_, run), _ in zip(placed, taken, strict=False)))
-    return Consumed(result, next(taken), left_out)
+    return Consumed(result, next(taken), tally)
 
 
 def _assembly_of(fragments: Iterable[tuple[int, bytes]]) -> Assembly:

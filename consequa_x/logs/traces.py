@@ -4,27 +4,35 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from operator import attrgetter
 
-from consequa_x.logs.run import Run
+from consequa_x.logs.envelopes import arguments_of
+from consequa_x.logs.remarks import LOST_RESULTS, Tally
+from consequa_x.logs.run import Call, Run
 from consequa_x.logs.span import Span
 from consequa_x.logs.timeline import Spans, nearest_above, steps_of
-from consequa_x.logs.values import first, is_unique
+from consequa_x.logs.values import first, is_unique, tool_key
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_LABELS = ("conversation_id", "thread_id", "session_id")
+_LOST_STARTS = "Left out ends of spans whose start is not in the logs"
+_CUT_REPLIES = "Replies of a model that the tracer cut short, so that calls may be missing"
 _start, _conversation = attrgetter("start_ns"), attrgetter("conversation")
 
 
 class Traces:
     """The spans read so far. No run is complete until the last file is, since a span may arrive at any time."""
 
-    def __init__(self) -> None:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
         self.halves: dict[str, Json] = {}
         """Records of spans whose start and end are logged apart, until the other half comes."""
         self._traces: dict[str, Spans] = {}
         self._begun_at: dict[str, int] = {}
         self._labels: dict[str, Labels] = {}
         self._conversations: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._traces or self.halves)
 
     def add(self, trace_id: str, some: list[Span], at: int, service: Labels | None, *, is_logged: bool) -> None:
         """Take spans, with the labels of the service that sent them. One that was delivered before counts once."""
@@ -57,6 +65,7 @@ class Traces:
         """A run for each conversation, or else each trace, that holds anything an agent did."""
         parts: dict[str, list[tuple[str, Spans]]] = defaultdict(list)
         continued = self._continued()
+        self._tally.count(_LOST_STARTS, sum("run_type" not in half for half in self.halves.values()))
         for trace_id, spans in self._traces.items():
             for conversation, share in self._by_conversation(trace_id, spans):
                 parts[conversation or continued.get(trace_id, trace_id)].append((trace_id, share))
@@ -69,6 +78,7 @@ class Traces:
     def _run(self, run_id: str, traces: list[tuple[str, Spans]]) -> Run | None:
         shares: list[Spans] = []
         telling: list[Span] = []
+        noted: list[Span] = []
         labels: Labels = {}
         acted = None
         for trace_id, share in traces:
@@ -79,13 +89,35 @@ class Traces:
                 acted = acted or span.kind
                 if span.labels or (span.agent and span.kind):
                     telling.append(span)
+                if span.answers or span.suspects or span.is_cut or span.earlier:
+                    noted.append(span)
         if not acted:
+            self._check(noted, [])
             return None
         agent = None
         for span in sorted(telling, key=_start, reverse=True) if telling else ():
             agent = span.agent or agent
             labels.update(span.labels or ())
-        return Run(id=run_id, steps=steps_of(shares), labels=labels, agent=agent)
+        run = Run(id=run_id, steps=steps_of(shares), labels=labels, agent=agent)
+        if noted:
+            calls = run.calls
+            self._check(noted, calls)
+            run.earlier_calls = _earlier_calls(noted, calls)
+        return run
+
+    def _check(self, spans: list[Span], calls: list[Call]) -> None:
+        """Count what shows that a run has more calls than were read. A model is shown the result of every call."""
+        shown: set[str | None] = set()
+        for span in spans:
+            if span.answers:
+                shown.update([answer.call_id for answer in span.answers])
+            if span.suspects:
+                tools = {tool_key(call.tool) for call in calls} | ({""} if calls else set())
+                self._tally.unread.update(tool for tool in span.suspects if tool_key(tool) not in tools)
+            if span.is_cut:
+                self._tally.count(_CUT_REPLIES)
+        if lost := shown.difference([call.call_id for call in calls], [None] if calls else []):
+            self._tally.count(LOST_RESULTS, len(lost) - sum(call.call_id not in shown for call in calls))
 
     def _by_conversation(self, trace_id: str, spans: Spans) -> list[tuple[str | None, Spans]]:
         """One trace may serve a batch of conversations. An inner agent's own conversation is part of the outer."""
@@ -119,6 +151,18 @@ class Traces:
                     earlier = asked_in[answer.call_id]
                     joined.setdefault(trace_id, joined.get(earlier, earlier))
         return joined
+
+
+def _earlier_calls(spans: list[Span], calls: list[Call]) -> list[Call]:
+    """Those in the first history that a model was given, which are of a time before the logs."""
+    opening = min((span for span in spans if span.earlier), key=_start, default=None)
+    if opening is None:
+        return []
+    own = {call.call_id or call.tool for call in calls} | {call.tool for call in calls if not call.call_id}
+    earlier = [
+        call for call in opening.earlier or () if (call.call_id or call.tool) not in own and call.tool not in own
+    ]
+    return [Call(tool=call.tool, arguments=arguments_of(call.arguments)) for call in earlier]
 
 
 def conversations_named(spans: Collection[Span]) -> set[str]:

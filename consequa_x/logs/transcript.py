@@ -1,6 +1,7 @@
 """Pairing the calls of a conversation with their results."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.run import Call, Message
@@ -18,6 +19,11 @@ class Transcript:
         # Open calls by their place in `steps`: those of the latest turn, and all of them under their ids.
         self._turn: dict[int, Call] = {}
         self._waiting: dict[str | None, dict[int, Call]] = {}
+
+    @property
+    def events(self) -> list[Event]:
+        """All that was told."""
+        return [*self.steps, *self.strays]
 
     def add(self, events: Iterable[Event], *, new_turn: bool = True) -> None:
         """Take the events of one message. Items that are no message go on with the turn before them."""
@@ -58,3 +64,38 @@ class Transcript:
                     return place
                 earliest = place if earliest is None else earliest
         return next(iter(fitting)) if earliest is None else earliest
+
+
+Row = tuple[list[Event], bool]
+"""The events of one message, and whether they begin a turn."""
+
+
+def told_in_order(rows: Sequence[Row], *, by_time: bool = False) -> Transcript:
+    """Messages that may be listed newest first, or in no order. The order in which results follow calls is right."""
+    orders = [rows]
+    if misplaced := _misplaced(rows):
+        orders.append(rows[::-1])
+    if by_time and all(times := [time_in(events) for events, _ in rows]) and (misplaced or times != sorted(times)):
+        orders[:0] = [sorted(order, key=lambda row: time_in(row[0])) for order in orders]
+    transcript = Transcript()
+    for events, new_turn in min(orders, key=_misplaced) if len(orders) > 1 else rows:
+        transcript.add(events, new_turn=new_turn)
+    return transcript
+
+
+def time_in(events: Iterable[Event]) -> int:
+    """The first time that any of them has, or 0."""
+    return next(filter(None, (each.started_ms if isinstance(each, Call) else each.time_ms for each in events)), 0)
+
+
+def _misplaced(rows: Iterable[Row]) -> int:
+    """How many results stand before their call."""
+    called: set[str | None] = set()
+    early: Counter[str | None] = Counter()
+    for events, _ in rows:
+        for event in events:
+            if type(event) is Call:
+                called.add(event.call_id)
+            elif type(event) is Answer and event.call_id not in called:
+                early[event.call_id] += 1
+    return sum(count for call_id, count in early.items() if call_id in called)

@@ -15,6 +15,7 @@ _PLACEHOLDER = re.compile(
     r"|[<\[]redacted_\w+[>\]]|\*{3,}",
     re.IGNORECASE,
 )
+_RANDOM_PART = re.compile(r"(?=[a-z]*+[A-Z0-9])[A-Za-z0-9]{12}")
 PLACEHOLDER_STARTS = frozenset("_<[*rR")
 _NOT_A_LABEL = re.compile(
     r"^(?:langgraph_|checkpoint_|ls_|lc_|LANGSMITH_|LANGCHAIN_|_|service\.instance\.)|(?i:api.?key|token$|secret|password|authorization)"
@@ -42,6 +43,19 @@ def is_redacted(value: object) -> bool:
 def is_unique(identifier: str | None) -> bool:
     """Is this id long enough to be random? Short ones, such as `call_0`, recur from turn to turn."""
     return identifier is not None and len(identifier) >= 16
+
+
+def is_random(identifier: str | None) -> bool:
+    """Is this id so surely random that it alone may join two runs? Tests and scripts write long ones by hand."""
+    if identifier is None or not is_unique(identifier):
+        return False
+    return _RANDOM_PART.search(identifier) is not None and len(set(identifier)) >= 9
+
+
+def tool_key(name: str) -> str:
+    """Tracers and models spell a name differently: `Web Search`, `web_search`, `mcp__shop__web_search`."""
+    last_part = name.rpartition("__")[2].rpartition(".")[2]
+    return "".join(filter(str.isalnum, last_part.lower())).replace("handoffto", "transferto") or name
 
 
 def without_nulls(record: Json) -> Json:

@@ -9,8 +9,7 @@ import pyarrow
 import pytest
 
 from consequa_x.errors import SchemaVersionError, ValidationError
-from consequa_x.logs import LOG_FORMATS, read_runs, response_of, runs_in
-from consequa_x.logs.formats import frameworks
+from consequa_x.logs import read_runs, response_of, runs_in
 from consequa_x.records import OutcomeContract
 from tests.logs import samples
 from tests.logs.samples import ARGS, SAMPLES, STORY, T0, TRACE, agent, answers, asks, iso, told, user, write
@@ -29,11 +28,6 @@ def test_every_format_tells_the_same_story(name, tmp_path):
     for runs in (runs_in(document), runs_in(document, log_format=log_format), read_runs(indented), read_runs(packed)):
         assert [told(run) for run in runs] == [STORY]
     assert document == make()
-
-
-def test_every_format_has_a_sample():
-    tested_apart = {"traces", "table", *dict(frameworks.FORMATS)}
-    assert {log_format for log_format, _ in SAMPLES.values()} | tested_apart == set(LOG_FORMATS)
 
 
 @pytest.mark.parametrize("name", ["otlp", "jaeger", "genai", "phoenix_rows", "langfuse", "langsmith"])

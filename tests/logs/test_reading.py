@@ -36,7 +36,8 @@ def test_a_folder_gives_its_logs_and_names_what_it_skipped(tmp_path, caplog):
     [
         (LINE[:50] + b"\n" + LINE, "line 1: not valid JSON"),
         (LINE + b"\n\n" + LINE[:-1] + b"\n" + LINE, "line 3: not valid JSON"),
-        (LINE + b"\n" + LINE[:-9], "line 2: not valid JSON"),
+        (LINE + b"\n" + LINE + b"]", "line 2: not valid JSON"),
+        (LINE + b"\noops", "line 2: not valid JSON"),
         (LINE + b"\noops\n" + LINE, "line 2: not valid JSON"),
         (b'{\n "messages": [\n  oops\n ]\n}', "line 3: not valid JSON: expecting value at column 3"),
         (LINE + b'\n{"a": "\xe9"}', "line 2: this is not UTF-8"),
@@ -49,8 +50,8 @@ def test_a_folder_gives_its_logs_and_names_what_it_skipped(tmp_path, caplog):
         (gzip.compress(LINE)[:-9], "the gzip file is cut short"),
         (b"PK\x03\x04", "the archive is cut short"),
         (b'{"order": 1}', "not an agent log"),
-        (b"", "not an agent log"),
-        (b'{"resourceSpans": []}', "no agent runs found"),
+        (json.dumps(samples.span(1, 0, 1, {"http.method": "GET"})).encode(), "no agent runs found"),
+        (b"\n\x40\n\x01", "the protobuf is cut short"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -66,7 +67,7 @@ def test_a_broken_log_in_a_folder_an_empty_folder_and_a_missing_file_are_errors(
     with pytest.raises(ValidationError, match=r"gone\.json: no such file"):
         list(read_runs(tmp_path / "gone.json"))
     write(tmp_path / "a.jsonl", samples.chat())
-    (tmp_path / "b.jsonl").write_bytes(LINE[:30])
+    (tmp_path / "b.jsonl").write_bytes(LINE[:30] + b"\n" + LINE)
     with pytest.raises(ValidationError, match=r"b\.jsonl, line 1: not valid JSON"):
         list(read_runs(tmp_path))
 

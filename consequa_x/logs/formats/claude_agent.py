@@ -10,11 +10,16 @@ from consequa_x.logs.messages import Answer, Event, events_in, timed
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.stored_aside import restore
 from consequa_x.logs.times import milliseconds
+from consequa_x.logs.unread import odd_ones
 from consequa_x.logs.values import as_object, first, is_unique, labels_of
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
+KEYS = frozenset(("type", "parent_tool_use_id"))
+
 _SESSION_KEYS = ("sessionId", "session_id")
+_OF_CALLS = ("toolCalls", "tool_calls", "toolCall", "tool_call")
+"""Other agents write rows of this kind too, with fields of their own."""
 _UNHEARD = ("isSidechain", "parent_tool_use_id", "isMeta", "isCompactSummary")
 """Marks of a text that the user neither said nor heard."""
 
@@ -27,14 +32,15 @@ class SessionRow(Fragment):
     """The conversation that holds what its file had before any session id, if this row has one."""
     uuid: str | None
     events: list[Event]
-    may_repeat: bool
-    """A subagent's call is in its own file, and in its parent's."""
+    is_copy: bool
+    """Whether it says that a fork took it from another session."""
     labels: Labels
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.session)
         keys.name(RUN, self.opening, WANTED)
         keys.name(ENTRY, self.uuid)
+        keys.calls(self.events)
 
     def add_to(self, assembly: Assembly, at: int) -> None:
         session, known = self.session, assembly.conversations.aliases
@@ -46,11 +52,13 @@ class SessionRow(Fragment):
         conversation = assembly.conversations.named(session, at)
         if self.uuid:
             known["entry", self.uuid] = conversation
+        # A subagent's call is in its own file and in its parent's, and a block is logged again as its message grows.
         for call in [event for event in self.events if isinstance(event, Call) and is_unique(event.call_id)]:
-            if self.may_repeat and ("call", session, call.call_id) in known:
+            if ("call", session, call.call_id) in known:
                 self.events.remove(call)
             known["call", session, call.call_id] = conversation
-        conversation.transcript.add(self.events, new_turn=False)
+        conversation.add_row(self.events, new_turn=False)
+        conversation.is_copy |= self.is_copy
         conversation.by_time = True  # Subagents have files of their own.
         conversation.labels = self.labels | conversation.labels
 
@@ -74,6 +82,7 @@ def read(record: Json, log: Log) -> None:
     log.untitled = session = session or log.untitled
     message = record.get("message") or record
     events = events_in(message, "agent" if record.get("type") == "assistant" or "model" in message else "user")
+    log.check(odd_ones([message]) + [{key: value} for key, value in record.items() if key in _OF_CALLS], events)
     answers = [event for event in events if isinstance(event, Answer)]
     for answer in answers:
         row = record if len(answers) == 1 else {}  # What a row says of a result names no call.
@@ -85,8 +94,8 @@ def read(record: Json, log: Log) -> None:
     timed(events, milliseconds(record.get("timestamp")))
     facts = {"model": message.get("model"), "version": record.get("version"), "git_branch": record.get("gitBranch")}
     uuid = as_name(record.get("uuid"))
-    may_repeat = bool(record.get("isSidechain") or not uuid)
-    log.add(SessionRow(session, opening, uuid if is_unique(uuid) else None, events, may_repeat, labels_of(facts)))
+    is_copy = "forkedFrom" in record
+    log.add(SessionRow(session, opening, uuid if is_unique(uuid) else None, events, is_copy, labels_of(facts)))
 
 
 def is_aside(record: Json) -> bool:

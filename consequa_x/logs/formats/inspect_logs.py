@@ -14,6 +14,8 @@ from consequa_x.logs.transcript import Transcript
 from consequa_x.logs.values import as_object, labels_of
 from consequa_x.support.lenient import Json, as_name
 
+KEYS = frozenset(("eval", "epoch"))
+
 _ATTACHMENT = "attachment://"
 
 
@@ -25,6 +27,7 @@ def recognises(record: Any) -> bool:
 
 
 def read(record: Json, log: Log) -> None:
+    log.check([])
     spec = record.get("eval") or {}
     for sample in record.get("samples") or () if spec else [record]:
         epoch = sample.get("epoch", 1)
@@ -32,6 +35,9 @@ def read(record: Json, log: Log) -> None:
         facts = {"task": spec.get("task"), "model": spec.get("model"), "sample": sample["id"], "epoch": epoch}
         labels = labels_of(as_object(spec.get("metadata")) | as_object(sample.get("metadata")) | facts)
         steps = list(_steps(sample))
+        # An agent that runs its own tools leaves no tool events, and its final messages may lack earlier turns.
+        replies = [event.get("output") for event in sample.get("events") or () if event.get("event") == "model"]
+        log.check(_resolved(replies, sample.get("attachments") or {}), steps)
         log.add(WholeChat(run_id, steps, [], labels), len(steps))
 
 
@@ -87,7 +93,9 @@ def _call(event: Json, attachments: Json) -> Call:
     fields = _resolved({key: event.get(key) for key in ("id", "function", "arguments", "result", "error")}, attachments)
     call, pairing = call_of(fields), Transcript()
     call.started_ms, call.ended_ms = milliseconds(event.get("timestamp")), milliseconds(event.get("completed"))
-    if not event.get("pending"):
+    if event.get("failed") and not fields["error"]:  # The tool raised, and the sample ended there.
+        call.answered, call.marked = True, "timeout"
+    elif not event.get("pending"):
         pairing.add([call, *events_in({**fields, "role": "tool", "content": fields["result"]})])
     return call
 

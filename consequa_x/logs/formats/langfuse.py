@@ -11,12 +11,12 @@ from consequa_x.logs.values import as_object, first, labels_of, without_nulls
 from consequa_x.support.lenient import Json, as_name, as_text, parsed
 
 _TYPES = ("SPAN", "GENERATION", "EVENT", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
-_MARKS = frozenset(("type", "observations", "tags", "trace"))
+KEYS = frozenset(("type", "observations", "tags", "trace"))
 _LABELS = ("environment", "release", "version", "userId", "user_id")
 
 
 def recognises(record: Any) -> bool:
-    if not isinstance(record, dict) or _MARKS.isdisjoint(record):
+    if not isinstance(record, dict) or KEYS.isdisjoint(record):
         return False
     trace = record.get("trace")
     return _is_observation(record) or _is_trace(record) or (isinstance(trace, dict) and _is_trace(trace))

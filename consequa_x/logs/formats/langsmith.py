@@ -12,6 +12,8 @@ from consequa_x.logs.times import nanoseconds
 from consequa_x.logs.values import as_object, first, labels_of
 from consequa_x.support.lenient import Json, as_name, as_text
 
+KEYS = frozenset(("run_type", "dotted_order", "operation"))
+
 
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict) or "messages" in record:
@@ -72,6 +74,7 @@ def read(record: Json, log: Log) -> None:
         tree.spans.append(_span(raw, None if holder is None else tree.spans[holder].id))
     if not (tree.spans[0].id or tree.spans[0].parent or as_name(record.get("trace_id")) or _root(tree.runs[0][0])):
         tree.place = log.place
+    log.check([])
     log.add_in_turn(tree, *tree.names())
 
 

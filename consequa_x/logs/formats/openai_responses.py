@@ -5,10 +5,13 @@ from typing import Any
 from consequa_x.logs.formats import chat
 from consequa_x.logs.histories import history_of, is_history, transcript_of
 from consequa_x.logs.log import Log
-from consequa_x.logs.messages import is_tool_item
+from consequa_x.logs.messages import is_tool_item, role_of
 from consequa_x.logs.times import milliseconds
+from consequa_x.logs.unread import odd_ones
 from consequa_x.logs.values import first
 from consequa_x.support.lenient import Json, as_name
+
+KEYS = frozenset(("type", "object", "input", "items", "output", *chat.HALF_KEYS))
 
 _CODEX_RECORDS = ("session_meta", "response_item")
 
@@ -18,7 +21,7 @@ def recognises(record: Any) -> bool:
         return is_history(record) and any(map(is_tool_item, record))
     if "messages" in record:
         return False
-    if is_tool_item(record) or (record.get("type") in _CODEX_RECORDS and "payload" in record):
+    if _is_page(record) or is_tool_item(record) or (record.get("type") in _CODEX_RECORDS and "payload" in record):
         return True
     request, response = chat.halves(record)
     if isinstance(request.get("input"), str) and "model" in request:
@@ -29,7 +32,10 @@ def recognises(record: Any) -> bool:
 def read(record: Any, log: Log) -> None:
     if isinstance(record, list) or is_tool_item(record):
         chat.read(record, log)
+    elif _is_page(record):
+        _read_page(record, log)
     elif record.get("type") == "session_meta":
+        log.check([])
         log.untitled = as_name(record["payload"].get("id")) or log.untitled
     elif record.get("type") == "response_item":
         chat.read_lone(record["payload"], record, log)
@@ -41,7 +47,23 @@ def is_aside(record: Json) -> bool:
     return "type" in record and "payload" in record  # Codex's events repeat its items.
 
 
+def _is_page(record: Json) -> bool:
+    return record.get("object") == "list" and is_history(record.get("data"))
+
+
+def _read_page(page: Json, log: Log) -> None:
+    """The items of a conversation or a thread. Its next page, if it has one, is the file's next."""
+    items = page["data"]
+    is_newest_first = role_of(items[-1]) == "user" != role_of(items[0])
+    is_whole = not page.get("has_more") and log.untitled == log.place
+    for item in reversed(items) if is_whole and is_newest_first else items:
+        chat.read_lone(item, item, log)
+    if not page.get("has_more"):
+        log.untitled = f"{log.file}:{log.position + 1}"
+
+
 def _read_exchange(record: Json, log: Log) -> None:
+    record = chat.unstreamed(record)
     if first(chat.halves(record)[0], "input", "items") is None and log.request:
         record = chat.with_request(record, log.request)
     request, response = chat.halves(record)
@@ -53,6 +75,8 @@ def _read_exchange(record: Json, log: Log) -> None:
     if response.get("choices"):
         replies = [response["choices"][0]["message"]]
     told = transcript_of(history, replies, milliseconds(response.get("created_at")) if "object" in response else None)
+    rest = odd_ones([*history, *replies]) + chat.unused_in(record, history, [])
+    log.check(rest, told.events if rest else ())
     stored = first(request, "conversation") or response.get("conversation")
     stored_id = as_name(stored.get("id") if isinstance(stored, dict) else stored)
     holders = [record, request, {"conversation_id": stored_id}]

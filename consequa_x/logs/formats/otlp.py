@@ -20,9 +20,18 @@ from consequa_x.logs.values import first, without_nulls
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_text, decoded
 
+DROPPED = (
+    "a span says that attributes were dropped, so calls or their values may be missing. Raise the tracer's limits."
+)
+
+_DROPPED_KEYS = (
+    *("droppedAttributesCount", "dropped_attributes_count", "dropped_attributes", "otel.dropped_attributes_count"),
+    *("droppedEventsCount", "dropped_events_count", "dropped_events", "otel.dropped_events_count"),
+)
 _BATCHES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _ANY_SCOPES = frozenset(_SCOPES)
+KEYS = _ANY_SCOPES | set(_BATCHES)
 _OTHER_SIGNALS = ("resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics")
 _SNAKE_CASE = {
     "trace_id": "traceId",
@@ -61,6 +70,8 @@ class _Span(msgspec.Struct, rename="camel", gc=False):
     status: Any = None
     events: Any = None
     attributes: list[_Attribute] | Json = []
+    dropped_attributes_count: Any = None
+    dropped_events_count: Any = None
 
 
 class _Scope(msgspec.Struct, gc=False):
@@ -108,6 +119,11 @@ def is_aside(record: Json) -> bool:
     return any(signal in record for signal in _OTHER_SIGNALS)
 
 
+def has_dropped(span: Json) -> bool:
+    """Does a span, or its tags, say that the tracer left some of it out?"""
+    return any(span.get(key) not in (None, 0, "0") for key in _DROPPED_KEYS)
+
+
 def _is_batch(record: Any) -> bool:
     return isinstance(record, dict) and not _ANY_SCOPES.isdisjoint(record)
 
@@ -122,7 +138,8 @@ def _typed(raw: Json) -> _Span:
     get = (raw if "traceId" in raw else {_SNAKE_CASE.get(key, key): value for key, value in raw.items()}).get
     start, end = _time(get("startTimeUnixNano")), _time(get("endTimeUnixNano"))
     ids = get("traceId"), get("spanId"), get("parentSpanId")
-    return _Span(*ids, get("name"), start, end, get("status"), get("events"), attributes_of(get("attributes")))
+    attributes = attributes_of(get("attributes"))
+    return _Span(*ids, get("name"), start, end, get("status"), get("events"), attributes, has_dropped(raw))
 
 
 def _add(spans: Iterable[_Span], labels: Labels, log: Log) -> None:
@@ -130,6 +147,8 @@ def _add(spans: Iterable[_Span], labels: Labels, log: Log) -> None:
     for raw in spans:
         if raw.trace_id != logged_id:
             logged_id, trace_id = raw.trace_id, hex_id(raw.trace_id)
+        if raw.dropped_attributes_count or raw.dropped_events_count:
+            log.caution(DROPPED)
         parent, status, events = raw.parent_span_id, raw.status, raw.events
         span = Span(
             _span_id(raw.span_id),
@@ -153,7 +172,7 @@ def _plain(attributes: list[_Attribute]) -> Json:
 
 
 def _other(typed: _Value) -> Any:
-    return _value(msgspec.to_builtins(typed)) if typed.int_value is None else int(typed.int_value)
+    return value_of(msgspec.to_builtins(typed)) if typed.int_value is None else int(typed.int_value)
 
 
 def _time(value: Any) -> int:
@@ -185,12 +204,13 @@ def attributes_of(pairs: Any) -> Json:
     for pair in pairs:
         typed = pair.get("value")
         value = typed.get("stringValue") if type(typed) is dict else None
-        if value is not None or (value := _value(typed)) is not None:
+        if value is not None or (value := value_of(typed)) is not None:
             plain[pair["key"]] = value
     return plain
 
 
-def _value(typed: Any) -> Any:
+def value_of(typed: Any) -> Any:
+    """One of OTLP's typed values, as plain JSON."""
     if not isinstance(typed, dict):
         return typed
     for kind, value in typed.items():
@@ -199,8 +219,8 @@ def _value(typed: Any) -> Any:
         if kind in ("intValue", "int_value"):
             return int(value)
         if kind.startswith("array"):
-            return [_value(item) for item in value.get("values") or ()]
+            return [value_of(item) for item in value.get("values") or ()]
         if kind.startswith("kvlist"):
-            return {str(pair["key"]): _value(pair.get("value")) for pair in value.get("values") or ()}
+            return {str(pair["key"]): value_of(pair.get("value")) for pair in value.get("values") or ()}
         return value
     return None

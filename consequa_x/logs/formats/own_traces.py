@@ -1,6 +1,7 @@
 """Our own traces, stores, journals and audits, so that their actions can be verified afresh."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any, Literal
 
 from consequa_x.credentials import holds_credential
@@ -13,18 +14,24 @@ from consequa_x.records.plan import Attempt, PlannedRun
 from consequa_x.records.trace import ActionRecords, group_by_action, latest_claim
 from consequa_x.support.lenient import Json, as_name, storable
 
+KEYS = frozenset(("trace_id",))
+
 _Timed = tuple[int, Call | Message]
 _MARKS: dict[str, Literal["error", "timeout"]] = {"error": "error", "timeout": "timeout"}
 
 
 def recognises(record: Any) -> bool:
     if not (isinstance(record, dict) and "trace_id" in record):
-        return type(record) is PlannedRun
+        return type(record) in (PlannedRun, Run)
     return "time_base" in record or ("schema_version" in record and ("actions" in record or "action" in record))
 
 
-def read(record: Json | PlannedRun, log: Log) -> None:
-    run = _audited_run(record) if isinstance(record, PlannedRun) else _run(Trace.from_json(encode(record)))
+def read(record: Json | PlannedRun | Run, log: Log) -> None:
+    if isinstance(record, dict):
+        run = _run(Trace.from_json(encode(record)))
+    else:
+        run = _audited_run(record) if isinstance(record, PlannedRun) else deepcopy(record)
+    log.check([])
     log.add(RecordedRun(run), len(run.steps))
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from consequa_x.logs.attributes import describe, resource_labels
-from consequa_x.logs.formats.otlp import attributes_of, hex_id
+from consequa_x.logs.formats.otlp import DROPPED, attributes_of, has_dropped, hex_id
 from consequa_x.logs.log import Log
 from consequa_x.logs.span import Span
 from consequa_x.logs.times import nanoseconds
@@ -13,7 +13,8 @@ from consequa_x.support.lenient import Json, as_text, parsed
 _TRACE_IDS = ("trace_id", "traceId", "context.trace_id")
 _SPAN_IDS = ("span_id", "spanId", "context.span_id")
 _CONTEXTS = ("context", "spanContext", "_spanContext")
-_ID_HOLDERS = frozenset(_TRACE_IDS + _SPAN_IDS + _CONTEXTS)
+KEYS = frozenset(_TRACE_IDS + _SPAN_IDS + _CONTEXTS)
+_AGENTS_SDK_KINDS = {"function": "tool", "generation": "llm", "agent": "agent"}
 _COLUMN = "attributes."
 # Phoenix stores attributes as a tree. Its other leaves are payloads, which stay whole.
 _BRANCHES = {
@@ -25,9 +26,11 @@ _BRANCHES = {
 
 
 def recognises(record: Any) -> bool:
-    if not isinstance(record, dict) or _ID_HOLDERS.isdisjoint(record):
+    if not isinstance(record, dict) or KEYS.isdisjoint(record):
         return False
     if "context.trace_id" in record:
+        return True
+    if "span_data" in record:
         return True
     context = _context(record)
     in_trace, has_id = first(context, *_TRACE_IDS) is not None, first(context, *_SPAN_IDS) is not None
@@ -41,15 +44,38 @@ def read(record: Json, log: Log) -> None:
         for index in columns:
             read({"context.span_id": index} | {name: column.get(index) for name, column in record.items()}, log)
         return
+    if "span_data" in record:
+        record = _of_agents_sdk(record, record["span_data"])
+    if has_dropped(record):
+        log.caution(DROPPED)
     context = _context(record)
     resource = record.get("resource") or {}
     labels = resource_labels(attributes_of(resource.get("attributes", resource)))
     span_id = hex_id(first(context, *_SPAN_IDS, "id"), 16)
-    log.add_span(hex_id(first(context, *_TRACE_IDS)), _span(span_id, record), labels, otherwise=log.file)
+    log.add_span(trace_id_of(record), _span(span_id, record), labels, otherwise=log.file)
 
 
 def is_aside(record: Json) -> bool:
-    return "severity_number" in record or "resource_metrics" in record  # The console exporter's other signals.
+    """The console exporter's other signals, and the head of a trace of the OpenAI Agents SDK."""
+    return "severity_number" in record or "resource_metrics" in record or record.get("object") == "trace"
+
+
+def trace_id_of(record: Json) -> str | None:
+    return hex_id(first(_context(record), *_TRACE_IDS))
+
+
+def _of_agents_sdk(span: Json, data: Json) -> Json:
+    """A span as the OpenAI Agents SDK exports it, in OpenInference's words."""
+    kind, error = _AGENTS_SDK_KINDS.get(data.get("type", ""), "chain"), as_object(span.get("error"))
+    attributes = {"openinference.span.kind": kind, "input.value": data.get("input"), "output.value": data.get("output")}
+    message = as_object(error.get("data")).get("error") or error.get("message")
+    return span | {
+        "name": data.get("name"),
+        "start_time": span.get("started_at"),
+        "end_time": span.get("ended_at"),
+        "status": {"code": "ERROR" if error else "OK", "message": message},
+        "attributes": attributes | {"agent.name": data.get("name") if kind == "agent" else None},
+    }
 
 
 def _context(record: Json) -> Json:
@@ -74,7 +100,12 @@ def _span(span_id: str | None, raw: Json) -> Span:
 def _attributes(raw: Json) -> Json:
     listed = raw.get("attributes")
     attributes = attributes_of(as_object(listed) if isinstance(listed, str) else listed)
-    attributes |= {key[len(_COLUMN) :]: raw[key] for key in raw if key.startswith(_COLUMN) and raw[key] is not None}
+    for column, cell in raw.items():
+        if cell is not None and column.startswith(_COLUMN):
+            key = column.removeprefix(_COLUMN)
+            attributes[key] = (
+                parsed(cell) if key in _BRANCHES or key.endswith("_messages") else cell
+            )  # CSV holds reprs.
     if isinstance(kind := first(raw, "span_kind", "spanKind"), str) and kind.upper() not in ("INTERNAL", "CLIENT"):
         attributes.setdefault("openinference.span.kind", kind)
     while branches := [key for key in _BRANCHES.intersection(attributes) if isinstance(attributes[key], dict)]:

@@ -9,6 +9,8 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.values import as_object, labels_of
 from consequa_x.support.lenient import Json, as_name
 
+KEYS = frozenset(("simulations", "termination_reason"))
+
 _FACTS = ("task_id", "trial", "termination_reason")
 
 
@@ -19,6 +21,7 @@ def recognises(record: Any) -> bool:
 
 
 def read(record: Json, log: Log) -> None:
+    log.check([])
     info = as_object(record.get("info"))
     shared = {
         "model": as_object(info.get("agent_info")).get("llm"),

@@ -2,14 +2,21 @@
 
 import json
 import random
+from operator import attrgetter
 
 import pytest
 
 from consequa_x.errors import ValidationError
-from consequa_x.logs import Call, Message, Run, read_runs, runs_in
+from consequa_x.logs import Call, Message, Run, batches, read_runs, runs_in
 from consequa_x.logs.formats.frameworks import FORMATS
-from tests.logs.frameworks.reading import brief
+from consequa_x.support.parallel import Executor
+from consequa_x.support.spill import Spill
+from tests.logs.frameworks.reading import brief, recorded
 from tests.logs.frameworks.tellers import T0, TELLERS
+from tests.logs.mixing import keep
+
+UNNAMED = [("adk", "handoff_events"), ("adk", "handoff"), ("autogen", "handoff"), ("autogen", "handoff_state")]
+"""Two conversations, each in two records that share no run id."""
 
 
 def conversation(name, call_ids=None):
@@ -48,6 +55,18 @@ def test_records_may_be_shuffled_repeated_and_split_across_files(name, call_ids,
         found = sorted(read_runs(tmp_path, name if seed else None, warn=warnings.append), key=lambda run: run.id)
         assert [(run.id, [*map(brief, run.steps)]) for run in found] == [expected(run, name) for run in runs]
         assert not warnings
+
+
+def test_logs_that_are_read_in_pieces_give_the_same_runs(tmp_path, monkeypatch):
+    records = [record for name, tell in TELLERS.items() for record in tell(conversation(name))]
+    records += [recorded(library)[form] for library, form in UNNAMED]
+    random.Random(0).shuffle(records)
+    (path := tmp_path / "log.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    monkeypatch.setattr(batches, "SPLIT_BYTES", 2000)
+    found = batches.map_runs(keep, [path], None, Executor(), Spill(), pytest.fail)
+    whole, by_id = list(read_runs(path)), attrgetter("id")
+    assert sorted((run for _, runs in found for run in runs), key=by_id) == sorted(whole, key=by_id)
+    assert len(whole) == len(TELLERS) + 2
 
 
 def places(value):

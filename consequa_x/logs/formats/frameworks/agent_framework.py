@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from consequa_x.logs.formats.frameworks.ledger import add_entries, entries_of, random_ids
-from consequa_x.logs.formats.frameworks.parts import Mark, asked, failed_if, field, opens_with, said
+from consequa_x.logs.formats.frameworks.parts import Mark, asked, failed_if, field, is_plain_chat, opens_with, said
 from consequa_x.logs.histories import conversation_id_in
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event
@@ -32,6 +32,8 @@ _NOT_ARGUMENTS = {"type", "call_id", "id", "additional_properties", "status", "h
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
         return opens_with(record, _is_message)
+    if is_plain_chat(record):
+        return False
     if _is_message(record) or (record.get("type") in _SESSIONS and _service_id(record)):
         return True
     return any(next(_histories(record[name]), None) for name in _STORES if name in record)

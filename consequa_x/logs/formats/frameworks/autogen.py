@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from consequa_x.logs.formats.frameworks.ledger import add_entries, entries_of, random_ids
-from consequa_x.logs.formats.frameworks.parts import asked, failed_if, opens_with, said
+from consequa_x.logs.formats.frameworks.parts import asked, failed_if, is_plain_chat, opens_with, said
 from consequa_x.logs.histories import conversation_id_in
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event, events_in, timed
@@ -26,6 +26,8 @@ _CODE = "code_execution"
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
         return _is_history(record) or _is_old_chat(record)
+    if is_plain_chat(record):
+        return False
     if _is_message(record) or _is_message(as_object(record.get("chat_message"))):
         return True
     if _is_old_chat(record.get("chat_history") or record.get("messages")):

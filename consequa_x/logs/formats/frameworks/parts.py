@@ -29,6 +29,14 @@ def opens_with(record: Any, fits: Callable[[Json], bool]) -> bool:
     return isinstance(record, list) and bool(record) and isinstance(head := record[0], dict) and fits(head)
 
 
+def is_plain_chat(record: Json) -> bool:
+    """Most records are, and four formats also keep `messages`. This turns them away before a closer look."""
+    messages = record.get("messages")
+    if type(messages) is not list or not messages or type(opening := messages[0]) is not dict:
+        return False
+    return len(opening) == 2 and "role" in opening and "content" in opening
+
+
 def said(role: Literal["user", "agent"], content: Any, time_ms: int | None = None) -> list[Event]:
     """The words in a text or a list of parts, if there are any."""
     return timed(events_in({"role": role, "content": content}), time_ms) if content else []

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from consequa_x.logs.formats.frameworks.ledger import Entry, add_entries, key
-from consequa_x.logs.formats.frameworks.parts import Mark, asked, opens_with, said
+from consequa_x.logs.formats.frameworks.parts import Mark, asked, is_plain_chat, opens_with, said
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.run import Message
@@ -24,7 +24,7 @@ _NOT_RUN = ("Tool not executed - ", "Output tool not used - ", "Result tool not 
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
         return opens_with(record, _is_message)
-    return _is_message(record) or bool(_history_in(record))
+    return not is_plain_chat(record) and (_is_message(record) or bool(_history_in(record)))
 
 
 def read(record: Any, log: Log) -> None:

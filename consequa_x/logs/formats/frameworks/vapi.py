@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from consequa_x.logs.formats.frameworks.ledger import add_entries, entries_of, random_ids
-from consequa_x.logs.formats.frameworks.parts import Mark, asked, failed_if, field, opens_with, said
+from consequa_x.logs.formats.frameworks.parts import Mark, asked, failed_if, field, is_plain_chat, opens_with, said
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event, call_of, events_in, timed
 from consequa_x.logs.run import Call
@@ -23,6 +23,8 @@ _REJECTED = "Your server rejected"
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
         return opens_with(record, _is_spoken)
+    if is_plain_chat(record) and "orgId" not in record:
+        return False
     record = _opened(record)
     if _is_call(record) or ("type" in record and _is_call(as_object(record.get("call")))):
         return True

@@ -3,8 +3,8 @@
 import argparse
 
 from consequa_x.cli.options import add_output, add_trace, deliver
+from consequa_x.cli.picking import picked
 from consequa_x.explanation import ActionExplanation, TraceExplanation, explain
-from consequa_x.loading import read_trace
 from consequa_x.support.jsontext import pretty_json
 from consequa_x.support.text import counted, printable
 from consequa_x.views.answers import quoted_answers
@@ -20,7 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    explanation = explain(read_trace(args.trace, args.trace_id))
+    trace, action_id = picked(args.trace, args.trace_id)
+    explanation = explain(trace)
+    if action_id:
+        explanation.actions = (explanation.for_action(action_id),)
     text = pretty_json(explanation.to_dict()) if args.format == "json" else _as_text(explanation)
     deliver(text, args.output, "the explanation")
     return 0

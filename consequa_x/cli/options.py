@@ -22,7 +22,7 @@ def add_trace(parser: argparse.ArgumentParser) -> None:
 
 def add_trace_id(parser: argparse.ArgumentParser) -> None:
     """Add `--id`, which picks a trace from a store or folder."""
-    parser.add_argument("--id", dest="trace_id", metavar="TRACE_ID", help="which trace, where there are several")
+    parser.add_argument("--id", dest="trace_id", metavar="ID", help="which of several traces, or an alias such as A17")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from consequa_x.cli.options import add_new_trace, add_trace, deliver
+from consequa_x.cli.picking import picked
 from consequa_x.errors import ValidationError
 from consequa_x.explanation import explain
-from consequa_x.loading import read_trace
 from consequa_x.records import Action, Observation, OutcomeContract, Trace
 from consequa_x.support.files import blaming, read_document
 from consequa_x.support.jsontext import decode_json
@@ -50,8 +50,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    trace = read_trace(args.trace, args.trace_id)
-    action = _chosen_action(trace, args.action)
+    trace, aliased = picked(args.trace, args.trace_id)
+    action = _chosen_action(trace, args.action or aliased)
     known = {read.observation_id: read for read in trace.observations}
     reads = {read.observation_id: read for path in args.readback for read in _readbacks(path, known)}
     verifier = _verifier(action.contract, args.scope_field, args.part_source)

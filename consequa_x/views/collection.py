@@ -3,14 +3,11 @@
 Its charts are plain HTML. Every audit writes this report, and should not wait for a chart engine to start.
 """
 
-from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
 
-from consequa_x.auditing.notes import AuditNotes
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.kind import STATES
 from consequa_x.frames.rates import weights
@@ -18,18 +15,16 @@ from consequa_x.support.text import counted
 from consequa_x.views import tallies
 from consequa_x.views.disclosure import Disclosure
 from consequa_x.views.entries import masthead
-from consequa_x.views.findings import Findings
-from consequa_x.views.page import code, columns, join, link, paragraph, section
+from consequa_x.views.findings import Findings, Narrow
+from consequa_x.views.gaps import coverage, gaps_view, unasked_view
+from consequa_x.views.page import columns, join, link, section
 from consequa_x.views.palette import TONES
 from consequa_x.views.rendering import render
-
-Narrow = Callable[[dict[str, Any]], str]
-"""In a notebook: the address of the actions that have these values in these columns."""
 
 SAID = "alignment.said"
 """The name of `tallies.said`, as if it were a column."""
 COUNTED = "tool", "attempts", "response", "claim", "state", "severity", "started_at"
-_MOST_BARS, _MOST_LABELS, _MOST_LABEL_VALUES, _MOST_NAMED = 20, 4, 8, 30
+_MOST_BARS, _MOST_LABELS, _MOST_LABEL_VALUES = 20, 4, 8
 
 
 def collection_view(collection: Collection, shown: Disclosure, selection: pd.DataFrame | None = None) -> Markup:
@@ -46,10 +41,13 @@ def collection_view(collection: Collection, shown: Disclosure, selection: pd.Dat
         "What is not settled": findings.unknown(open_actions[open_actions["severity"] == "unknown"]),
         "No fault, but overwritten since": findings.unknown(open_actions[tallies.overwritten(open_actions)]),
     }
+    wrong, *others = (section(title, its, note=left_out) if its else "" for title, (its, left_out) in lists.items())
     labels = collection.labels * shown.details
     return join(
         headline_view(collection, actions),
-        *(section(title, listed, note=left_out) for title, (listed, left_out) in lists.items() if listed),
+        wrong,
+        unasked_view(notes, shown) if notes else "",
+        *others,
         breakdowns(actions, labels, shown, findings.tools) if len(actions) else "",
         gaps_view(notes, shown) if notes else "",
     )
@@ -60,13 +58,17 @@ def headline_view(collection: Collection, actions: pd.DataFrame) -> Markup:
     weight = weights(actions)
     notes, whole = collection.notes, weight.sum() == collection.size
     runs = (notes.runs if notes else len(collection.traces)) if whole else actions["trace_position"].nunique()
-    lead = f"{counted(int((actions['attempts'] * weight).sum()), 'call')} in {counted(runs, 'run')}"
+    calls = int((actions["attempts"] * weight).sum())
+    lead = f"{counted(calls, 'call')} in {counted(runs, 'run')}"
     if not (started := actions["started_at"].dropna()).empty:
         lead += ", " + " to ".join(dict.fromkeys(str(each.date()) for each in (started.min(), started.max())))
     if not whole:
         lead += f". Selected from {counted(collection.size, 'action')}"
     overwritten = int(weight[tallies.overwritten(actions)].sum())
-    return masthead(tallies.by_severity(actions), "Audit" if notes else "Traces", f"{lead}.", overwritten)
+    seen, unasked = (coverage(notes, calls), len(notes.unasked)) if notes and whole else ("", 0)
+    return masthead(
+        tallies.by_severity(actions), "Audit" if notes else "Traces", f"{lead}. {seen}", overwritten, unasked
+    )
 
 
 def breakdowns(
@@ -125,25 +127,3 @@ def _trend(actions: pd.DataFrame) -> Markup:
     ]
     chart = render("trend.html", stacks=stacks, largest=counts.sum(axis=1).max())
     return section("Over time", chart, note=f"Actions per {unit} (UTC), with the number that need attention.")
-
-
-def gaps_view(notes: AuditNotes, shown: Disclosure) -> Markup:
-    """The tools that have no contract, and the records that no action accounts for."""
-    blocks = []
-    if tools := notes.tools_without_contract:
-        size = f"{counted(sum(tools.values()), 'call')} went to {counted(len(tools), 'tool')} with no contract"
-        if shown.details:
-            named = [join(code(shown.name(name)), f" ({calls:,})") for name, calls in list(tools.items())[:_MOST_NAMED]]
-            blocks += [paragraph(f"{size}: ", Markup(", ").join(named), ", …" * (len(tools) > _MOST_NAMED))]
-        else:
-            blocks += [paragraph(f"{size}. For their names, see summary.json or use ", code("--include-details"), ".")]
-    if notes.unexplained:
-        sources = Counter(source for source, _ in notes.unexplained).most_common(_MOST_NAMED)
-        where = Markup(", ").join(join(code(shown.name(source)), f" ({count:,})") for source, count in sources)
-        size = counted(len(notes.unexplained), "new record")
-        blocks += [paragraph(f"No action accounts for {size}, listed in unexplained.csv: ", where)]
-    if notes.cautions and shown.details:
-        blocks += [paragraph(shown.text(caution)) for caution in notes.cautions[:_MOST_NAMED]]
-    elif notes.cautions:
-        blocks += [paragraph(f"summary.json has {counted(len(notes.cautions), 'caution')} on the logs and contracts.")]
-    return section("What was not checked", *blocks) if blocks else Markup()

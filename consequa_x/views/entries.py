@@ -12,16 +12,19 @@ from consequa_x.views.subject import Subject
 from consequa_x.views.words import percent
 
 
-def masthead(severities: Mapping[str, int], kicker: str, lead: str, overwritten: int = 0) -> Markup:
+def masthead(severities: Mapping[str, int], kicker: str, lead: str, overwritten: int = 0, unasked: int = 0) -> Markup:
     """How many actions need attention, as a sentence and as a bar. Of those with no fault, some are `overwritten`."""
-    title = attention(severities)
+    title = attention(severities, unasked)
     return render(
         "masthead.html", title=title, kicker=kicker, lead=lead, severities=severities, overwritten=overwritten
     )
 
 
-def attention(severities: Mapping[str, int]) -> str:
-    """`48 of 197 actions need attention (24%)`"""
+def attention(severities: Mapping[str, int], unasked: int = 0) -> str:
+    """`48 of 197 actions need attention (24%)`. Records that changed `unasked` are findings too, but no actions."""
+    if unasked:
+        joint = "and" if severities.get("high") or severities.get("medium") else "but"
+        return f"{attention(severities)}, {joint} {counted(unasked, 'record')} changed unasked"
     total, unknown = sum(severities.values()), severities.get("unknown", 0)
     flagged = severities.get("high", 0) + severities.get("medium", 0)
     if not total:

@@ -1,8 +1,9 @@
 """A collection's findings: actions grouped by cause and tool, each group told in one sentence."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
@@ -10,7 +11,8 @@ from markupsafe import Markup
 from consequa_x.explanation import explain
 from consequa_x.explanation.sentences import NEXT_STEP
 from consequa_x.frames.collection import Collection
-from consequa_x.support.text import counted
+from consequa_x.frames.patterns import pattern_sentences
+from consequa_x.support.text import counted, printable
 from consequa_x.verification.remedies import REMEDIES
 from consequa_x.views.card import reason_of
 from consequa_x.views.disclosure import Disclosure
@@ -30,12 +32,19 @@ _CARD_BYTES = 600_000
 _MOST_INSPECTED = 300
 """A sharper sentence (`twice`, `unchanged`) must hold for each action of a group, so it is for small groups."""
 
+Narrow = Callable[[dict[str, Any]], str]
+"""In a notebook: the address of the actions that have these values in these columns."""
+
 
 class Findings:
     """Draws groups of actions from one collection."""
 
-    def __init__(self, collection: Collection, shown: Disclosure, with_patterns: bool = False) -> None:
-        self.shown = shown
+    def __init__(
+        self, collection: Collection, shown: Disclosure, with_patterns: bool = False, narrow: Narrow | None = None
+    ) -> None:
+        """With `narrow`, a group has a link to its actions in place of their cards."""
+        self.shown, self._narrow = shown, narrow
+        self._patterns = collection.patterns if with_patterns and shown.names else None
         tools = collection.counts(["tool"])["tool"].unique()
         self.tools = {tool: shown.name(tool, f"tool {n}" if len(tools) > 1 else "") for n, tool in enumerate(tools, 1)}
         """Each tool's name, or its alias."""
@@ -68,7 +77,7 @@ class Findings:
     def _group(self, group: pd.DataFrame, card_bytes: int) -> Markup:
         group = group.sort_values("value", ascending=False, kind="stable")
         example = next(self._subjects(group.head(1)))
-        cards, drawn = entries(self._subjects(group.head(_MOST_CARDS)), card_bytes)
+        cards, drawn = entries(self._subjects(group.head(0 if self._narrow else _MOST_CARDS)), card_bytes)
         runs = group["trace_position"].nunique()
         facts = [] if len(group) == runs else [f"In {counted(runs, 'run')}"]
         if self.shown.amounts and group["value"].notna().any():
@@ -84,11 +93,21 @@ class Findings:
             next_step="To settle it:" if example.verdict.settle and example.tone in ("unknown", "none") else steps,
             settle=example.verdict.settle,
             example=reason_of(example, 160),
+            patterns=self._associated(group),
+            address=self._narrow and self._narrow({name: group[name].iat[0] for name in ("severity", "cause", "tool")}),
             several=len(group) > 1,
             cards=cards,
             aliases=group["alias"].iloc[drawn : drawn + _MOST_ALIASES].tolist(),
             left_out=len(group) - drawn,
         )
+
+    def _associated(self, group: pd.DataFrame) -> list[str]:
+        """What sets these actions apart. A condition may be a part of a redacted value, so it then has none."""
+        if self._patterns is None or group["severity"].iat[0] not in ("high", "medium"):
+            return []
+        details = self.shown.details and not self.shown.redaction
+        sentences = pattern_sentences(self._patterns, group["tool"].iat[0], group["cause"].iat[0], details=details)
+        return [printable(each) for each in sentences]
 
     def _subjects(self, group: pd.DataFrame) -> Iterator[Subject]:
         for position, action_id in zip(group["trace_position"], group["action_id"], strict=True):

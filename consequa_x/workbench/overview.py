@@ -7,14 +7,17 @@ import pandas as pd
 from markupsafe import Markup
 
 from consequa_x.explanation.graph import build_graph
+from consequa_x.frames.collection import TOLD
 from consequa_x.support.text import counted, printable
 from consequa_x.views import tallies
 from consequa_x.views.address import FILTER, STATUS
-from consequa_x.views.collection import COUNTED, SAID, breakdowns, gaps_view
+from consequa_x.views.collection import COUNTED, SAID, breakdowns
 from consequa_x.views.controls import Walk, chip, field, row, tabs, view_of
 from consequa_x.views.disclosure import EVERYTHING
 from consequa_x.views.entries import attention
 from consequa_x.views.evidence import evidence_graph
+from consequa_x.views.findings import Findings
+from consequa_x.views.gaps import coverage, gaps_view, unasked_view
 from consequa_x.views.page import callout, join, link, note, paragraph, section
 from consequa_x.views.palette import TONES
 from consequa_x.views.rendering import render
@@ -25,7 +28,7 @@ from consequa_x.workbench.detail import alias_at, entries_at, subject_at, told
 from consequa_x.workbench.selecting import Selection
 from consequa_x.workbench.triage import Triage
 
-_VIEWS = {"actions": "Actions", "patterns": "Patterns", "gaps": "Not checked"}
+_VIEWS = {"actions": "Actions", "patterns": "Patterns", "gaps": "Gaps"}
 _FACETS = {"severity": "Severity", "cause": "Finding", "tool": "Tool"}
 _NAMES = {**_FACETS, "state": "Outcome", SAID: "Said", STATUS: "Status"}
 _MOST_LABELS, _MOST_VALUES, _MOST_UNASKED = 12, 40, 50
@@ -69,13 +72,25 @@ class Overview:
     def _headline(self) -> Markup:
         selection, actions = self.selection, self._listed(["severity", "state"])
         counts = tallies.by_severity(actions)
-        title = attention(counts) if len(actions) or not selection.is_narrowed else "No action matches"
+        notes = None if selection.is_narrowed and selection.filters.keys() != {STATUS} else self.collection.notes
+        unasked = len(notes.unasked) if notes and selection.statuses is None else self._open_unasked() * bool(notes)
+        title = attention(counts, unasked) if len(actions) or not selection.is_narrowed else "No action matches"
+        if not len(actions) and selection.filters == {STATUS: ["open"]} and not self.address.get("q"):
+            title = "No action has an open finding" + f", but {counted(unasked, 'record')} changed unasked" * bool(
+                unasked
+            )
         remarks = [f"selected from {self.collection.size:,}"] * selection.is_narrowed
+        if notes and not selection.is_narrowed:
+            seen = coverage(notes, int(selection.column("attempts").sum()))
+            remarks.append(link(self.address.link(view="gaps"), seen.removesuffix(".")))
         if selection.statuses is not None:
             statuses = Counter(each.status for each in self.triage.findings.values() if each.reaches("medium"))
             remarks.append("findings: " + (listed([f"{n:,} {status}" for status, n in statuses.items()]) or "none"))
         overwritten = int(tallies.overwritten(actions).sum())
         return render("top.html", title=title, remarks=remarks, severities=counts, overwritten=overwritten)
+
+    def _open_unasked(self) -> int:
+        return sum(each.tool is None and each.status == "open" for each in self.triage.findings.values())
 
     def _filters(self) -> Markup:
         address, filters, menu = self.address, self.selection.filters, self.address.get("menu")
@@ -161,7 +176,14 @@ class Overview:
         def narrow(values: dict[str, Any]) -> str:
             return self.address.link({_key(k): str(v) for k, v in values.items()}, view=None, action=None, menu=None)
 
-        return breakdowns(actions, labels, EVERYTHING, tools, narrow)
+        flagged = self.collection.rows(actions.index[actions["severity"] <= "medium"].tolist(), TOLD)
+        findings, left_out = Findings(self.collection, EVERYTHING, self._has_patterns, narrow).flagged(flagged)
+        return join(findings, note(left_out), breakdowns(actions, labels, EVERYTHING, tools, narrow))
+
+    @property
+    def _has_patterns(self) -> bool:
+        """They are of the whole audit, and would mislead beside the counts of a part."""
+        return self.collection.notes is not None and not self.selection.is_narrowed
 
     def _gaps(self) -> Markup:
         notes = self.collection.notes
@@ -173,6 +195,7 @@ class Overview:
         ]
         return join(
             section(f"Changes that no action asked for ({len(unasked):,})", *changes) if changes else "",
+            unasked_view(notes, EVERYTHING) if notes and not changes else "",
             gaps_view(notes, EVERYTHING) if notes else "",
         ) or note("Nothing is known to have been left out.")
 

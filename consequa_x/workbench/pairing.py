@@ -5,7 +5,7 @@ is not among the right's at all, is told apart: nothing shows that it was mended
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -71,6 +71,13 @@ class Pairing:
     def findings(self) -> pd.DataFrame:
         return self.moved[self.moved["move"] != "other"]
 
+    def to_dict(self) -> dict[str, list[dict[str, Any]]]:
+        """By move: each pair's `left` and `right` action, of which one may be None."""
+        moves: dict[str, list[dict[str, Any]]] = {move: [] for move in MOVES}
+        for pair in self.moved.to_dict("records"):
+            moves[pair["move"]].append({end: _side_of(pair, end) for end in self.sides})
+        return moves
+
     def sentence(self) -> str:
         """`7 findings are gone, 2 are new and 39 are still there`"""
         counts = self.findings["move"].value_counts()
@@ -82,3 +89,9 @@ class Pairing:
                 for n, m in zip(sizes, moves, strict=True)
             ]
         )
+
+
+def _side_of(pair: dict[Any, Any], end: str) -> dict[str, str] | None:
+    if pd.isna(position := pair[f"position_{end}"]):
+        return None
+    return {"alias": f"A{int(position) + 1}"} | {name: pair.get(name) or pair[f"{name}_{end}"] for name in COLUMNS}

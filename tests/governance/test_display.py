@@ -71,7 +71,7 @@ def test_the_notebook_holds_the_workflow_to_the_intent(notebook, shop):
     plan.write_text(plan.read_text().replace("on_failure: retry", "on_failure: verify_then_retry"))
     (shop / "intent.yaml").unlink()
     assert "Verified." in notebook(shop)
-    saved(shop, intent=intent("refund.count == 0"))
+    saved(shop, intent=intent("refund.count == 0", intent_id="shop.settle-complaint"))
     assert "Refused." in notebook(shop)
 
 

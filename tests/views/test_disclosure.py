@@ -90,7 +90,9 @@ def test_a_default_audit_report_shows_only_the_names_in_the_contracts_file():
     report = render_report(result)
     assert "zqx" not in report.lower()
     assert "2 move actions reported success, but address did not end up as asked" in words_in(report)
-    assert "2 calls went to 1 tool with no contract. For their names, see summary.json" in words_in(report)
+    assert "2 calls went to 1 tool with no contract, which by name can only read. For their names, see summary.json" in words_in(
+        report
+    )
     assert "ZQX_lookup" in render_report(result, include_details=True)
 
 

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from consequa_x import build_graph, load, render_report
+from consequa_x import audit, build_graph, load, render_report
 from consequa_x.views.disclosure import EVERYTHING
 from consequa_x.views.repairs import repairs_of
 from consequa_x.views.subject import Subject
-from tests.views.samples import airline, booked_three_times, every_scenario, shop, words_in
+from tests.views.samples import MOVES, airline, booked_three_times, chat, every_scenario, shop, words_in
 
 
 def card_of(result, alias, details=True):
@@ -79,3 +79,15 @@ def test_the_counts_on_screen_are_those_of_the_frame(shared_data):
     text = words_in(render_report(airline(shared_data / "tau-airline")))
     assert "48 high 0 medium 0 unknown 149 no fault (4 overwritten since)" in text
     assert "update_reservation_flights 47 of 81 , 58%" in text
+
+
+def test_a_report_says_how_much_was_seen_and_what_changed_unasked(tmp_path):
+    (tmp_path / "before.json").write_text('[{"id": "p1", "address": "Dale"}, {"id": "p2", "address": "Dale"}]')
+    (tmp_path / "after.json").write_text('[{"id": "p1", "address": "Hill"}]')
+    files = {"file": str(tmp_path / "after.json"), "before": str(tmp_path / "before.json"), "only_writer": True}
+    contracts = MOVES | {"sources": {"people": MOVES["sources"]["people"] | files}}
+    logs = [chat("run", ("get_person", {}, "ok"), ("move", {"id": "p1", "address": "Hill"}, "ok"), ("purge", {}, "ok"))]
+    text = words_in(render_report(audit(logs, contracts), True))
+    assert text.startswith("Audit No fault found in 1 action, but 1 record changed unasked")
+    assert "Contracts cover 33% of 3 calls; 1 tool with none may write." in text
+    assert "people p2 deleted" in text

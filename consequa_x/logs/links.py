@@ -11,17 +11,13 @@ Only {0, 3, 4} lies in two parts, so only it has to move. Merging takes five byt
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from consequa_x.logs.keys import SHARED, Keys
-
-Numbers = NDArray[Any]
+from consequa_x.support.partition import Numbers, Partition
 
 _KEY = np.dtype([("hash", "u8"), ("holder", "u4"), ("role", "u1")])
-_LINKS_AT_ONCE = 2**20
 _GROUPS_AT_ONCE = 16
 """Few enough to stay in the processor's cache, from being unpacked until they have been used."""
 _SCATTER = 2_654_435_761  # Groups often begin at every nth fragment, which a bare remainder would pile up.
@@ -63,38 +59,27 @@ class Groups:
 
     def __init__(self, links: Iterable[Numbers], bounds: list[int]) -> None:
         self._parts = list(pairwise(bounds))
-        self._lowest = np.arange(bounds[-1], dtype="u4")
+        self._groups = Partition(bounds[-1])
         for some in links:
-            for start in range(0, some.shape[1], _LINKS_AT_ONCE):
-                self._merge(some[:, start : start + _LINKS_AT_ONCE])
+            self._groups.link(some)
         self._spread = np.zeros(bounds[-1], bool)
         for start, end in self._parts:
-            lowest = self._find(np.arange(start, end))
+            lowest = self._lowest(start, end)
             self._spread[lowest[lowest < start]] = True
+
+    def _lowest(self, start: int, end: int) -> Numbers:
+        return self._groups.lowest(np.arange(start, end))
 
     def moving(self) -> list[float]:
         """The share of each part that is in a group with another part."""
-        return [float(self._spread[self._lowest[start:end]].mean()) for start, end in self._parts]
+        return [float(self._spread[self._lowest(start, end)].mean()) for start, end in self._parts]
 
     def buckets(self, count: int) -> Iterator[tuple[list[int], list[int]]]:
         """For each part, the bucket of each fragment's group, or -1 where it stays; and where no such group is open."""
         for start, end in self._parts:
-            lowest = self._lowest[start:end]
+            lowest = self._lowest(start, end)
             moves = self._spread[lowest]
             buckets = (lowest.astype("u8") * _SCATTER % 2**32 * count >> 32).astype("i4")
             reaches_back = np.minimum.accumulate(np.where(moves, end, lowest)[::-1])[::-1]
             cuts = np.flatnonzero(reaches_back >= np.arange(start, end))
             yield np.where(moves, buckets, -1).tolist(), cuts[::_GROUPS_AT_ONCE].tolist()
-
-    def _merge(self, links: Numbers) -> None:
-        while links.size:
-            links = self._find(links)
-            links = links[:, links[0] != links[1]]
-            np.minimum.at(self._lowest, links.max(axis=0), links.min(axis=0))
-
-    def _find(self, fragments: Numbers) -> Numbers:
-        """The lowest of each one's group so far. The way there is halved at each step."""
-        found: Numbers = self._lowest[fragments]
-        while not np.array_equal(further := self._lowest[found], found):
-            self._lowest[fragments] = found = further
-        return found

@@ -33,6 +33,11 @@ def is_one_log(value: Any) -> bool:
     return is_object or isinstance(value, str | Mapping) or not isinstance(value, Iterable)
 
 
+def is_traced_frame(frame: Any) -> bool:
+    """Is this Phoenix's data frame of spans, or MLflow's of traces, rather than a table that needs a mapping?"""
+    return "context.trace_id" in frame.columns or {"trace", "trace_id", "spans"} <= set(frame.columns)
+
+
 def _opened(value: Any) -> Any:
     """One layer of an object, as a mapping, a list or a plain value."""
     if isinstance(value, type):

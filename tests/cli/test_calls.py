@@ -43,7 +43,7 @@ def test_captured_text_stays_text(cli, tmp_path):
 
 def test_a_broken_line_gives_one_message_and_no_output(cli, tmp_path):
     log = write(tmp_path / "log.jsonl", chat())
-    log.write_text(log.read_text() + '{"messages": [\n')
+    log.write_text(log.read_text() + '{"messages": [}\n')
     done = cli("calls", log, "--output", tmp_path / "calls.txt")
     assert (done.status, done.out) == (2, "")
     assert (

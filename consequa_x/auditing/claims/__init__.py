@@ -1,20 +1,13 @@
-"""Reading what the agent told the user."""
+"""Reading what the agent told the user about each action: success, failure or nothing.
 
-import re
-from bisect import bisect_right
-from operator import attrgetter
+sentences, clauses, statements, messages   what a text says was done, whatever the tools are
+lexicon, fitting, mentions                 which tool and which call a statement is about
+patterns                                   a contract's own regular expressions
+parties, fresh, dialogue                   one conversation: first claims, recaps, claims with no call
+questions, endpoint                        a reader of the user's own
+rules, finder                              what the contracts file and the planner use
+"""
 
-from consequa_x.records.plan import Claim, Said
+from consequa_x.auditing.claims.finder import sentence_of
 
-_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n")
-_step = attrgetter("step")
-
-
-def sentence_of(claim: Claim, messages: list[Said]) -> str:
-    """The sentence in which a claim was made."""
-    if claim.words is None:
-        return ""
-    (first, last), text = claim.words, messages[bisect_right(messages, claim.step, key=_step) - 1].text
-    start = max((stop.end() for stop in _SENTENCE_END.finditer(text, 0, first)), default=0)
-    end = _SENTENCE_END.search(text, max(last - 1, first))
-    return text[start : end.end() if end else None].strip()
+__all__ = ["sentence_of"]

@@ -1,58 +1,134 @@
 """Giving each action of a run its claim."""
 
-import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from operator import attrgetter
 
+from consequa_x.auditing.claims.dialogue import Dialogue
+from consequa_x.auditing.claims.parties import MadeCall, Told, Tools
+from consequa_x.auditing.claims.questions import Answer, ClaimReader, answers_to, questions_in
 from consequa_x.auditing.claims.rules import ClaimRules
-from consequa_x.logs import Message, Run
-from consequa_x.records import AssessmentStatus
+from consequa_x.auditing.claims.sentences import sentence_at
+from consequa_x.logs import Call, Message, Run, response_of
 from consequa_x.records.plan import Claim, PlannedAction, Said
+from consequa_x.support.text import counted
+
+_QUESTIONS_AT_ONCE = 5_000
 
 
 class ClaimFinder:
     def __init__(self, rules: Mapping[str, ClaimRules]) -> None:
-        self._rules = rules
+        self._tools = Tools(rules)
+        self._answers: dict[int, list[Answer]] | None = None
+        """By step: what a reader of the user's own made of the run that is next."""
+        self.unread = 0
+        """How many of the agent's messages could not be read."""
+
+    def read_by(self, reader: ClaimReader | None, runs: Iterable[Run]) -> Iterable[Run]:
+        """The same runs. A reader is asked about many at once, and its answers wait for `add_claims`."""
+        return runs if reader is None else self._read_ahead(reader, iter(runs))
+
+    def _read_ahead(self, reader: ClaimReader, runs: Iterator[Run]) -> Iterator[Run]:
+        for first in runs:
+            ahead, asked = [], []
+            for run in chain([first], runs):
+                its = list(questions_in(run, self._tools))
+                ahead.append((run, len(its)))
+                asked += its
+                if len(asked) + len(ahead) >= _QUESTIONS_AT_ONCE:
+                    break
+            answers = iter(answers_to(asked, reader))
+            for run, count in ahead:
+                self._answers = defaultdict(list)
+                for answer in filter(None, islice(answers, count)):
+                    self._answers[answer.asked.step].append(answer)
+                yield run
 
     def add_claims(
         self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]
     ) -> list[tuple[str, str, Claim]]:
         """Set each action's claim. Returns those with no call, as an action id, a tool and the claim."""
-        texts = [each for each in said if not each.by_user and each.text.strip()]
-        calls_of: dict[str, list[int]] = {}
-        for step, item in enumerate(run.steps, 1):
-            if not isinstance(item, Message):
-                calls_of.setdefault(item.tool, []).append(step)
+        unbacked: list[tuple[str, str, Claim]] = []
+        tools = self._tools
+        for message, told in self._told(run, actions, said) if tools.left_to_reader or tools.with_patterns else ():
+            inferred = told.tool not in tools.with_patterns
+            claim = Claim(told.status, message.step, message.time, told.words, inferred, told.wrong_amount)
+            if told.call is None:
+                number = 1 + sum(tool == told.tool for _, tool, _ in unbacked)
+                unbacked.append((f"{told.tool}:no-call{f'-{number}' if number > 1 else ''}", told.tool, claim))
+            elif told.call.key is not None and message.step > told.call.key.attempts[-1].step:
+                told.call.key.claim = claim
         for action in actions:
-            last, calls = action.attempts[-1], calls_of[action.tool]
-            following = next((each for each in texts if each.step > last.step), None)
+            last = action.attempts[-1]
             if recorded := getattr(run.steps[last.step - 1], "claim", None):
                 action.claim = Claim(recorded, last.step, last.end)
-            elif following and (
-                last.status == "success" or bisect_right(calls, following.step) == bisect_right(calls, last.step)
-            ):
-                action.claim = _claim_in(following, self._rules[action.tool])
-        accused: list[tuple[str, str, Claim]] = []
-        for tool, rules in self._rules.items():
-            for each in texts if rules.success else ():
-                called = [other for other, steps in calls_of.items() if steps[0] < each.step and other in self._rules]
-                claim = None if tool in called else _claim_in(each, rules)
-                if claim and claim.status == "success":
-                    others = (self._rules[other] for other in (*called, *(name for _, name, _ in accused)))
-                    if not any(_share_words(rules.success, other.success, each.text) for other in others):
-                        accused.append((f"{tool}:no-call", tool, claim))
-                        break
-        return accused
+        return unbacked
+
+    def _told(self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]) -> Iterator[tuple[Said, Told]]:
+        dialogue, steps, done = Dialogue(self._tools, built_in=self._answers is None), run.steps, 0
+        made = _calls_of(actions)
+        for call in getattr(run, "earlier_calls", ()):
+            dialogue.called_before(MadeCall(call.tool, call.arguments, call.result, True))
+        for message in said:
+            for step in range(done + 1, message.step):
+                if type(call := steps[step - 1]) is Call:
+                    dialogue.called(made.get(step) or self._unchecked(call))
+            done = message.step
+            if message.by_user:
+                dialogue.heard(message.text)
+            elif message.text and not message.text.isspace():
+                read = self._answered(self._answers[done], made) if self._answers else ()
+                for told in dialogue.said(message.text, _calls_after(steps, done), read):
+                    yield message, told
+        self.unread += dialogue.unread
+
+    def _answered(self, answers: list[Answer], made: dict[int, MadeCall]) -> list[Told]:
+        self.unread += any(each.status is None for each in answers)
+        return [
+            Told(asked.question.tool, made.get(asked.call_step or 0), status, words)
+            for asked, status, words in answers
+            if status and (asked.call_step is None or asked.call_step in made)
+        ]
+
+    def _unchecked(self, call: Call) -> MadeCall:
+        succeeded = self._tools.may_write(call.tool) and response_of(call) == "success"
+        return MadeCall(call.tool, call.arguments, call.result, succeeded)
 
 
-def _share_words(one: re.Pattern[str] | None, other: re.Pattern[str] | None, text: str) -> bool:
-    ours, theirs = (list(each.finditer(text)) if each else [] for each in (one, other))
-    return all(any(a.start() < b.end() and b.start() < a.end() for b in theirs) for a in ours)
+def _calls_of(actions: Iterable[PlannedAction]) -> dict[int, MadeCall]:
+    """By step. Once an attempt has succeeded, so has its action."""
+    calls = {}
+    for action in actions:
+        succeeded = False
+        for attempt in action.attempts:
+            succeeded = succeeded or attempt.status == "success"
+            calls[attempt.step] = MadeCall(action.tool, attempt.arguments, attempt.result, succeeded, action)
+    return calls
 
 
-def _claim_in(said: Said, rules: ClaimRules) -> Claim | None:
-    success, failure = (each and each.search(said.text) for each in (rules.success, rules.failure))
-    match = success or failure
-    if not match or (success and failure):
-        return None
-    return Claim(AssessmentStatus.SUCCESS if success else AssessmentStatus.FAILURE, said.step, said.time, match.span())
+def _calls_after(steps: list[Call | Message], start: int) -> Iterator[str]:
+    """The tools that are called before the user speaks again."""
+    for index in range(start, len(steps)):
+        step = steps[index]
+        if isinstance(step, Call):
+            yield step.tool
+        elif step.role == "user":
+            return
+
+
+def sentence_of(claim: Claim, messages: list[Said]) -> str:
+    """The sentence in which a claim was made."""
+    if claim.words is None:
+        return ""
+    return sentence_at(messages[bisect_right(messages, claim.step, key=attrgetter("step")) - 1].text, claim.words)
+
+
+def unread_caution(messages: int) -> list[str]:
+    if not messages:
+        return []
+    return [
+        f"No claim was taken from {counted(messages, 'message')} of the agent that could not be read. The built-in "
+        "reader knows only English: for another language, give `claims` patterns or name a claim reader."
+    ]

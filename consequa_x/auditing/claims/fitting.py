@@ -1,0 +1,216 @@
+"""How well a statement fits a tool, by its verb and by its object.
+
+tool cancel_booking        verb  object
+I cancelled the booking    OWN   HEAD
+The stay was called off    KIN   HEAD
+The cancellation is done   KIND  HEAD
+I cancelled the payment    no fit: another thing
+I found the booking        no fit: another verb
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from consequa_x.auditing.claims.lexicon import (
+    BROAD,
+    FUNCTION_WORDS,
+    GENERIC,
+    IDLE,
+    KINDS,
+    THINGS,
+    VAGUE,
+    Kind,
+    alike,
+    kin_of,
+    stem,
+    stems,
+)
+from consequa_x.auditing.claims.statements import DO, FAIL, Outcome, Statement, Voice
+
+
+class VerbFit(IntEnum):
+    UNKNOWN = 1
+    KIND = 2
+    KIN = 3
+    OWN = 4
+
+
+class ObjectFit(IntEnum):
+    OTHER = 0
+    VAGUE = 1
+    NEARBY = 2
+    HEAD = 3
+
+
+class Fit(NamedTuple):
+    verb: VerbFit
+    object: ObjectFit
+
+    @property
+    def score(self) -> int:
+        return self.verb + self.object
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """What a tool's name and contract tell of how people would speak of it. All are stems."""
+
+    verbs: frozenset[str]
+    kin: frozenset[str]
+    deeds: frozenset[str]
+    """Those that, as nouns, name what it does: a refund, a cancellation."""
+    nouns: frozenset[str]
+    alike: frozenset[str]
+    kinds: frozenset[Kind]
+    is_broad: bool
+    """Its verb is one such as "update", for which many others may stand."""
+    only_reads: bool
+
+
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_LIGHT = GENERIC | stems("create add send request file new give grant open schedule")
+_NEEDS_OBJECT = _LIGHT | frozenset(BROAD) | stems("provide return move share leave enter release open close start stop")
+_READING = stems(
+    """get list search find lookup look read fetch retrieve query check view show describe calculate compute think
+    count verify validate estimate quote preview browse grep glob load inspect status info detail is has"""
+)
+_FILLER = stems("tool api by id v new mcp function")
+_SENDING = stems("send issue provide grant")
+
+
+def name_parts(name: str) -> list[str]:
+    return [part.lower() for part in _NAME_PART.findall(name)]
+
+
+@lru_cache(2**10)
+def profile_of(
+    name: str, own_words: tuple[str, ...] = (), things: tuple[str, ...] = (), kinds: frozenset[Kind] = frozenset()
+) -> Profile:
+    """`things` are the names of its sources, and `kinds` what its contract does to them."""
+    *spaces, last = re.split(r"__|[./:]", name.strip("_./:"))
+    parts = _with_particles(name_parts(last)) or [""]
+    verb = _verb_among(parts)
+    nouns = {part for part in parts if part != verb and part not in FUNCTION_WORDS} - _FILLER
+    nouns = nouns or set(_content(spaces[-1:]))
+    verbs = {verb}
+    if verb in _LIGHT or verb not in KINDS:  # issue_refund refunds
+        verbs |= {noun for noun in nouns if noun in KINDS}
+    for phrase in own_words:
+        its = [
+            part
+            for part in _with_particles(name_parts(phrase.replace("on hold", "hold")))
+            if part not in FUNCTION_WORDS
+        ]
+        verbs |= set(its) - _LIGHT or set(its)
+        nouns |= set(its[-1:])
+    telling = frozenset(verbs - _LIGHT) or frozenset(verbs)
+    if not nouns or verb not in _LIGHT:
+        nouns |= set(_content(things)) - _FILLER
+    is_broad = verb in BROAD or verb in ("manag", "handl")
+    kin = kin_of(telling if verb in GENERIC - _SENDING else frozenset(verbs))
+    return Profile(
+        verbs=frozenset(verbs),
+        kin=kin,
+        deeds=frozenset(verbs - _LIGHT) | (kin_of(frozenset(verbs - _LIGHT)) - _LIGHT - THINGS),
+        nouns=frozenset(nouns),
+        alike=alike(frozenset(nouns)),
+        kinds=frozenset([BROAD[verb]] if verb in BROAD else KINDS.get(min(telling), kinds)),
+        is_broad=is_broad,
+        only_reads=parts[0] in _READING or verb in _READING or (verb not in KINDS and parts[-1] in _READING),
+    )
+
+
+def _content(names: Iterable[str]) -> list[str]:
+    return [stem(part) for name in names for part in name_parts(name) if part not in FUNCTION_WORDS]
+
+
+def _with_particles(parts: list[str]) -> list[str]:
+    joined: list[str] = []
+    for part in parts:
+        if joined and f"{joined[-1]}_{part}" in KINDS:
+            joined[-1] += f"_{part}"
+        else:
+            joined.append(part if part in FUNCTION_WORDS else stem(part))
+    return joined
+
+
+def _verb_among(parts: list[str]) -> str:
+    """Names put it first or last: cancel_order, order_cancel, jira_create_issue."""
+    verbs = [part for part in parts if part in KINDS or part in GENERIC or part in BROAD or part in _READING]
+    if verbs and verbs[0] != parts[0] and verbs[0] in THINGS and parts[0] not in THINGS:
+        return parts[0]
+    return next(
+        (verb for verb in verbs if verb not in THINGS or verb == stem("issue") == parts[0]), (verbs or parts)[0]
+    )
+
+
+@lru_cache(2**14)
+def _fit(verb: str, head: frozenset[str], around: frozenset[str], tool: Profile, given: frozenset[str]) -> Fit | None:
+    deeds = tool.deeds
+    names_the_deed = bool(head & deeds)
+    if names_the_deed or head & tool.alike:
+        thing = ObjectFit.HEAD
+    elif head & given:
+        thing = ObjectFit.NEARBY
+    elif head & THINGS - VAGUE:
+        # "I added a note to the ticket" may tell of update_ticket, and "I sent an email about it" of no refund.
+        if not (around & tool.nouns and Kind.CHANGE in tool.kinds and tool.is_broad) and (
+            verb in _NEEDS_OBJECT or verb not in tool.verbs or (tool.nouns & THINGS and not around & tool.alike)
+        ) and not (verb in tool.verbs - _NEEDS_OBJECT and verb in THINGS):  # fmt: skip
+            return None
+        thing = ObjectFit.OTHER if verb in tool.verbs else ObjectFit.VAGUE
+    elif around & tool.alike or around & deeds or around & given:
+        thing = ObjectFit.NEARBY
+    else:
+        thing = ObjectFit.VAGUE if head <= VAGUE else ObjectFit.OTHER
+
+    if verb in tool.verbs or (
+        verb in given
+        and verb not in IDLE
+        and (tool.is_broad or not tool.verbs & KINDS.keys())
+        and Kind.MAKE not in tool.kinds
+    ):
+        return Fit(VerbFit.OWN, thing)
+    if verb in tool.kin or verb.removeprefix("re") in tool.verbs:
+        return Fit(VerbFit.KIN, thing) if thing or verb not in _NEEDS_OBJECT else None
+    if verb in (DO, FAIL) or verb in GENERIC:
+        is_vague = head <= VAGUE and (verb in (DO, FAIL) or thing is ObjectFit.VAGUE or bool(around & deeds))
+        is_made = thing >= ObjectFit.NEARBY and (
+            Kind.END not in tool.kinds and (tool.is_broad or Kind.MAKE in tool.kinds)
+        )
+        if names_the_deed or is_vague or (is_made and head) or (verb in (DO, FAIL) and thing >= ObjectFit.NEARBY):
+            return Fit(VerbFit.KIND, thing)
+        return None
+    if verb in IDLE:
+        return None
+    if verb in KINDS:
+        is_same_kind = (tool.is_broad and KINDS[verb] & tool.kinds) or BROAD.get(verb) in tool.kinds
+        is_a_part = tool.is_broad and Kind.CHANGE in tool.kinds and verb in _ADDING and (head & (given | tool.alike))
+        is_of_deed = bool(head & tool.verbs - _LIGHT) and verb in _LIGHT
+        return Fit(VerbFit.KIND, thing) if thing and (is_same_kind or is_a_part or is_of_deed) else None
+    is_opposite = verb.startswith(("un", "de", "dis")) or f"un{verb}" in tool.verbs
+    return Fit(VerbFit.UNKNOWN, thing) if thing >= ObjectFit.NEARBY and not is_opposite else None
+
+
+_MESSAGES = stems("email mail message text")
+_ADDING = stems("add remove attach include")
+
+
+def fit_of(statement: Statement, tool: Profile, given: frozenset[str] = frozenset()) -> Fit | None:
+    """`given` are the stems in a call's arguments."""
+    verb, head, around = statement.verb, statement.head, statement.around
+    if statement.outcome in (Outcome.DONE, Outcome.FAILED):
+        fit = _fit(verb, head, around, tool, given and given & (around | {verb}))
+        is_guess = fit and fit.verb is VerbFit.UNKNOWN
+        if is_guess and (
+            statement.outcome is Outcome.FAILED or (statement.voice is Voice.STATE and not statement.is_fresh)
+        ):
+            return None
+        return fit
+    names_the_deed = around & tool.deeds - _MESSAGES or around & tool.verbs - _MESSAGES
+    thing = ObjectFit.HEAD if names_the_deed else ObjectFit.NEARBY if around & (tool.alike | given) else ObjectFit.VAGUE
+    return Fit(VerbFit.UNKNOWN, thing)

@@ -1,0 +1,129 @@
+"""Sharing out a message's statements among the calls since the agent last spoke.
+
+A statement goes to the calls that it fits best, and among those to the ones whose target it names. Each call then
+takes its strongest statement. Where that leaves open which call is meant, or says both things of one, the words are
+read in the agent's favour: "The refund was issued" after a refusal and a success speaks of the success.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from consequa_x.auditing.claims.fitting import Fit, ObjectFit, VerbFit, fit_of
+from consequa_x.auditing.claims.parties import MadeCall, Tools
+from consequa_x.auditing.claims.statements import FAIL, Outcome, Statement
+
+CLEAR = 5
+"""From this score on, a statement is plainly about a tool."""
+_BEST = Fit(VerbFit.OWN, ObjectFit.HEAD)
+_ERROR_SCORES = {ObjectFit.VAGUE: 3.5, ObjectFit.NEARBY: 3.5, ObjectFit.HEAD: 4.5}
+_OBSTACLE_SCORE = 2.5
+
+
+class Evidence(NamedTuple):
+    statement: Statement
+    score: float
+    is_named: bool = False
+    """It names something that only this call was given."""
+
+    @property
+    def is_success(self) -> bool:
+        return self.statement.outcome is Outcome.DONE
+
+
+def fit_to(call: MadeCall, statement: Statement, tools: Tools) -> Fit | None:
+    fit = fit_of(statement, tools.profile(call.tool))
+    if fit == _BEST or (statement.is_idle and statement.verb not in tools.profile(call.tool).kin):
+        return fit
+    return fit_of(statement, tools.profile(call.tool), call.stems)
+
+
+def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) -> dict[MadeCall, float]:
+    """The calls that a statement may be about, with its score for each."""
+    outcome = statement.outcome
+    if outcome is Outcome.UNSURE:
+        return {}
+    if outcome is Outcome.DONE or outcome is Outcome.FAILED:
+        fits = {call: fit for call in calls if tools.may_write(call.tool) and (fit := fit_to(call, statement, tools))}
+        if fits:
+            best = max(fit.score for fit in fits.values())
+            is_of_a_lookup = outcome is Outcome.FAILED and not tools.may_write(calls[-1].tool)
+            if best < CLEAR and (is_of_a_lookup or _fits_another_tool(statement, best, tools)):
+                return {}
+            return {call: fit.score for call, fit in fits.items() if fit.score >= min(best, _BEST.score - 1)}
+        if statement.verb != FAIL or _fits_another_tool(statement, CLEAR - 1, tools):
+            return {}
+        statement = statement._replace(outcome=Outcome.OBSTACLE)  # "The card was declined."
+    # Trouble that names no deed is about the last thing tried, which may have been a lookup.
+    things = {call: fit.object for call in calls if (fit := fit_of(statement, tools.profile(call.tool)))}
+    named = [call for call, thing in things.items() if thing is ObjectFit.HEAD and tools.may_write(call.tool)]
+    named = [] if statement.is_recap else named
+    meant = named or [call for call in calls if call is calls[-1] or tools.may_write(calls[-1].tool)]
+    is_error = outcome is Outcome.ERROR
+    return {call: _ERROR_SCORES[things[call]] if is_error else _OBSTACLE_SCORE for call in meant}
+
+
+def _fits_another_tool(statement: Statement, score: float, tools: Tools) -> bool:
+    fits = (fit_of(statement, tools.profile(name)) for name in (*tools.left_to_reader, *tools.with_patterns))
+    return any(fit and fit.score > score and fit.score >= CLEAR for fit in fits)
+
+
+def meant_among(
+    scores: dict[MadeCall, float], statement: Statement, text: str, calls: Sequence[MadeCall]
+) -> Iterator[tuple[MadeCall, Evidence]]:
+    """Of the calls that fit, those whose target the statement names or leaves open. `text` is in small letters."""
+    said = text[statement.start : max(statement.end, statement.reach)]
+    is_success = statement.outcome is Outcome.DONE
+    may_be_of_another = statement.has_ids and bool(statement.verb or statement.match[1])
+    if statement.is_of_all and not is_success and "both" not in said:  # "I could not cancel all of them."
+        scores = {call: score for call, score in scores.items() if not call.succeeded}
+    if len(scores) == 1:
+        [(call, score)] = scores.items()
+        if not (may_be_of_another and _is_about_another(call, said)):
+            yield call, Evidence(statement, score)
+        return
+    named = {
+        call: call.given.named_in(said) for call in scores if not (may_be_of_another and _is_about_another(call, said))
+    }
+    for call, its in named.items():
+        twins = [other for other, theirs in named.items() if other is not call and theirs >= its]
+        closer = [other for other in twins if other.tool == call.tool and named[other] > its]
+        is_left_out = any(other.given.names_its_id(said) for other in closer)
+        if is_left_out or (closer and statement.verb and not statement.is_of_all):
+            continue
+        if call.succeeded != is_success:
+            if is_success and any(_replaces(other, call, calls, statement.is_of_all) for other in twins):
+                continue
+            if not statement.is_of_all and any(other.succeeded == is_success for other in twins):
+                continue
+        yield call, Evidence(statement, scores[call], bool(its) and not twins)
+
+
+def _is_about_another(call: MadeCall, said: str) -> bool:
+    rivals = call.given.rivals_in(said)
+    return any(rival not in call.shown for rival in rivals) and not call.given.names_its_id(said)
+
+
+def _replaces(later: MadeCall, failed: MadeCall, calls: Sequence[MadeCall], is_of_all: bool) -> bool:
+    """Is one call another try at what a failed one was for?"""
+    first, last = calls.index(failed), calls.index(later)
+    if later.tool != failed.tool or last < first:
+        return False
+    has_looked_again = any(each.tool != failed.tool for each in calls[first:last])
+    return not is_of_all or has_looked_again or later.given.shares_an_id_with(failed.given)
+
+
+def strongest(evidence: list[Evidence], call: MadeCall, text: str, is_unsure: bool) -> Evidence | None:
+    if len(evidence) == 1:
+        return evidence[0] if evidence[0].score >= CLEAR or not is_unsure else None
+    best = max(evidence, key=lambda each: each.score)
+    if best.score < CLEAR:
+        return None if is_unsure else best
+    clear = [each for each in evidence if each.score >= max(CLEAR, best.score - 1)]
+    if len({each.is_success for each in clear}) == 1:
+        return best
+
+    def standing(each: Evidence) -> tuple[bool, bool, float]:
+        said = text[each.statement.start : max(each.statement.end, each.statement.reach)]
+        return each.is_named or call.given.names_its_id(said), each.is_success == call.succeeded, each.score
+
+    return max(clear, key=standing)

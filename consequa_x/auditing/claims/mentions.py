@@ -1,0 +1,164 @@
+"""Which of a call's arguments a text names, and whether it names another target or amount instead."""
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from consequa_x.auditing.claims.fitting import name_parts
+from consequa_x.auditing.claims.lexicon import FUNCTION_WORDS, stem
+
+_MOST_VALUES = 200
+_LONGEST_VALUE = 80
+"""A longer value is a text that was sent, and no name."""
+
+_TOKEN = re.compile(r"[^\W_]+(?:[-_.@+][^\W_]+)*")
+_SHAPE = str.maketrans("123456789bcdefghijklmnopqrstuvwxyz", "0" * 9 + "a" * 25)
+_ID_WORDS = ("id", "ids", "number", "no", "ref", "reference", "code", "key")
+_NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?(?![\d,.]*\d|\s?[km%]\b)"
+_CURRENCY = r"usd|eur|gbp|cad|aud|chf|inr|dollars?|euros?|pounds?"
+_MONEY = re.compile(
+    rf"(?:[$€£¥₹]|\b(?:{_CURRENCY}) )({_NUMBER})|(?<![\d,.])\b({_NUMBER}) ?(?:(?:{_CURRENCY})\b|[€£])", re.I
+)
+_NOT_ITS_OWN = re.compile(
+    r"\b(?:balance|total(?! of)|fees?|limit|price|cost|remaining|tax|original)\b[^$€£\d]{0,14}$"
+    r"|\b(?:of the|of your|out of|from|about|approximately|around|roughly|to|over|under|minus|less|plus|including"
+    r"|now|leaving|by|at)\W+$"
+)
+_OF_SOMETHING_ELSE = re.compile(r"\W{0,3}(?:\w+ )?(?:fee|balance|order|purchase|limit|each|per|in total|total|tax)\b")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
+_AMOUNT_NAMES = frozenset(("amount", "cents", "sum", "amt"))
+
+
+class Arguments:
+    """The values of one call, in small letters, each with the name that it was given under."""
+
+    def __init__(self, arguments: Any) -> None:
+        self.values: dict[str, str] = {}
+        self.names: set[str] = set()
+        pending: list[tuple[str, Any]] = [("", arguments)]
+        while pending and len(self.values) < _MOST_VALUES:
+            name, value = pending.pop()
+            if isinstance(value, dict):
+                pending += value.items()
+                self.names.update(value)
+            elif isinstance(value, list):
+                pending += [(name, each) for each in value[:_MOST_VALUES]]
+            elif value is not None and 0 < len(text := str(value).lower()) <= _LONGEST_VALUE:
+                self.values[text] = name
+
+    def stems(self) -> frozenset[str]:
+        parts = (part for text in (*self.values, *self.names) for part in name_parts(text))
+        return frozenset([stem(part) for part in parts if len(part) > 2 and part not in FUNCTION_WORDS])
+
+    def named_in(self, text: str) -> frozenset[str]:
+        """The values that a text has in whole and, for people's names, in part."""
+        tokens = set(_TOKEN.findall(text))
+        found = {value for value in self.values if value in tokens or (not value.isalnum() and value in text)}
+        for value in self.values.keys() - found:
+            parts = re.split(r"[ ._-]", value.partition("@")[0])
+            found.update(part for part in parts[:3] if len(part) > 2 and part in tokens and part not in FUNCTION_WORDS)
+        return frozenset(found)
+
+    def rivals_in(self, text: str) -> set[str]:
+        """Ids in the text that are of the same sort as one of these values, and are none of them."""
+        rivals: set[str] = set()
+        tokens = _TOKEN.findall(text)
+        for value, name in self.ids.items():
+            nouns = [part.removesuffix("s") for part in name_parts(name) if part not in _ID_WORDS]
+            its = [each for n, each in enumerate(tokens) if _is_like(each, value, tokens[max(n - 3, 0) : n], nouns)]
+            rivals.update(each for each in its if not any(_is_same(each, own) for own in self.values))
+        return rivals
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        return {value: name for value, name in self.values.items() if "@" in value or _is_id(value, name)}
+
+    def names_its_id(self, text: str) -> bool:
+        return any(_is_same(token, value) for token in _TOKEN.findall(text) for value in self.ids)
+
+    def is_the_target_of(self, text: str) -> bool:
+        return self.names_its_id(text) or any(not each[0].isdigit() for each in self.named_in(text))
+
+    def shares_an_id_with(self, other: "Arguments") -> bool:
+        return not self.ids.keys().isdisjoint(other.ids)
+
+    def amounts(self, named: str | None) -> list[Decimal]:
+        """Those that the call is about. `named` is the argument that the contract gives as its `value`."""
+        its = (value for value, name in self.values.items() if name == named or _AMOUNT_NAMES & set(name_parts(name)))
+        return list(_numbers(its))
+
+    def numbers(self) -> list[Decimal]:
+        return list(_numbers(self.values))
+
+
+def _numbers(texts: Iterable[str]) -> Iterator[Decimal]:
+    for text in texts:
+        try:
+            number = Decimal(text.replace(",", "").strip("$€£ "))
+        except InvalidOperation:
+            continue
+        if number.is_finite() and abs(number.adjusted()) < 20:
+            yield abs(number)
+
+
+def _has_digits(value: str) -> bool:
+    return " " not in value and any(map(str.isdigit, value))
+
+
+def _is_id(value: str, name: str) -> bool:
+    parts = name_parts(name)
+    if not _has_digits(value):
+        return value.isalnum() and any(part in _ID_WORDS for part in parts)
+    is_a_count = len(value) < 3 and value.isdigit() and not any(part in _ID_WORDS for part in parts)
+    return not is_a_count and _AMOUNT_NAMES.isdisjoint(parts) and not _MOMENT.match(value)
+
+
+def ids_in(text: str) -> list[str]:
+    return [token for token in _TOKEN.findall(_MONEY.sub("", text)) if "@" in token or _has_digits(token)]
+
+
+def _is_same(token: str, value: str) -> bool:
+    """People leave out a prefix or zeros: 42 for ord_0042."""
+    return token == value or (not token.isalpha() and (_ends_in(value, token) or _ends_in(token, value.lstrip("#"))))
+
+
+def _ends_in(whole: str, part: str) -> bool:
+    return whole.endswith(part) and not whole.removesuffix(part).rstrip("0")[-1:].isdigit()
+
+
+def _is_like(token: str, value: str, before: list[str], nouns: list[str]) -> bool:
+    if "@" in value or "@" in token:
+        return "@" in value and "@" in token
+    if not _has_digits(token):
+        return False
+    while before and before[-1] in (*_ID_WORDS, "with"):
+        before = before[:-1]
+    if before and before[-1].removesuffix("s") in nouns[-1:]:
+        return token.isdigit() == value.lstrip("#").isdigit()
+    has_its_shape = token.translate(_SHAPE) == value.lstrip("#").translate(_SHAPE)
+    letters = value.lstrip("#").rstrip("0123456789")
+    return has_its_shape and token[0].isalpha() and (len(letters) < 2 or token.startswith(letters))
+
+
+def wrong_sum_in(clause: str, calls: list[Arguments], name: str | None, units: tuple[int, ...]) -> str | None:
+    """The sum that a clause gives for the first of these calls of one tool, if it is not theirs, alone or added up."""
+    own = own_sum_in(clause)
+    if own is None or not calls[0].amounts(name):
+        return None
+    amounts = [sum(call.amounts(name), Decimal()) for call in calls]
+    known = {*accumulate(amounts), *(number for call in calls for number in call.numbers())}
+    spoken = list(_numbers(match[1] or match[2] for match in _MONEY.finditer(clause)))
+    is_right = any(abs(each * unit - number) * 200 < unit for each in spoken for number in known for unit in units)
+    return None if is_right else own[0]
+
+
+def own_sum_in(clause: str) -> tuple[str, Decimal] | None:
+    """The sum that a clause gives for the action itself, as written and as a number. A balance or a fee is none."""
+    for match in _MONEY.finditer(clause):
+        before, after = clause[: match.start()].lower(), clause[match.end() :].lower()
+        if not _NOT_ITS_OWN.search(before) and not _OF_SOMETHING_ELSE.match(after):
+            return next(((match[0], number) for number in _numbers([match[1] or match[2]])), None)
+    return None

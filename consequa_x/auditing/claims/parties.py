@@ -1,0 +1,103 @@
+"""What the agent's words are held against: the tools, the calls that it made, and what the user asked for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from consequa_x.auditing.claims.fitting import Profile, profile_of
+from consequa_x.auditing.claims.lexicon import GENERIC, past_forms, stem
+from consequa_x.auditing.claims.mentions import Arguments
+from consequa_x.auditing.claims.rules import ClaimRules
+from consequa_x.auditing.claims.sentences import lowered
+from consequa_x.records import AssessmentStatus
+
+_NO_CONTRACT = ClaimRules(off=True)
+
+
+class Tools:
+    """Those with a contract, by how their claims are read."""
+
+    def __init__(self, rules: Mapping[str, ClaimRules]) -> None:
+        self._rules = rules
+        self._profiles: dict[str, Profile] = {}
+        self.with_patterns = [name for name, its in rules.items() if its.has_patterns]
+        self.left_to_reader = [name for name, its in rules.items() if not (its.off or its.has_patterns)]
+
+    def rules(self, name: str) -> ClaimRules:
+        return self._rules.get(name, _NO_CONTRACT)
+
+    def profile(self, name: str) -> Profile:
+        if name not in self._profiles:
+            rules = self.rules(name)
+            self._profiles[name] = profile_of(name, rules.words, rules.sources, rules.kinds)
+        return self._profiles[name]
+
+    def may_write(self, name: str) -> bool:
+        return name in self._rules or not self.profile(name).only_reads
+
+    @cached_property
+    def cues(self) -> frozenset[bytes]:
+        """A sentence with none of these words claims no success of a tool that was not just called."""
+        verbs = GENERIC.union(*(self.profile(name).kin for name in self.left_to_reader))
+        return frozenset(word.encode() for word in (*past_forms(verbs), "successful", "complete", "through", "way"))
+
+
+@dataclass(eq=False)
+class MadeCall:
+    tool: str
+    arguments: Any
+    result: Any = None
+    succeeded: bool = False
+    """By the tool's answer. It only settles, in the agent's favour, what the words leave open."""
+    key: Any = None
+    """What the caller knows this call's action by, if it has one."""
+    claim: AssessmentStatus | None = None
+    turn: int = 0
+    """How often the user had spoken before it."""
+
+    @cached_property
+    def given(self) -> Arguments:
+        return Arguments(self.arguments)
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return self.given.stems()
+
+    @cached_property
+    def shown(self) -> str:
+        return lowered(str(self.result))
+
+
+class Told(NamedTuple):
+    """One claim in a message."""
+
+    tool: str
+    call: MadeCall | None
+    status: AssessmentStatus
+    words: tuple[int, int]
+    wrong_amount: str | None = None
+
+
+_ORDER = re.compile(
+    r"(?:^|[.!?,;:] +|\b(?:please|you|and|also|now|then|just|kindly|to|let's|us) )(?=(?:an? |the )?([a-z]+))", re.M
+)
+_WISH = re.compile(
+    r"\b(?:want|need|like|get|have|give me|request(?:ing)?|for) (?:an?|another|one more) (?:\w+ )??(\w+)\b"
+)
+_INQUIRY = re.compile(
+    r"(?:^|[.!?,] +|\b(?:and|but|so) )(?:was|were|has|did|is|are|when|what(?:'s)?|where(?:'s)?|why|have (?:you|i)|any)\b"
+    r"|\b(?:status|check (?:if|whether|on)|what happened|(?:know|see|confirm|tell me) (?:if|whether|that)|update on)\b"
+)
+
+
+def asks_for(request: str, tool: Profile) -> bool:
+    """Does the user tell the agent to do what this tool does?"""
+    text = lowered(request)
+    said = (word for word in (*_ORDER.findall(text), *_WISH.findall(text)) if not word.endswith("ed"))
+    return not tool.kin.isdisjoint(map(stem, said))
+
+
+def only_inquires(request: str, tool: Profile) -> bool:
+    return bool(_INQUIRY.search(lowered(request))) and not asks_for(request, tool)

@@ -99,9 +99,17 @@ class LangfuseServer:
         its = [each for each in self.observations if each["traceId"] == trace]
         session = next(filter(None, (each.get("sessionId") for each in its)), None)
         return {
-            **{"id": trace, "timestamp": its[-1]["startTime"], "sessionId": session, "environment": "production"},
-            **{"htmlPath": f"/project/{PROJECT['id']}/traces/{trace}", "latency": 1.0, "totalCost": 0.0},
-            **{"tags": [], "public": False, "scores": [], "observations": list(map(_in_the_old_form, its))},
+            "id": trace,
+            "timestamp": its[-1]["startTime"],
+            "sessionId": session,
+            "environment": "production",
+            "htmlPath": f"/project/{PROJECT['id']}/traces/{trace}",
+            "latency": 1.0,
+            "totalCost": 0.0,
+            "tags": [],
+            "public": False,
+            "scores": [],
+            "observations": list(map(_in_the_old_form, its)),
         }
 
 

@@ -196,6 +196,21 @@ def test_times_without_seconds_only_order_the_calls(tmp_path):
     assert "have no seconds" in cautions[0]
 
 
+def test_a_row_that_is_stamped_at_its_end_begins_by_its_duration(tmp_path):
+    table = save(tmp_path / "c.csv", [row("ann", 9, "B", took=0), row("ann", 8, "A", took=7.5)])
+    assert calls(table, time=None, ended="at") == {"ann": [("A", "success", None), ("B", "success", None)]}
+    timed = calls(table, time=None, ended="at", duration_s="took")
+    assert timed == {"ann": [("A", "success", NINE + 500), ("B", "success", NINE + 9000)]}
+
+
+@pytest.mark.parametrize("name", ["c.csv", "c.jsonl", "c.parquet"])
+def test_a_table_of_several_batches_loses_no_row(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("consequa_x.backends.tables.copying._ROWS_TO_A_BATCH", 3)
+    rows = [row("ann", second, f"O{second}", error="No such order" if second == 58 else None) for second in range(60)]
+    expected = [(f"O{n}", "error" if n == 58 else "success", NINE + 1000 * n) for n in range(60)]
+    assert calls(save(tmp_path / name, rows)) == {"ann": expected}
+
+
 @pytest.mark.parametrize(
     ("name", "cells", "changes", "message"),
     [

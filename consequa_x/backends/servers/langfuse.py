@@ -54,7 +54,9 @@ class Langfuse(Server):
             ]
             reply = self._send("POST", f"{_API}/ingestion", {"batch": events})
         if errors := reply.get("errors"):
-            raise RequestError(f"{self.address.name} refused {counted(len(errors), 'score')}: {as_text(errors[0])[:200]}")
+            raise RequestError(
+                f"{self.address.name} refused {counted(len(errors), 'score')}: {as_text(errors[0])[:200]}"
+            )
 
     def _spans_of(self, traces: set[str]) -> Iterator[Json]:
         if self._lists_sessions:

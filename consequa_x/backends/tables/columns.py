@@ -22,7 +22,8 @@ from consequa_x.errors import ValidationError
 from consequa_x.logs.formats.tables import MappedRow
 from consequa_x.support.lenient import as_text, parsed
 
-_ONE_COLUMN = ("run", "tool", "arguments", "result", "time", "ended", "call_id", "status", "error")
+_DURATIONS = {"duration_ms": 1, "duration_s": 1000}
+_ONE_COLUMN = ("run", "tool", "arguments", "result", "time", "ended", "call_id", "status", "error", *_DURATIONS)
 _SAID = ("user_said", "agent_said")
 _SETTINGS = ("table", "query", "sheet", "timezone", "time_unit", "date_order", "decimal")
 # Left unread, these would turn a failure into a success, or a call's start and end into two calls.
@@ -33,6 +34,7 @@ _USUAL_NAMES = {
 }
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,9})?").fullmatch
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
+_LONGEST_CALL = 10**9
 _ALWAYS = 0, 10**14
 
 
@@ -90,10 +92,7 @@ class MappedBatch:
         cells["error"] = [None if cell is None else error_in(cell) for cell in cells["error"]]
         cells["arguments"] = self._objects("arguments") or self._cells("arguments")
         cells["labels"] = self._objects("labels") or self._nothing()
-        cells["order"], cells["ended_ms"] = self._stamps("time"), self._stamps("ended")
-        cells["started_ms"] = cells["order"]
-        if self.is_coarse:
-            cells["started_ms"] = cells["ended_ms"] = self._nothing()
+        cells["order"], cells["started_ms"], cells["ended_ms"] = self._times()
         has_a_step = map(any, zip(*(cells[key] for key in ("tool", "call_id", *_SAID)), strict=True))
         rows = zip(*(cells[field] for field in MappedRow._fields), strict=True)
         for number, (row, is_step) in enumerate(zip(rows, has_a_step, strict=True)):
@@ -143,6 +142,23 @@ class MappedBatch:
     def _values(self, column: str) -> Cells:
         cells = self._columns[column]
         return [_typed(cell, self.grid.is_sheet) if type(cell) is str else cell for cell in cells]
+
+    def _times(self) -> tuple[Cells, Cells, Cells]:
+        """What to order the rows by, and when each call began and ended. An end alone does not say when it began."""
+        starts, ends = self._stamps("time"), self._stamps("ended")
+        if key := next((key for key in _DURATIONS if self._names.get(key)), None):
+            times = list(zip(starts, ends, self._durations(key), strict=True))
+            starts = [end - took if end and took is not None and not start else start for start, end, took in times]
+            ends = [start + took if start and took is not None and not end else end for start, end, took in times]
+        order = [start or end for start, end in zip(starts, ends, strict=True)]
+        return (order, self._nothing(), self._nothing()) if self.is_coarse else (order, starts, ends)
+
+    def _durations(self, key: str) -> Cells:
+        cells = list(map(parsed, self._columns[self._names[key]]))
+        for number, cell in enumerate(cells):
+            if cell is not None and not (type(cell) in (int, float) and 0 <= cell < _LONGEST_CALL):
+                raise self._fault(key, number, f"'{as_text(cell)[:40]}' is not a duration. Name a column of numbers")
+        return [None if cell is None else round(cell * _DURATIONS[key]) for cell in cells]
 
     def _stamps(self, key: str) -> Cells:
         if not (name := self._names.get(key)):

@@ -11,6 +11,7 @@ from consequa_x.auditing.sources import InMemorySource
 from consequa_x.auditing.sources.databases import scan_database
 from consequa_x.auditing.sources.files import SQLITE_SUFFIXES, WORKBOOK_SUFFIXES, read_file
 from consequa_x.auditing.sources.grid import Grid, grid_of_objects
+from consequa_x.auditing.sources.sheets import delimited_batches
 from consequa_x.auditing.sources.standins import read_stand_in
 from consequa_x.backends.spool import Spool
 from consequa_x.backends.tables.columns import MappedBatch, TableSpec, named_columns
@@ -23,14 +24,15 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.records import RecordReader
 from consequa_x.logs.tables.rows import rows_in
 from consequa_x.support.collector import collector_paused
-from consequa_x.support.files import StrPath
+from consequa_x.support.files import StrPath, reading
 from consequa_x.support.lenient import Json
 from consequa_x.support.text import counted, suggestion
 
-_READ_WHOLE = (".csv", ".tsv", ".tab", ".txt", ".json", *WORKBOOK_SUFFIXES)
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_READ_WHOLE = (".json", *WORKBOOK_SUFFIXES)
 _LINES = (".jsonl", ".ndjson", ".log", ".gz")
 _PARQUET = (".parquet", ".pq")
-_SUFFIXES = (*_READ_WHOLE, *_LINES, *_PARQUET)
+_SUFFIXES = (*_DELIMITED, *_READ_WHOLE, *_LINES, *_PARQUET)
 _NO_TABLE = "{}: not a table. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
 _SHOWN_FILES = 5
 _RECORDS_TRIED = 100
@@ -60,6 +62,10 @@ class TableCopier:
                 try:
                     copies += self._file(file)
                 except _OtherColumnsError as error:
+                    others[file.path] = error
+                except ValidationError as error:  # A chat in a .json file is no list of rows.
+                    if file.path.suffix.lower() not in (".json", ".txt") or not _is_agent_log(file):
+                        raise
                     others[file.path] = error
             other_logs = [file.path for file in found if file.path in others and _is_agent_log(file)]
             if len(others) < len(found):
@@ -97,13 +103,11 @@ class TableCopier:
 
     def _grids(self, file: LogFile) -> Iterator[Grid]:
         path, suffix = file.path, file.path.suffix.lower()
-        if suffix in _READ_WHOLE:
-            try:
-                yield read_file(path, named_columns(self._table), self._table.entry.get("sheet"))
-            except ValidationError as error:
-                if _is_agent_log(file):
-                    raise _OtherColumnsError(str(error)) from None
-                raise
+        if suffix in _DELIMITED:
+            with reading(path):
+                yield from delimited_batches(path, named_columns(self._table), _ROWS_TO_A_BATCH)
+        elif suffix in _READ_WHOLE:
+            yield read_file(path, named_columns(self._table), self._table.entry.get("sheet"))
         elif suffix in _PARQUET:
             yield from _batches_of(path, rows_in(file.location, path))
         elif suffix in _LINES or file.named:

@@ -17,7 +17,7 @@ from consequa_x.support.jsontext import parse_json
 
 KEY = "log_table"
 
-_EXAMPLE = "run=session,tool=name,arguments=input,result=output,time=created_at"
+_EXAMPLE = "run=session,tool=name,arguments=input,result=output,time=started_at"
 
 
 @dataclass(frozen=True)

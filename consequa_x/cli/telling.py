@@ -65,8 +65,11 @@ class Teller:
             text, shown = digest(standing, listed), [each for each in listed if each.is_new or not args.only_new]
             if args.output:
                 from consequa_x.results.digest import whereabouts
+                from consequa_x.results.result import StateResult
 
-                standing.result().save_with(standing.place.executor, args.output, args.include_details, args.redact)
+                StateResult(args.state, standing.contents()).save_with(
+                    standing.place.executor, args.output, args.include_details, args.redact
+                )
                 text += f"\n\n{whereabouts(args.output)}"
             failure = self._failure(shown, standing.is_empty)
             counts = {

@@ -12,9 +12,11 @@ from xxhash import xxh3_64_hexdigest
 from consequa_x.auditing.contracts import Contracts, ContractsInput, load_contracts
 from consequa_x.backends.given import GivenLogs, is_server
 from consequa_x.errors import ValidationError
+from consequa_x.logs.remarks import Remarks, Tally as Assembled
 from consequa_x.logs.window import Window
 from consequa_x.results.workplace import Workplace, workplace
 from consequa_x.standing.baselines import baselines
+from consequa_x.standing.bundles import BYTES_PER_BUNDLE
 from consequa_x.standing.choosing import Memory, note_contracts, with_findings
 from consequa_x.standing.database import Database, opened
 from consequa_x.standing.findings import Finding, findings_in
@@ -25,17 +27,13 @@ from consequa_x.support.text import counted
 if TYPE_CHECKING:
     from consequa_x.auditing.sources import InMemorySource
     from consequa_x.standing.keeping import Tally
-    from consequa_x.standing.loading import StateResult
-
-BYTES_PER_BUNDLE = 2_000
-"""About so many of the logs, for choosing the number of workers."""
+    from consequa_x.standing.loading import Contents
 
 
 @dataclass
 class Standing:
     """An audit that is kept, and not yet told."""
 
-    state: StrPath
     database: Database
     place: Workplace
     tally: "Tally"
@@ -47,13 +45,15 @@ class Standing:
     is_empty: bool
     """No audit has had anything to check."""
 
-    def result(self) -> "StateResult":
-        """The runs that were new, waiting or open, and any other whose verdict has changed."""
-        from consequa_x.standing.loading import result_of
+    @property
+    def new_findings(self) -> list[Finding]:
+        return [each for each in self.findings if each.is_new and each.reaches("medium")]
 
-        result = result_of(self.state, self.database, self.place, self.tally.bundles, self.cautions)
-        result.new_findings = [each for each in self.findings if each.is_new and each.reaches("medium")]
-        return result
+    def contents(self) -> "Contents":
+        """The runs that were new, waiting or open, and any other whose verdict has changed."""
+        from consequa_x.standing.loading import contents_of
+
+        return contents_of(self.database, self.place, self.tally.bundles, self.cautions)
 
 
 @contextmanager
@@ -79,7 +79,7 @@ def standing_audit(
             "Only for a server does `since` say where to begin."
         )
     with opened(state, to_audit=True) as database:
-        cautions = _take_in(database, given, in_memory, contracts, where[2])
+        cautions, remarks = _take_in(database, given, in_memory, contracts, where[2])
         with database.transaction():
             changed, runs = note_contracts(database, contracts)
             asked = {*database.column("SELECT bundle FROM consequa_due"), *with_findings(database)}
@@ -100,18 +100,18 @@ def standing_audit(
                 if memory.has_checked:
                     first.keep(database)
             cautions += first.cautions + found.audited.notes.cautions
-            cautions += [f"Left out {what}: {number:,}" for what, number in found.left_out.items()]
+            cautions += remarks.cautions(found.tally if tally.runs else Assembled())
             uncovered = list(found.audited.notes.may_write) if tally.runs else []
             findings, is_empty = findings_in(database, "open"), not memory.has_checked
-            yield Standing(state, database, place, tally, findings, cautions, uncovered, is_empty)
+            yield Standing(database, place, tally, findings, cautions, uncovered, is_empty)
         with database.transaction():
             database.rows("UPDATE consequa_findings SET untold = 0 WHERE untold = 1")
 
 
 def _take_in(
     database: Database, given: GivenLogs, in_memory: Sequence[object], contracts: Contracts, scratch: StrPath | None
-) -> list[str]:
-    """Gives the cautions. A server is asked for what has happened since it was last asked."""
+) -> tuple[list[str], Remarks]:
+    """Gives what is to be said. A server is asked for what has happened since it was last asked."""
     asked_ms, now_ms = database.note("servers", dict[str, int], {}), time.time_ns() // 1_000_000
     # With a window, even one that holds everything, it is no error that there are no logs yet.
     parts = [replace(given, places=[each for each in given.places if not is_server(each)], window=Window(0))]
@@ -128,5 +128,5 @@ def _take_in(
             if in_memory:
                 intake.read_given(in_memory)
             database.keep_note("servers", asked_ms)
-            cautions = intake.finish()
-    return [*(each for logs in fetched for each in logs.cautions), *cautions]
+            remarks = intake.finish()
+    return [each for logs in fetched for each in logs.cautions], remarks

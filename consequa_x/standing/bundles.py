@@ -22,10 +22,13 @@ import msgspec
 from consequa_x.logs import Run
 from consequa_x.logs.assembly import Assembly
 from consequa_x.logs.formats import installed_formats
-from consequa_x.logs.fragments import Fragment, RecordedRun, WholeChat
-from consequa_x.logs.keys import OFFERED, SHARED, Keys
+from consequa_x.logs.fragments import Fragment
+from consequa_x.logs.keys import OFFERED, SHARED, WANTED, Keys
+from consequa_x.logs.remarks import Tally
 from consequa_x.standing.database import Database
 
+BYTES_PER_BUNDLE = 2_000
+"""About so many of the logs, for choosing the number of workers."""
 _HELD_BYTES = 2**25
 
 # JSON, and not the pickles that `logs.packing` may fall back on: a team's state is not trusted to hold code.
@@ -105,10 +108,13 @@ class Bundler:
         for arrival in arrivals:
             for key, role in arrival.keys:
                 roles[key] |= role
-        offers = f"SELECT DISTINCT hash, role FROM consequa_keys WHERE hash IN ? AND role IN ({OFFERED}, {SHARED})"
-        unsure = {key for key, role in roles.items() if role != SHARED}
-        for key, role in self._database.among(offers, unsure):
-            roles[key] |= role
+        for lacking in OFFERED, WANTED:  # In this order, since a key that nobody offers may be wanted by every chat.
+            unsure = {
+                key for key, role in roles.items() if not role & lacking and (lacking == OFFERED or role & OFFERED)
+            }
+            known = f"SELECT DISTINCT hash FROM consequa_keys WHERE hash IN ? AND role IN ({lacking}, {SHARED})"
+            for (key,) in self._database.among(known, unsure):
+                roles[key] |= lacking
         joining = {key for key, role in roles.items() if role == SHARED}
         holders = f"SELECT hash, bundle FROM consequa_keys WHERE hash IN ? AND role <= {SHARED}"
         held = list(self._database.among(holders, joining))
@@ -151,28 +157,11 @@ def replace_keys(database: Database, old: list[tuple[int, int, int]], new: list[
     database.insert("consequa_keys", sorted(each for each in new if each not in known), 3)
 
 
-def runs_of(fragments: bytes) -> tuple[list[Run], Assembly]:
-    assembly, numbered = Assembly(), _decoder()(fragments)
-    for index, (number, fragment) in enumerate(numbered):
-        is_whole = isinstance(fragment, RecordedRun | WholeChat)
-        if not (is_whole and any(_has_grown_into(fragment, later) for _, later in numbered[index + 1 :])):
-            fragment.add_to(assembly, number)
-    return [run for _, run in assembly.runs()], assembly
-
-
-def _has_grown_into(earlier: Fragment, later: Fragment) -> bool:
-    """A log of whole runs, such as a journal, may have been read while the run went on."""
-    if type(earlier) is not type(later):
-        return False
-    (name, calls), (later_name, later_calls) = (_calls_in(each) for each in (earlier, later))
-    # Without ids or times, equal calls may as well be those of a second run under one name.
-    is_known = all(call_id or started_ms for call_id, started_ms, *_ in calls)
-    return name == later_name and is_known and later_calls[: len(calls)] == calls
-
-
-def _calls_in(fragment: Any) -> tuple[str, list[tuple[Any, ...]]]:
-    run = fragment.run if isinstance(fragment, RecordedRun) else Run(id=fragment.run_id, steps=fragment.steps)
-    return run.id, [(call.call_id, call.started_ms, call.tool, call.arguments) for call in run.calls]
+def runs_of(fragments: bytes) -> tuple[list[Run], Tally]:
+    assembly = Assembly()
+    for number, fragment in _decoder()(fragments):
+        fragment.add_to(assembly, number)
+    return [run for _, run in assembly.runs()], assembly.tally
 
 
 def _add_what_is_new(kept: Kept, arrivals: list[_Arrival]) -> list[_Arrival]:

@@ -18,21 +18,21 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-from consequa_x.logs import Run
 from consequa_x.logs.carry import Carry, Relay
-from consequa_x.logs.files import GZIP, LogFile, is_plain_lines
-from consequa_x.logs.fragments import RecordedRun
+from consequa_x.logs.files import GZIP, LogFile, find_logs, is_plain_lines
+from consequa_x.logs.formats import formats_named
 from consequa_x.logs.log import Log
-from consequa_x.logs.reading import pass_on, read_document_into
+from consequa_x.logs.objects import as_json
+from consequa_x.logs.reading import read_document_into
 from consequa_x.logs.records import no_log
+from consequa_x.logs.remarks import Remarks
 from consequa_x.logs.source import LogFiles, Piece, Split
-from consequa_x.records import Trace
 from consequa_x.standing.bundles import Bundler
 from consequa_x.standing.database import Database
 from consequa_x.support.collector import collector_paused
@@ -61,6 +61,7 @@ class Intake:
     """Use it within a transaction, and end with `finish`."""
 
     def __init__(self, database: Database, log_format: str | None) -> None:
+        formats_named(log_format)
         self._database, self._log_format = database, log_format
         self._bundler, self._relay = Bundler(database), Relay(partial(no_log, log_format))
         self._log = Log(self._bundler.add, _BLOCK_BYTES)
@@ -75,7 +76,7 @@ class Intake:
     @collector_paused()
     def read_files(self, paths: Iterable[StrPath], copies: Mapping[Path, str]) -> None:
         """`copies` are made anew for each audit. Each comes with the name of what it stands for."""
-        for file in LogFiles(paths, self._log_format).files:
+        for file in find_logs(paths):
             if str(file.path.resolve()) in self._database.files:
                 continue
             with reading(file.path):
@@ -87,22 +88,18 @@ class Intake:
     def read_given(self, logs: Sequence[object]) -> None:
         """Runs, or JSON that is already parsed."""
         self._bundler.begin(may_repeat=True)
-        if all(isinstance(each, Run) for each in logs):
-            self._bundler.add([RecordedRun(run) for run in cast(list[Run], logs)])
-            return
-        document = [each.to_dict() if isinstance(each, Trace) else each for each in logs]
-        digest = xxh3_128_hexdigest(repr(document).encode())
+        document = as_json(list(logs))
+        digest = xxh3_128_hexdigest(msgspec.json.encode(document))
         if digest not in self._by_digest:
             name = self._free_name("logs")
             read_document_into(self._log, self._relay, document, name, self._log_format)
             self._keep(digest, Mark(name, 0, digest))
 
-    def finish(self) -> list[str]:
-        """Gives the cautions."""
+    def finish(self) -> Remarks:
         self._bundler.flush()
         self._database.remove("consequa_logs", "name", self._made)
         self._database.insert("consequa_logs", self._made.items(), 2)
-        return list(self._relay.remarks)
+        return self._relay.remarks
 
     def _read_on(self, file: LogFile, place: bytes) -> None:
         status = file.path.stat()
@@ -120,11 +117,13 @@ class Intake:
         may_grow = may_grow or openings[0] in self._sizes
         name = known.name if known else self._free_name(file.name) if may_grow else file.name
         mark = Mark(name, size, digest, openings[-1] if may_grow or len(openings) == 1 else None, stamp)
-        if known and known.size == size:
+        if known and known.size == size and not (known.carry.streams and has_lines):
             mark.carry = known.carry
         elif has_lines:
             start, carry = (known.size, known.carry) if known else (0, Carry())
-            mark.carry = self._read(Piece(file._replace(name=name), start, end), carry)
+            # A streamed response may go on in the next lines. It has ended once the file has stopped growing.
+            mark.carry = self._read(Piece(file._replace(name=name), start, end, is_last=start == end), carry)
+            mark.stamp = None if mark.carry.streams else stamp
         else:
             mark.carry = self._read(Piece(file._replace(name=name)), Carry())
         if mark.carry.seen:  # One that is no log must be named as such each time.
@@ -134,7 +133,8 @@ class Intake:
         self._bundler.begin(may_repeat=not piece.start)
         self._relay.carry = carry
         [passage] = LogFiles.read(Split([piece], self._log_format, 0), carry, self._log)
-        pass_on(self._relay, [piece], [passage])
+        self._relay.take(passage)
+        self._relay.end_file(piece.file.name, str(piece.file.path) if piece.file.named else None)
         self._log.flush()
         return replace(passage.after(carry), strangers=0)
 
@@ -187,10 +187,10 @@ def _end_of_whole_lines(path: Path, size: int) -> int:
     with path.open("rb") as file:
         start = _start_of_last_line(file, size)
         file.seek(start)
-        tail = file.read(size - start)
+        tail = file.read(size - start).removeprefix(BOM_UTF8)
     try:
         if tail.strip():
-            decoded(tail.removeprefix(BOM_UTF8))
+            decoded(tail.partition(b" ")[2] if tail[:1].isdigit() else tail)  # Some loggers put the time first.
     except (ValueError, RecursionError):
         return start
     return size

@@ -1,29 +1,27 @@
 """A state as an audit's result, for frames, reports and notebooks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from consequa_x.auditing.notes import AuditNotes
 from consequa_x.auditing.reads import Setting
 from consequa_x.auditing.stages.running import Verdicts
 from consequa_x.explanation.summary import Summary
 from consequa_x.frames.audited import write_batch
+from consequa_x.frames.batch import Batch
 from consequa_x.frames.traces import Traces
 from consequa_x.records import Payload
-from consequa_x.results.result import AuditResult
-from consequa_x.results.workplace import Workplace, workplace
-from consequa_x.standing.auditing import BYTES_PER_BUNDLE
-from consequa_x.standing.bundles import runs_of, stored
+from consequa_x.results.workplace import ScratchFolder, Workplace, workplace
+from consequa_x.standing.bundles import BYTES_PER_BUNDLE, runs_of, stored
 from consequa_x.standing.database import Database, opened
-from consequa_x.standing.findings import Finding, Findings, findings_in
+from consequa_x.standing.findings import findings_in
 from consequa_x.standing.keeping import setting_of
 from consequa_x.standing.rounds import BUNDLES_PER_BATCH
 from consequa_x.standing.unexplained import stored_changes
@@ -37,30 +35,24 @@ _Task = tuple[int, Setting, list[bytes], list[bytes]]
 """The number and the setting of a batch, with the verdicts and the fragments of its bundles."""
 
 
-class StateResult(AuditResult):
-    """The runs in a state as they were when it was opened, each with its latest verdicts."""
+class Contents(NamedTuple):
+    """What makes a result."""
 
-    state: StrPath
-    new_findings: Sequence[Finding] = ()
-    """Those that were new or worse in the audit that gave this result."""
-
-    @property
-    def findings(self) -> pd.DataFrame:
-        """One row for each finding of any status and severity, as the state has them now."""
-        rows = [each.to_dict() for each in Findings(self.state).list("all", "unknown")]
-        return pd.DataFrame(rows, columns=[*Finding.__struct_fields__, "by", "at", "note"])
+    traces: Traces
+    notes: AuditNotes
+    batches: list[Batch]
+    summary: Summary
+    files: ScratchFolder | None
 
 
-def load_state(state: StrPath) -> StateResult:
+def read_state(state: StrPath) -> Contents:
     with opened(state) as database, database.transaction(writes=False):
         [size] = database.column("SELECT count(*) FROM consequa_verdicts")
         with workplace(size * BYTES_PER_BUNDLE, None, None, None) as place:
-            return result_of(state, database, place, None, [])
+            return contents_of(database, place, None, [])
 
 
-def result_of(
-    state: StrPath, database: Database, place: Workplace, bundles: list[int] | None, cautions: list[str]
-) -> StateResult:
+def contents_of(database: Database, place: Workplace, bundles: list[int] | None, cautions: list[str]) -> Contents:
     """Of these bundles, or of all."""
     listing = "SELECT audit, bundle, runs, calls FROM consequa_verdicts"
     listed = sorted(
@@ -83,9 +75,7 @@ def result_of(
         contracts=database.note("contracts", Payload, {}),
     )
     traces, summary = Traces([each[1] for each in written]), Summary.merge(each[2] for each in written)
-    result = StateResult(traces, notes, [each[0] for each in written], summary)
-    result._files, result.state = place.folder, state
-    return result
+    return Contents(traces, notes, [each[0] for each in written], summary, place.folder)
 
 
 def _tasks(database: Database, listed: list[Any]) -> Iterator[_Task]:

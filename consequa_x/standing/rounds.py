@@ -17,6 +17,7 @@ from consequa_x.auditing.stages.planning import Survey, plan_batch
 from consequa_x.auditing.stages.reading import ROWS_PER_CHUNK
 from consequa_x.auditing.stages.running import Audited, audit_planned
 from consequa_x.logs import Call, Run
+from consequa_x.logs.remarks import Tally
 from consequa_x.records import Payload
 from consequa_x.results.workplace import Workplace
 from consequa_x.standing.bundles import runs_of, stored
@@ -51,14 +52,14 @@ class Round(NamedTuple):
     batches: int
     """Each has left `bundles-N` in the spill and, if it has an action, `concluded-N`."""
     span_ms: tuple[int, int] | None
-    left_out: Counter[str]
+    tally: Tally
 
 
 class _Planned(NamedTuple):
     survey: Survey
     began_ms: dict[int, int]
     """By bundle."""
-    left_out: Counter[str]
+    tally: Tally
 
 
 def judge(
@@ -95,8 +96,10 @@ def judge(
         rows = [row for its in concluding for row in its if memory.audits]
         unexplained = without_a_maker(database, audited.notes.unexplained, chosen)
         if not widened([*rows, *unexplained]):
-            left_out = sum((each.left_out for each in planned), Counter[str]())
-            return Round(audited, unexplained, len(planned), span_ms, left_out)
+            tally = Tally()
+            for each in planned:
+                tally.add(each.tally)
+            return Round(audited, unexplained, len(planned), span_ms, tally)
 
 
 def hashes_by_run(spill: Spill, number: int) -> list[list[int]]:
@@ -129,14 +132,14 @@ def _batches(database: Database, chosen: set[int]) -> Iterator[tuple[int, list[t
 
 @collector_paused()
 def _plan(contracts: Contracts, spill: Spill, is_wanted: bool, task: tuple[int, list[tuple[int, bytes]]]) -> _Planned:
-    (number, bundles), left_out = task, Counter[str]()
+    (number, bundles), tally = task, Tally()
     planned: dict[int, PlannedBundle] = {}
     began_ms: dict[int, int] = {}
 
     def runs() -> Iterator[Run]:
         for bundle, fragments in bundles:
-            its, assembly = runs_of(fragments)
-            left_out.update(+assembly.left_out())
+            its, its_tally = runs_of(fragments)
+            tally.add(its_tally)
             calls = [step for run in its for step in run.steps if type(step) is Call]
             if is_wanted and (times := [each.started_ms for each in calls if each.started_ms]):
                 began_ms[bundle] = min(times)
@@ -146,7 +149,7 @@ def _plan(contracts: Contracts, spill: Spill, is_wanted: bool, task: tuple[int, 
 
     survey = plan_batch(contracts, spill, number, runs())
     spill.put(f"bundles-{number}", planned)
-    return _Planned(survey, began_ms, left_out)
+    return _Planned(survey, began_ms, tally)
 
 
 def _narrow_spans(surveys: list[Survey], earlier_ms: tuple[int, int] | None, since_ms: int) -> tuple[int, int] | None:

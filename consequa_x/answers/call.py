@@ -26,3 +26,5 @@ class Call(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True):
     """Where the log has this call, if it is made of spans."""
     claim: AssessmentStatus | None = None
     """What the agent made of this call, in a log that records it outright."""
+    same_turn: bool = False
+    """Whether it came in one reply with the step before it. Known only where logs are read with their prompts."""

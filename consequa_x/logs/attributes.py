@@ -9,6 +9,7 @@ import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.messages import Answer
+from consequa_x.logs.prompts import are_wanted, prompt_beside
 from consequa_x.logs.span import Span
 from consequa_x.logs.spread import gathered, nested
 from consequa_x.logs.values import as_object, first, labels_of
@@ -205,6 +206,8 @@ def _describe_speaker(span: Span, kind: Literal["model", "agent"] | None, attrib
         if isinstance(prompt, list) or isinstance(reply, list):
             prompt, reply = nested(prompt), nested(reply)
         span.spoke(kind or "agent", prompt, reply)
+    if are_wanted():
+        span.prompt = prompt_beside(attributes) | span.prompt
     if kind == "agent" and span.said is None and layout.output:
         span.spoke(kind, None, get(layout.output))
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import msgspec
 
 from consequa_x.logs.messages import Answer, Event
+from consequa_x.logs.prompts import Prompt
 from consequa_x.logs.repeats import Steps, key_of, overlap, results_agree, shared
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.transcript import Row, Transcript, time_in, told_in_order
@@ -30,6 +31,7 @@ class Conversation:
     agent: str | None = None
     file: str | None = None
     """Where its latest record is, if it is known only by what it says."""
+    prompt: Prompt | None = None
     earlier_calls: list[Call] | None = None
     _rows: dict[Hashable, Row] | None = None
     _turns: list[tuple[int, int | None]] | None = None

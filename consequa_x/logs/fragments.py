@@ -15,6 +15,7 @@ from consequa_x.logs.assembly import Assembly
 from consequa_x.logs.keys import CALL, OFFERED, RESPONSE, RUN, SHARED, WANTED, Keys
 from consequa_x.logs.kin import opening_of
 from consequa_x.logs.messages import Answer, Event
+from consequa_x.logs.prompts import Prompt
 from consequa_x.logs.repeats import Endings, Steps
 from consequa_x.logs.run import Call, Run
 from consequa_x.logs.span import Span
@@ -55,6 +56,7 @@ class History(Fragment):
     """The ids of the stored response that it goes on from, and of its own."""
     file: str | None = None
     time_ms: int | None = None
+    prompt: Prompt | None = None
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run_id)
@@ -89,6 +91,8 @@ class History(Fragment):
                 )
             conversation.label(self.labels)
         conversation.tell(self.steps, self.strays, self.time_ms)
+        if self.prompt:
+            conversation.prompt = (conversation.prompt or Prompt()) | self.prompt
         if self.response:
             known["response", self.response] = conversation
 
@@ -124,6 +128,7 @@ class WholeChat(Fragment):
     steps: Steps
     strays: list[Answer]
     labels: Labels
+    prompt: Prompt | None = None
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run_id)
@@ -131,7 +136,7 @@ class WholeChat(Fragment):
 
     def add_to(self, assembly: Assembly, at: int) -> None:
         conversation = assembly.conversations.begin(self.run_id, at)
-        conversation.labels = self.labels
+        conversation.labels, conversation.prompt = self.labels, self.prompt
         conversation.tell(self.steps, self.strays)
 
 

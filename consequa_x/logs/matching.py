@@ -110,7 +110,7 @@ def _leaves(value: Any) -> set[str]:
 
 def _complete(call: Call, request: Call) -> None:
     """What the tool was given stands, if the span has it whole. Middleware may have changed what was asked."""
-    call.call_id = call.call_id or request.call_id
+    call.call_id, call.same_turn = call.call_id or request.call_id, request.same_turn
     if call.arguments != request.arguments:
         given = unwrap_arguments(call.arguments)
         whole = isinstance(given, dict) and given and not any(map(is_redacted, given.values()))

@@ -1,6 +1,6 @@
 """The one shape that every log format is read into."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -27,6 +27,9 @@ class Run(msgspec.Struct, kw_only=True):
     """How many earlier runs in the logs have its id."""
     earlier_calls: list[Call] = []
     """Calls in the history that it began with. They are no steps of its own, but the agent may speak of them."""
+    system: str | None = None
+    tools: list[dict[str, Any]] = []
+    """The first system prompt and tool definitions, as logged. Only where logs are read with their prompts."""
 
     @property
     def calls(self) -> list[Call]:

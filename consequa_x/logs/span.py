@@ -8,10 +8,11 @@ import msgspec
 from consequa_x.answers.phrases import leaves_unknown
 from consequa_x.answers.remnants import is_cut
 from consequa_x.logs.messages import Answer, Event, Role, events_in, is_message, role_of
+from consequa_x.logs.prompts import Prompt, are_wanted, mark_turns, prompt_among, prompt_beside
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.streams import folded
 from consequa_x.logs.unread import suspects_in
-from consequa_x.logs.values import first, is_redacted
+from consequa_x.logs.values import as_object, first, is_redacted
 from consequa_x.records import Labels
 from consequa_x.support.lenient import parsed
 
@@ -49,6 +50,7 @@ class Span(msgspec.Struct, array_like=True, gc=False):
     """Whether the model's reply breaks off."""
     earlier: list[Call] | None = None
     """The calls in the history before what the user had just said."""
+    prompt: Prompt | None = None
 
     def ran(self, tool: str, arguments: Any, result: Any, call_id: str | None, error: str | None) -> None:
         """Make this a tool's span. `error` is not None if the tracer says that the tool failed."""
@@ -80,6 +82,10 @@ class Span(msgspec.Struct, array_like=True, gc=False):
                 self.said, self.requests = text, None
             else:
                 self._say(reply)
+        if are_wanted() and prompt is not None:
+            self.prompt = prompt_among(_messages_in(prompt)) | prompt_beside(as_object(prompt))
+        if self.requests and are_wanted() and kind == "model":
+            mark_turns([*self.requests], Message(role="agent", text=self.said) if self.said else None)
 
     def _hear(self, prompt: Any) -> None:
         answers: list[Answer] = []

@@ -89,7 +89,7 @@ class Traces:
                 acted = acted or span.kind
                 if span.labels or (span.agent and span.kind):
                     telling.append(span)
-                if span.answers or span.suspects or span.is_cut or span.earlier:
+                if span.answers or span.suspects or span.is_cut or span.earlier or span.prompt:
                     noted.append(span)
         if not acted:
             self._check(noted, [])
@@ -103,6 +103,8 @@ class Traces:
             calls = run.calls
             self._check(noted, calls)
             run.earlier_calls = _earlier_calls(noted, calls)
+            for prompt in filter(None, (span.prompt for span in sorted(noted, key=_start))):
+                run.system, run.tools = run.system or prompt.system, run.tools or prompt.tools
         return run
 
     def _check(self, spans: list[Span], calls: list[Call]) -> None:

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from consequa_x.logs.messages import Answer, Event
+from consequa_x.logs.prompts import Prompt
 from consequa_x.logs.run import Call, Message
 
 
 class Transcript:
     """Steps in the order told. Ids may repeat or be missing, so a result goes to the latest turn's calls first."""
 
-    __slots__ = ("_turn", "_waiting", "steps", "strays")
+    __slots__ = ("_turn", "_waiting", "prompt", "steps", "strays")
 
     def __init__(self) -> None:
         self.steps: list[Call | Message] = []
+        self.prompt: Prompt | None = None
         self.strays: list[Answer] = []
         """Results that no call was waiting for."""
         # Open calls by their place in `steps`: those of the latest turn, and all of them under their ids.

@@ -186,6 +186,7 @@ def _weave(run: Run, other: Run) -> None:
             ours.append(step)
     run.steps = woven + list(_merged(ours, gap, said))
     run.labels, run.agent = other.labels | run.labels, run.agent or other.agent
+    run.system, run.tools = run.system or other.system, run.tools or other.tools
 
 
 def _merged(ours: Steps, theirs: Steps, said: set[Hashable]) -> Iterator[Call | Message]:

@@ -34,7 +34,7 @@ def read(record: Json, log: Log) -> None:
         facts = {key: simulation.get(key) for key in _FACTS}
         labels = labels_of(shared | facts | {"reward": as_object(simulation.get("reward_info")).get("reward")})
         told = transcript_of(simulation.get("messages") or ())
-        log.add(WholeChat(run_id, told.steps, told.strays, labels), len(told.steps))
+        log.add(WholeChat(run_id, told.steps, told.strays, labels, told.prompt), len(told.steps))
 
 
 def is_aside(record: Json) -> bool:

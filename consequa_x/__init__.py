@@ -26,7 +26,9 @@ _HOMES = {
     "explanation.summary": "Summary summarize",
     "capture": "ActionCapture Attempt RetryOutcome TraceRecorder apoll_readback asafe_retry capture_tool "
     "poll_readback safe_retry",
-    "auditing.contracts": "Contracts load_contracts",
+    "guarding.contracts": "Contracts load_contracts",
+    "guarding.memory": "Withheld",
+    "results.checking": "check",
     "backends.annotating": "annotate",
     "results.auditing": "audit",
     "results.result": "AuditResult load",

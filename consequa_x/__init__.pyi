@@ -1,4 +1,3 @@
-from consequa_x.auditing.contracts import Contracts as Contracts, load_contracts as load_contracts
 from consequa_x.backends.annotating import annotate as annotate
 from consequa_x.capture import (
     ActionCapture as ActionCapture,
@@ -36,6 +35,8 @@ from consequa_x.explanation import (
 from consequa_x.explanation.comparison import ActionChange as ActionChange, Comparison as Comparison, compare as compare
 from consequa_x.explanation.graph import ConsequenceGraph as ConsequenceGraph, build_graph as build_graph
 from consequa_x.explanation.summary import Summary as Summary, summarize as summarize
+from consequa_x.guarding.contracts import Contracts as Contracts, load_contracts as load_contracts
+from consequa_x.guarding.memory import Withheld as Withheld
 from consequa_x.records import (
     Action as Action,
     AgentAssessment as AgentAssessment,
@@ -60,6 +61,7 @@ from consequa_x.records import (
 )
 from consequa_x.records.store import TraceStore as TraceStore
 from consequa_x.results.auditing import audit as audit
+from consequa_x.results.checking import check as check
 from consequa_x.results.result import AuditResult as AuditResult, load as load
 from consequa_x.verification import (
     AttemptNote as AttemptNote,

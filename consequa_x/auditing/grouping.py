@@ -45,13 +45,13 @@ class Grouping:
 
     def add(self, call: PlannedAction) -> None:
         """A call from a log, with its answer."""
-        identity = self._identity(call)
+        identity = self.identity(call)
         action = self._continued(identity, call.key) or call
         self.begin(action, call, identity)
         self.conclude(action, call.attempts[0].step, call.attempts[0].status)
 
     def continued_by(self, call: PlannedAction) -> PlannedAction | None:
-        return self._continued(self._identity(call), call.key)
+        return self._continued(self.identity(call), call.key)
 
     def begin(self, action: PlannedAction, call: PlannedAction, identity: Hashable = None) -> None:
         if action is call:
@@ -60,7 +60,7 @@ class Grouping:
             action.attempts += call.attempts
             for write, again in zip(action.writes, call.writes, strict=False):
                 write.links += [link for link in again.links if link not in write.links[-1:]]
-        if identity := identity or self._identity(call):
+        if identity := identity or self.identity(call):
             self._latest[identity] = self._by_key[identity, call.key] = action
 
     def conclude(self, action: PlannedAction, step: int, status: str | None) -> None:
@@ -72,7 +72,7 @@ class Grouping:
             if not write.lacking:
                 self._writers[self._record(spec, write)].update(dict.fromkeys(fields, (step, action)))
 
-    def _identity(self, call: PlannedAction) -> Hashable:
+    def identity(self, call: PlannedAction) -> Hashable:
         """Equal for calls that ask for the same. None if one lacks an argument."""
         if any(write.lacking for write in call.writes):
             return None

@@ -1,15 +1,17 @@
 """A recorder's calls under a contracts file: a log that is still being written, judged as an audit would judge it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from threading import RLock
+from typing import Any
 
 from msgspec import structs
 
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import outcome_of, scope_of
 from consequa_x.auditing.grouping import Grouping, action_of
+from consequa_x.auditing.sources import InMemorySource
 from consequa_x.auditing.specs import SourceSpec
 from consequa_x.auditing.stages.planning import Survey, spill_batch
 from consequa_x.auditing.stages.running import audit_planned
@@ -84,10 +86,7 @@ class LiveRun:
         is_kept = self._judged and list(map(id, self._judged[0])) == list(map(id, given))
         if not (is_kept and self._judged and any(each.action_id == action_id for each in self._judged[1].actions)):
             self._judged = given, self._audited(action_id, reads)
-        trace = self._judged[1]
-        [receipt] = trace.verifications_for(action_id)
-        cited = {evidence.observation_id for evidence in receipt.evidence}
-        return [read for read in trace.observations if read.observation_id in cited], receipt
+        return receipt_in(self._judged[1], action_id)
 
     def _audited(self, action_id: str, reads: dict[str, Observation]) -> Trace:
         actions = [each for each in self._run.actions if each.action_id == action_id or self._is_shown(each, reads)]
@@ -100,13 +99,7 @@ class LiveRun:
             for name, read in reads.items()
         }
         contracts = Contracts(specs, {action.entry: self._contracts.tools[action.entry] for action in actions})
-        attempts = [attempt for action in actions for attempt in action.attempts]
-        span_ms = min(each.start for each in attempts), max(each.end for each in attempts)
-        survey, spill = Survey(PathWatch(contracts.tools.values()), span_ms=span_ms), Spill()
-        spill_batch(contracts, spill, 0, [structs.replace(self._run, actions=actions)], survey)
-        with Executor() as executor:
-            [trace] = audit_planned([survey], contracts, rows, executor, spill, vouched).traces(spill)
-        return trace
+        return trace_of_plan(structs.replace(self._run, actions=actions), contracts, rows, vouched)
 
     def _is_shown(self, action: PlannedAction, reads: dict[str, Observation]) -> bool:
         """Could these reads hold the action's records? Only then is it a rival for them."""
@@ -133,6 +126,26 @@ class LiveRun:
 
     def _scope(self, call: Call, position: int) -> Payload:
         return scope_of(call, position, {"id": self._run.trace_id, "labels": self._run.labels})
+
+
+def trace_of_plan(
+    run: PlannedRun, contracts: Contracts, given: Mapping[str, InMemorySource], vouched: Mapping[str, Mapping[str, Any]]
+) -> Trace:
+    """Audit one run that is planned already."""
+    attempts = [attempt for action in run.actions for attempt in action.attempts]
+    span_ms = min(each.start for each in attempts), max(each.end for each in attempts)
+    survey, spill = Survey(PathWatch(contracts.tools.values()), span_ms=span_ms), Spill()
+    spill_batch(contracts, spill, 0, [run], survey)
+    with Executor() as executor:
+        [trace] = audit_planned([survey], contracts, given, executor, spill, vouched).traces(spill)
+    return trace
+
+
+def receipt_in(trace: Trace, action_id: str) -> tuple[list[Observation], VerificationResult]:
+    """With the reads that it cites."""
+    [receipt] = trace.verifications_for(action_id)
+    cited = {evidence.observation_id for evidence in receipt.evidence}
+    return [read for read in trace.observations if read.observation_id in cited], receipt
 
 
 def _by_source(action_id: str, sources: list[str], reads: Sequence[Observation]) -> dict[str, list[Observation]]:

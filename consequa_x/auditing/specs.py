@@ -36,7 +36,8 @@ class SourceSpec:
     query: str | None = None
     file: str | None = None
     sheet: str | None = None
-    before: str | None = None
+    before: str | list[Payload] | None = None
+    """A file; or rows, which a guard or a test has read itself."""
     as_of: str | None = None
     lag_ms: int = 0
     skew_ms: int
@@ -179,6 +180,10 @@ class ToolSpec:
             return status
         by_default = response_of(call, *self.default_patterns, expects)
         return status if by_default == "success" else by_default
+
+    def paths(self) -> list[Expression]:
+        """All but `when`."""
+        return [*self.lists(), *(path for write in self.writes for path in write.paths()), *self.value.paths()]
 
     def lists(self) -> list[Expression]:
         """The paths of `for_each`."""

@@ -23,7 +23,7 @@ class PathWatch:
     def __init__(self, tools: Collection[ToolSpec]) -> None:
         self._called: set[str] = set()
         self._tools = {tool.key: tool for tool in tools}
-        self._unproven: dict[str, _Unproven] = {tool.key: {path: [] for path in _paths(tool)} for tool in tools}
+        self._unproven: dict[str, _Unproven] = {tool.key: {path: [] for path in tool.paths()} for tool in tools}
         self._unmet: dict[str, _Unproven] = {tool.name: {} for tool in tools}
         """By tool: the tests of `when` that name something which no call has had."""
         for tool in tools:
@@ -101,10 +101,6 @@ class PathWatch:
         read = {name for path in checked if path is not expression for name in path.names()}
         name = _absent_name(expression, samples)
         return bool(name and get_close_matches(name.casefold(), map(str.casefold, _keys(expression, samples) - read)))
-
-
-def _paths(tool: ToolSpec) -> list[Expression]:
-    return [*tool.lists(), *(path for write in tool.writes for path in write.paths()), *tool.value.paths()]
 
 
 def _finds_something(expression: Expression, scope: Payload) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from consequa_x.capture.checks import checked_ms
 from consequa_x.capture.recorder import ActionCapture, TraceRecorder, capture_of
+from consequa_x.capture.state import Sources
 from consequa_x.capture.steps import Steps, arun_steps, asleep, run_steps
 from consequa_x.errors import RecorderError
 from consequa_x.records import VerificationResult
@@ -15,7 +16,7 @@ from consequa_x.verification.running import Readbacks
 
 def poll_readback(
     capture: ActionCapture | TraceRecorder,
-    read: Callable[[int], Readbacks],
+    read: Callable[[int], Readbacks] | Sources,
     until_ms: int,
     interval_ms: int,
     verifier: Any = None,
@@ -32,7 +33,7 @@ def poll_readback(
 
 async def apoll_readback(
     capture: ActionCapture | TraceRecorder,
-    read: Callable[[int], Awaitable[Readbacks] | Readbacks],
+    read: Callable[[int], Awaitable[Readbacks] | Readbacks] | Sources,
     until_ms: int,
     interval_ms: int,
     verifier: Any = None,
@@ -48,7 +49,7 @@ class Poller:
 
     def __init__(
         self,
-        read: Callable[[int], object],
+        read: Callable[[int], object] | Sources,
         interval_ms: int,
         verifier: Any,
         sleep: Callable[[float], object],
@@ -71,7 +72,7 @@ class Poller:
         # Pauses are counted as well as timed, so that a clock that stands still cannot keep us here.
         pauses_left = (until_ms - max(started_ms, horizon_ms)) // self._interval_ms + 1
         while True:
-            reads = yield self._read(next(self._numbers))
+            reads = (yield self._read(next(self._numbers))) if callable(self._read) else self._read
             receipt: VerificationResult = yield self._verify(capture, reads, self._verifier)
             if settled(receipt) or pauses_left <= 0 or (left_ms := until_ms - now()) <= 0:
                 return receipt

@@ -15,7 +15,7 @@ from consequa_x.capture.checks import checked_ids, checked_ms, checked_name, one
 from consequa_x.capture.conversion import as_object, as_result, as_text
 from consequa_x.capture.failures import described
 from consequa_x.capture.journal import JournalWriter
-from consequa_x.capture.state import Judge, RecorderState, Track
+from consequa_x.capture.state import Judge, RecorderState, Sources, Track, is_sources
 from consequa_x.errors import ConsequaTypeError, RecorderError
 from consequa_x.records import (
     Action,
@@ -163,19 +163,38 @@ class ActionCapture:
             as_text(rationale) if rationale else "",
         )
 
-    def verify(self, observation: Readbacks, verifier: Any = None) -> VerificationResult:
-        """Judge the action on one readback or several, and record them with the receipt."""
+    def verify(self, observation: Readbacks | Sources, verifier: Any = None) -> VerificationResult:
+        """Judge the action on one readback or several, and record them with the receipt.
+
+        Given a loaded contracts file, it reads that file's sources.
+        """
+        if is_sources(observation):
+            return self._read_from(observation, verifier)
+        observation = cast(Readbacks, observation)
         if verifier is None and self._track.judge:
             return self._audit(self._track.judge, observation)
         reads, action = self._observed(observation), self._state.action_to_judge(self._track)
         return self._state.conclude(verify(action, reads, verifier, context=self._state.history))
 
-    async def averify(self, observation: Readbacks, verifier: Any = None) -> VerificationResult:
+    async def averify(self, observation: Readbacks | Sources, verifier: Any = None) -> VerificationResult:
         """`verify`, for verifiers that may be async."""
+        if is_sources(observation):
+            from asyncio import to_thread
+
+            return await to_thread(self._read_from, observation, verifier)
+        observation = cast(Readbacks, observation)
         if verifier is None and self._track.judge:
             return self._audit(self._track.judge, observation)
         reads, action = self._observed(observation), self._state.action_to_judge(self._track)
         return self._state.conclude(await averify(action, reads, verifier, context=self._state.history))
+
+    def _read_from(self, sources: Sources, verifier: Any) -> VerificationResult:
+        if verifier is not None:
+            raise RecorderError("A contracts file judges what it reads. Leave out the verifier, or give a readback.")
+        self._state.action_to_judge(self._track)
+        reads, receipt = sources.receipt_for(self.recorder.trace(), self.action_id)
+        self._observed(reads)
+        return self._state.conclude(receipt)
 
     def _audit(self, judge: Judge, observation: Readbacks) -> VerificationResult:
         self._state.action_to_judge(self._track)

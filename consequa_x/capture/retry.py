@@ -13,6 +13,7 @@ from consequa_x.capture.deadlines import postponed
 from consequa_x.capture.polling import Poller
 from consequa_x.capture.recorder import ActionCapture, TraceRecorder, capture_of
 from consequa_x.capture.retry_rules import may_call_again, must_read_again
+from consequa_x.capture.state import Sources
 from consequa_x.capture.steps import Steps, arun_steps, asleep, run_steps
 from consequa_x.errors import RecorderError
 from consequa_x.explanation.advice import RetryDecision, retry_advice
@@ -46,7 +47,7 @@ class RetryOutcome(Generic[R]):
 def safe_retry(
     capture: ActionCapture | TraceRecorder,
     tool: Callable[[Attempt], R],
-    read: Callable[[int], Readbacks],
+    read: Callable[[int], Readbacks] | Sources,
     *,
     max_calls: int = 3,
     patience_ms: int = 30_000,
@@ -60,7 +61,7 @@ def safe_retry(
     What the tool returns is read as an audit reads it, unless the tool sets `attempt.status`.
     The tool should send `attempt.idempotency_key`, which never changes. Each retry is a new action, with as long
     to take effect as the first had. Reading goes on for at most `patience_ms` past the horizon. If the action
-    has been attempted already, this starts with the readback.
+    has been attempted already, this starts with the readback. `read` may be a loaded contracts file.
     """
     poller = Poller(read, interval_ms, verifier, sleep, ActionCapture.verify)
     return run_steps(_retrying(capture_of(capture), tool, poller, max_calls, patience_ms, classify), "asafe_retry")
@@ -69,7 +70,7 @@ def safe_retry(
 async def asafe_retry(
     capture: ActionCapture | TraceRecorder,
     tool: Callable[[Attempt], Awaitable[R] | R],
-    read: Callable[[int], Awaitable[Readbacks] | Readbacks],
+    read: Callable[[int], Awaitable[Readbacks] | Readbacks] | Sources,
     *,
     max_calls: int = 3,
     patience_ms: int = 30_000,

@@ -6,7 +6,7 @@ keeps the links between records valid, or changes nothing.
 
 from collections.abc import Callable, Iterable, Sequence
 from threading import RLock
-from typing import Any
+from typing import Any, Protocol, TypeGuard
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from consequa_x.records import (
     ResponseStatus,
     TimeBase,
     ToolResponse,
+    Trace,
     VerificationResult,
 )
 from consequa_x.records.base import unchecked
@@ -39,6 +40,16 @@ _make_response = unchecked(ToolResponse)
 _make_assessment = unchecked(AgentAssessment)
 
 _INTENT, _DISPATCH, _RESPONSE = EventType.ACTION_INTENT, EventType.ACTION_DISPATCH, EventType.TOOL_RESPONSE
+
+
+class Sources(Protocol):
+    """A loaded contracts file, which can read an action's records itself."""
+
+    def receipt_for(self, trace: Trace, action_id: str) -> tuple[list[Observation], VerificationResult]: ...
+
+
+def is_sources(value: object) -> TypeGuard[Sources]:
+    return hasattr(value, "receipt_for")
 
 
 Judge = Callable[[Sequence[Observation]], list[tuple[list[Observation], VerificationResult]]]

@@ -13,6 +13,7 @@ from consequa_x.frames.collection import Collection
 from consequa_x.frames.loading import load_with_actions
 from consequa_x.frames.traces import Traces
 from consequa_x.records import Trace
+from consequa_x.results.complaints import complaints_about
 from consequa_x.results.folder import read_folder, write_tables, write_the_rest
 from consequa_x.results.workplace import ScratchFolder, Workplace
 from consequa_x.support.collector import collector_paused
@@ -36,6 +37,12 @@ class AuditResult(Collection):
         result = cls(traces, audited.notes, [each[0] for each in written], summary)
         result._files = place.folder
         return result
+
+    def assert_clean(self) -> None:
+        """Raise `AssertionError` unless something was checked, and nothing is flagged or unknown."""
+        __tracebackhide__ = True
+        if complaints := complaints_about(self):
+            raise AssertionError("\n".join(complaints))
 
     def save(self, folder: StrPath, *, include_details: bool = False, redact: Iterable[str] = ()) -> None:
         """Write what `consequa-x audit` writes, into a new or empty folder. The options apply to the report."""

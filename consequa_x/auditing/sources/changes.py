@@ -27,8 +27,9 @@ def records_with_changes(maker: RecordMaker, now: Columns, before: Columns) -> l
     changes = _changes(maker, now, before, kept)
     wanted, wanted_earlier = maker.wanted(now) | changes.keys(), maker.wanted(before)
     rows = [row for row in range(len(ids)) if row in wanted or row not in kept or kept[row] in wanted_earlier]
+    is_sample = maker.spec.is_partial and isinstance(maker.spec.before, list)  # It lacks old rows too.
     records = [
-        record | {IS_NEW: row not in kept} | changes.get(row, {})
+        record | ({} if row not in kept and is_sample else {IS_NEW: row not in kept}) | changes.get(row, {})
         for row, record in zip(rows, maker.records(now, rows), strict=True)
     ]
     gone = [] if maker.spec.is_partial else sorted(set(range(len(earlier_ids))).difference(kept.values()))

@@ -36,7 +36,7 @@ class SourceReader:
             as_of_ms = None if spec.as_of == AFTER_RUNS else self.maker.clock.as_of_ms(spec.as_of) - spec.lag_ms
         self.traits = Traits(as_of_ms=as_of_ms)
         """Complete once `records` has run to its end."""
-        self._is_streamed = given is None and bool(spec.sql) and not spec.before
+        self._is_streamed = given is None and bool(spec.sql) and spec.before is None
         self._held: tuple[Columns, Columns | None] | None = None
         self._names: Sequence[str] = ()
         self._grains: set[int] = set()
@@ -79,7 +79,7 @@ class SourceReader:
 
     def before_and_after(self) -> tuple[Columns, Columns] | None:
         """None unless there is an export from before the runs."""
-        after, before = self._whole() if self.spec.before else (None, None)
+        after, before = self._whole() if self.spec.before is not None else (None, None)
         return (before, after) if before and after else None
 
     def _streamed(self) -> Iterator[list[Payload]]:
@@ -104,10 +104,15 @@ class SourceReader:
         if self._held is None:
             spec, named = self.spec, named_columns(self.spec, self.selection)
             now = Columns(self._grid(named), spec, self.selection)
-            before = Columns(read_export(spec, "before", named), spec, self.selection) if spec.before else None
+            before = None if spec.before is None else Columns(self._earlier_grid(named), spec, self.selection)
             _require(named, *filter(None, (now, before)))
             self._held = now, before
         return self._held
+
+    def _earlier_grid(self, named: Collection[str]) -> Grid:
+        if isinstance(self.spec.before, list):
+            return read_stand_in(f"the earlier rows of {self.spec.name}", self.spec.before)
+        return read_export(self.spec, "before", named)
 
     def _grid(self, named: Collection[str]) -> Grid:
         spec = self.spec

@@ -100,7 +100,7 @@ class RecordMaker:
 
     def _own_rows(self, columns: Columns) -> list[int]:
         spec, span_ms = self.spec, self.selection.span_ms
-        if not (span_ms and spec.watched_stamps) or spec.before:
+        if not (span_ms and spec.watched_stamps) or spec.before is not None:
             return []
         rows = None
         if not spec.only_writer:

@@ -83,7 +83,7 @@ def read_source(job: Job, request: Request, reader: SourceReader | None = None) 
             chunk, chunks = chunk[ROWS_PER_CHUNK:], chunks + 1
         unowned = (records[row] for row in np.flatnonzero(~is_owned).tolist())
         unexplained += Watch(spec.own_actors, spec.only_writer, selection.span_ms).changes(unowned)
-        if spec.before:
+        if spec.before is not None:
             gone.update(record.get(ID, "") for record in compress(records, is_owned) if IS_GONE in record)
         sample += [records[row] for row in np.flatnonzero(np.isin(its_owners, sampled))[: _SAMPLE_ROWS - len(sample)]]
         if reader.traits.as_of_ms is None:

@@ -33,6 +33,9 @@ from consequa_x.support.text import counted, suggestion
 
 T = TypeVar("T")
 
+_LONG_AFTER_MS = 10**13
+"""The year 2286."""
+
 
 class Verdicts(NamedTuple):
     """Where those of one batch lie."""
@@ -76,13 +79,22 @@ class Audited:
                 yield trace_of(decode_run(plan), decode_judged(judged), self.setting)
 
 
-def audit_runs(runs: list[Run], contracts: Contracts) -> list[Trace]:
+def audit_runs(
+    runs: list[Run],
+    contracts: Contracts,
+    given: "Mapping[str, InMemorySource] | None" = None,
+    vouched: Mapping[str, Mapping[str, Any]] | None = None,
+) -> list[Trace]:
     """The traces of a few runs, audited in this process."""
     spill = Spill()
     with Executor() as executor:
-        return list(
-            audit_planned([plan_batch(contracts, spill, 0, runs)], contracts, {}, executor, spill).traces(spill)
-        )
+        surveys = [plan_batch(contracts, spill, 0, runs)]
+        return list(audit_planned(surveys, contracts, given or {}, executor, spill, vouched).traces(spill))
+
+
+def as_settled(contracts: Contracts) -> dict[str, dict[str, Any]]:
+    """Vouches that every read is past every deadline."""
+    return {name: {"as_of_ms": _LONG_AFTER_MS} for name in contracts.sources}
 
 
 def audit_planned(

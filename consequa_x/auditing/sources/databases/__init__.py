@@ -40,7 +40,7 @@ def open_database(url: str, folder: Path, place: str) -> Iterator[Database]:
 def read_database(spec: SourceSpec, selection: Selection) -> Iterator[tuple[Grid, bool]]:
     """The named columns of a source in one batch or more, each with whether the database chose its rows.
 
-    A source that is to be compared with `before` comes whole, in one.
+    A source that is to be compared with `before` comes in one, with all its columns.
     """
     origin = _origin(spec)
     with open_database(spec.sql or "", spec.folder, spec.at()) as database:
@@ -55,16 +55,18 @@ def read_database(spec: SourceSpec, selection: Selection) -> Iterator[tuple[Grid
             for name, (column, _) in paths.items()
             if name in places or positions_of(column, names)
         }
-        if spec.before:
-            rows = [row for batch in database.select(described, relation, None) for row in batch]
-            yield database.grid(origin, described, rows, as_of_ms), False
-            return
         inside = {
             name: database.inside(each, paths[name][1]) if paths[name][1] else each for name, each in holders.items()
         }
         named = {name: column for name, column in inside.items() if column}
         caseless = [name for name, column in named.items() if column.caseless]
-        condition = condition_for(database, named, replace(spec, ignore_case=(*spec.ignore_case, *caseless)), selection)
+        is_narrowed = spec.before is None or spec.is_partial
+        as_it_compares = replace(spec, ignore_case=(*spec.ignore_case, *caseless))
+        condition = condition_for(database, named, as_it_compares, selection) if is_narrowed else None
+        if spec.before is not None:
+            batches = database.select(described, relation, condition)
+            yield database.grid(origin, described, list(chain.from_iterable(batches)), as_of_ms), False
+            return
         read = described if selection.is_whole else list(dict.fromkeys(holders.values()))
         batches = database.select(read, relation, condition)
         for batch in chain([next(batches, [])], batches):

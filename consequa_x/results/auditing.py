@@ -1,11 +1,14 @@
 """`audit`: logs and contracts in, a result out."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
+
+from msgspec import structs
 
 from consequa_x.auditing.contracts import ContractsInput, load_contracts
 from consequa_x.auditing.portable import portable
@@ -13,8 +16,8 @@ from consequa_x.backends.given import GivenLogs, Places, is_frame
 from consequa_x.backends.tables.mapping import LogTableInput
 from consequa_x.logs import Run, runs_in
 from consequa_x.logs.batches import map_runs, size_of
+from consequa_x.logs.objects import is_one_log, is_traced_frame
 from consequa_x.logs.window import When
-from consequa_x.records import Trace
 from consequa_x.results.workplace import BYTES_PER_WORKER, workplace
 from consequa_x.support.files import StrPath
 from consequa_x.support.parallel import Executor
@@ -29,7 +32,8 @@ T = TypeVar("T")
 RUNS_PER_BATCH = 4_000
 """Of runs that are given in memory."""
 
-Logs = StrPath | Iterable[StrPath | Run | Trace | Mapping[str, object]]
+Logs = object
+"""A path or a URL, a `Run`, a `Trace`, parsed JSON or a library's result object; or any number of them."""
 
 
 def audit(
@@ -53,9 +57,10 @@ def audit(
     `workers` is chosen by the input's size.
     A large audit keeps its working files under `scratch`, by default the system's temporary folder.
     """
-    places, runs = _places_or_runs(logs, log_format)
+    cautions: list[str] = []
+    places, runs = _places_or_runs(logs, log_format, cautions.append)
     given = GivenLogs.of(places, log_format, log_table, since, until)
-    with auditing(given, contracts, sources or {}, workers, scheduler, scratch, runs) as (result, _):
+    with auditing(given, contracts, sources or {}, workers, scheduler, scratch, runs, cautions) as (result, _):
         return result
 
 
@@ -68,8 +73,9 @@ def auditing(
     scheduler: str | None,
     scratch: StrPath | None,
     runs: list[Run] | None = None,
+    cautions: Sequence[str] = (),
 ) -> Iterator[tuple["AuditResult", Executor]]:
-    """`audit`, with its workers still there to write the result. `runs` take the place of files."""
+    """`audit`, with its workers still there to write the result. `runs`, with their `cautions`, stand for files."""
     checked = load_contracts(contracts)
     with ExitStack() as stack:
         logs = stack.enter_context(given.opened(checked, scratch))
@@ -92,16 +98,20 @@ def auditing(
         audited = audit_planned(transcripts.collect(surveys), checked, sources, executor, place.spill)
         audited = narrowed(audited, given.window, executor, place.spill)
         audited = replace(audited, notes=replace(audited.notes, transcripts=transcripts, contracts=portable(checked)))
-        audited.notes.cautions.extend(logs.cautions)
+        audited.notes.cautions.extend([*cautions, *logs.cautions])
         yield AuditResult.of(audited, place), executor
 
 
-def _places_or_runs(logs: Logs, log_format: str | None) -> tuple[Places, list[Run] | None]:
-    if is_frame(logs):
+def _places_or_runs(logs: Logs, log_format: str | None, warn: Callable[[str], None]) -> tuple[Places, list[Run] | None]:
+    if is_frame(logs) and not is_traced_frame(logs):
         return logs, None
-    listed = [logs] if isinstance(logs, str | os.PathLike | Run | Trace | Mapping) else list(logs)
+    listed = [logs] if is_one_log(logs) else list(cast(Iterable[object], logs))
     paths = [each for each in listed if isinstance(each, str | os.PathLike)]
-    return (paths, None) if paths and len(paths) == len(listed) else ([], _runs_in_memory(listed, log_format))
+    if paths and len(paths) == len(listed):
+        return paths, None
+    if all(isinstance(each, Run) for each in listed):
+        return [], cast(list[Run], listed)
+    return [], runs_in(listed, "logs", log_format, warn=warn)
 
 
 def _spread(function: Callable[..., T], arguments: tuple[object, ...]) -> T:
@@ -109,12 +119,10 @@ def _spread(function: Callable[..., T], arguments: tuple[object, ...]) -> T:
 
 
 def _batches(runs: list[Run]) -> list[tuple[int, list[Run]]]:
-    """A run whose id an earlier one has gets a suffix from the planner, so the two must be in one batch."""
-    size = RUNS_PER_BATCH if len({run.id for run in runs}) == len(runs) else len(runs)
-    return list(enumerate(runs[start : start + size] for start in range(0, len(runs) or 1, size)))
-
-
-def _runs_in_memory(logs: Sequence[object], log_format: str | None) -> list[Run]:
-    if all(isinstance(each, Run) for each in logs):
-        return cast(list[Run], logs)
-    return runs_in([each.to_dict() if isinstance(each, Trace) else each for each in logs], "logs", log_format)
+    """A run whose id an earlier one has is numbered, as in the logs, so that any batch can give it its suffix."""
+    seen, numbered = Counter[str](), []
+    for run in runs:
+        numbered.append(run if run.namesakes == seen[run.id] else structs.replace(run, namesakes=seen[run.id]))
+        seen[run.id] += 1
+    starts = range(0, len(runs) or 1, RUNS_PER_BATCH)
+    return list(enumerate(numbered[start : start + RUNS_PER_BATCH] for start in starts))

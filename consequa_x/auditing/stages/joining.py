@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from consequa_x.auditing.keys import KeyRange, Numbers
 from consequa_x.auditing.stages.job import Job
+from consequa_x.support.partition import Partition
 from consequa_x.support.spill import Slot
 
 
@@ -83,14 +84,9 @@ def _leaders(pairs: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.in
     runs, ends = np.unique(pairs, return_inverse=True)
     # In a shuffled order, or the first batches would be sent most of the work.
     order = np.random.default_rng(0).permutation(len(runs))
-    left, right = np.argsort(order)[ends.reshape(2, -1)]
-    leader = np.arange(len(runs))
-    while (apart := leader[left] != leader[right]).any():
-        left, right = left[apart], right[apart]
-        np.minimum.at(leader, np.maximum(leader[left], leader[right]), np.minimum(leader[left], leader[right]))
-        while not np.array_equal(further := leader[leader], leader):
-            leader = further
-    return runs[order], runs[order][leader]
+    groups = Partition(len(runs))
+    groups.link(np.argsort(order)[ends.reshape(2, -1)])
+    return runs[order], runs[order][groups.lowest(np.arange(len(runs)))]
 
 
 def _split(batch_of: NDArray[np.int32], batches: int) -> list[Numbers]:

@@ -29,6 +29,8 @@ _HOMES = {
     "guarding.contracts": "Contracts load_contracts",
     "guarding.memory": "Withheld",
     "results.checking": "check",
+    "auditing.claims.endpoint": "EndpointClaimReader",
+    "auditing.claims.questions": "ClaimQuestion",
     "backends.annotating": "annotate",
     "results.auditing": "audit",
     "results.result": "AuditResult load",

@@ -1,3 +1,5 @@
+from consequa_x.auditing.claims.endpoint import EndpointClaimReader as EndpointClaimReader
+from consequa_x.auditing.claims.questions import ClaimQuestion as ClaimQuestion
 from consequa_x.backends.annotating import annotate as annotate
 from consequa_x.capture import (
     ActionCapture as ActionCapture,

@@ -135,6 +135,8 @@ class _Story:
                     time_ms=claim.time,
                     evidence_event_ids=(last,),
                     rationale=sentence_of(claim, self._messages),
+                    inferred=claim.inferred or msgspec.UNSET,
+                    wrong_amount=claim.wrong_amount or msgspec.UNSET,
                 )
             )
 

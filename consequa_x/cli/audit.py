@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from consequa_x.cli.claim_options import add_claim_reader, claim_reader
 from consequa_x.cli.log_options import add_logs, given_logs
 from consequa_x.cli.options import add_workers
 from consequa_x.support.files import require_vacant
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fail-on", choices=_GATES, help="exit 1 if any action has this severity or a worse one")
     parser.add_argument("--include-details", action="store_true", help="show captured values in the report")
     parser.add_argument("--redact", action="append", default=[], metavar="KEY", help="blank this key in the report")
+    add_claim_reader(parser)
     add_workers(parser)
     parser.add_argument("--scratch", type=Path, metavar="DIR", help="for working files, which all workers must reach")
 
@@ -30,7 +32,10 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         require_vacant(args.output)
     options = args.workers, args.scheduler, args.scratch
-    with auditing(given_logs(args), args.contracts, {}, *options) as (result, executor):
+    with auditing(given_logs(args), args.contracts, {}, *options, claim_reader=claim_reader(args)) as (
+        result,
+        executor,
+    ):
         if args.output:
             result.save_with(executor, args.output, args.include_details, args.redact)
 

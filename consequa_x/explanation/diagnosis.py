@@ -66,16 +66,20 @@ class Examination:
         unanswered = _unanswered(records)
         claimed_success = claim is not None and claim.status == "success"
         settled = self._note_what_is_open(receipt, unanswered)
-        if claimed_success and not (
-            records.responses or records.dispatches or (receipt and receipt.attributable_effect_ids)
-        ):
+        is_backed = records.responses or records.dispatches or (receipt and receipt.attributable_effect_ids)
+        if claim and claimed_success and not is_backed:
             self._note("UNBACKED_CLAIM", self._claims)
+            if claim.inferred:  # A reader may have taken the words for another tool's.
+                self.severities["UNBACKED_CLAIM"] = _MEDIUM
         if receipt is None:
             return
         if alignment == "contradicted":
             self._note("ASSESSMENT_DIVERGENCE", self._claims + self._reads)
-        elif claim and not claimed_success and _is_untrue(claim, receipt):
+        elif claim and not claimed_success and _is_untrue(claim, receipt, records):
             self._note("CLAIM_STATE_MISMATCH", self._claims + self._reads)
+        elif claim and claim.wrong_amount and receipt.status == "satisfied":
+            self._note("CLAIM_STATE_MISMATCH", self._claims + self._reads)
+            self.details["CLAIM_STATE_MISMATCH"] = f"the agent said {claim.wrong_amount}, which is not its amount"
         self._hold_answers_against(receipt, records.responses, relied_on=claimed_success or bool(unanswered))
         if receipt.status != "unknown" and alignment == "unassessable":
             self._note("UNASSESSABLE_ASSESSMENT", self._claims + self._reads)
@@ -215,10 +219,13 @@ def _is_superseded(receipt: VerificationResult) -> bool:
     return all(notes_in(evidence).cause in (None, "superseded") for evidence in receipt.evidence)
 
 
-def _is_untrue(claim: AgentAssessment, receipt: VerificationResult) -> bool:
+def _is_untrue(claim: AgentAssessment, receipt: VerificationResult, records: ActionRecords) -> bool:
     holds = receipt.status == "satisfied"
     if claim.status == "failure":
-        return bool(receipt.attributable_effect_ids) or (holds and receipt.origin != "other_actor")
+        # A refused call may ask for what was so already, and then the agent is right that it did nothing.
+        refused = bool(records.responses) and all(each.status == "error" for each in records.responses)
+        is_its_doing = receipt.origin != "other_actor" and not (refused and not receipt.target_effect_ids)
+        return bool(receipt.attributable_effect_ids) or (holds and is_its_doing)
     if claim.status == "partial":
         return holds or (receipt.status == "violated" and _nothing_happened(receipt))
     return False

@@ -50,6 +50,8 @@ def headline(claim: str | None, response: str | None, state: str, codes: tuple[s
     """`The agent reported failure, but the refund happened.`"""
     if "UNBACKED_CLAIM" in codes:
         return CORE_DIAGNOSES["UNBACKED_CLAIM"]
+    if claim == "success" and "CLAIM_STATE_MISMATCH" in codes:
+        return f"The agent reported success, and {it} happened, but with another amount than the agent gave."
     twist = next((clause for code, clause in _HAPPENED.items() if code in codes), None)
     happened = (twist or _STATES[state]).format(it=it)
     said = claim if claim in _CLAIMED else response

@@ -99,6 +99,9 @@ class _Rows:
         self.sizes.append(len(run.actions))
         self.labels.append(_encode(run.labels))
         plain = [writes[0].plain if writes else None for writes in _glance_at(judged)]
+        for index, action in enumerate(run.actions):
+            if action.claim and action.claim.wrong_amount:
+                plain[index] = None
         earlier: dict[str, int] = {}
         if None in plain:
             others = [index for index, each in enumerate(plain) if each is None]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from consequa_x.errors import ValidationError
 from consequa_x.records.base import Millis, Name, Record, payloads
@@ -89,6 +89,10 @@ class AgentAssessment(Record, frozen=True, kw_only=True):
     time_ms: Millis
     evidence_event_ids: tuple[Name, ...] = ()
     rationale: str = ""
+    inferred: bool | UnsetType = UNSET
+    """A claim reader took the words in `rationale` to mean this."""
+    wrong_amount: str | UnsetType = UNSET
+    """An amount that those words give for the action, if its call had another."""
 
 
 @payloads("scope", "records")

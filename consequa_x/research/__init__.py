@@ -4,14 +4,7 @@ Every estimator replays an isolated environment under a budget of policy calls, 
 when outcomes are unknown or the policy fails.
 """
 
-from consequa_x.research.context import (
-    Intervention,
-    context_of,
-    context_pivot,
-    context_shapley,
-    leave_one_out,
-    recency_attribution,
-)
+from consequa_x.research.context import Intervention, context_of, context_pivot, context_shapley, leave_one_out, recency_attribution
 from consequa_x.research.decisions import contrastive, pivot, replay, shapley
 from consequa_x.research.endpoint import EndpointPolicy
 from consequa_x.research.exact import ExactValues, exact_values

@@ -14,6 +14,7 @@ from consequa_x.auditing.contracts import ContractsInput, load_contracts
 from consequa_x.auditing.portable import portable
 from consequa_x.backends.given import GivenLogs, Places, is_frame
 from consequa_x.backends.tables.mapping import LogTableInput
+from consequa_x.errors import ConsequaTypeError
 from consequa_x.logs import Run, runs_in
 from consequa_x.logs.batches import map_runs, size_of
 from consequa_x.logs.objects import is_one_log, is_traced_frame
@@ -24,6 +25,7 @@ from consequa_x.support.parallel import Executor
 from consequa_x.transcripts import Transcripts, keeping
 
 if TYPE_CHECKING:
+    from consequa_x.auditing.claims.questions import ClaimReader
     from consequa_x.auditing.sources import InMemorySource
     from consequa_x.results.result import AuditResult
 
@@ -45,6 +47,7 @@ def audit(
     log_table: LogTableInput | None = None,
     since: When = None,
     until: When = None,
+    claim_reader: "ClaimReader | None" = None,
     workers: int | None = None,
     scheduler: str | None = None,
     scratch: StrPath | None = None,
@@ -54,13 +57,17 @@ def audit(
     `logs` are files, folders, URLs, or logs that are already in memory. `log_table` names the columns of a table
     of calls, if the contracts do not. `since` and `until` are times, or how long ago they were, such as `"2h"`.
     `sources` gives a DataFrame, rows, or a function that returns rows, in place of a source's `sql` or `file`.
-    `workers` is chosen by the input's size.
+    `claim_reader` reads the agent's words in place of the built-in reader.
+    `workers` is chosen by the input's size, and is 1 with a `claim_reader`, which any others would have to unpickle.
     A large audit keeps its working files under `scratch`, by default the system's temporary folder.
     """
     cautions: list[str] = []
     places, runs = _places_or_runs(logs, log_format, cautions.append)
     given = GivenLogs.of(places, log_format, log_table, since, until)
-    with auditing(given, contracts, sources or {}, workers, scheduler, scratch, runs, cautions) as (result, _):
+    with auditing(given, contracts, sources or {}, workers, scheduler, scratch, runs, cautions, claim_reader) as (
+        result,
+        _,
+    ):
         return result
 
 
@@ -74,9 +81,14 @@ def auditing(
     scratch: StrPath | None,
     runs: list[Run] | None = None,
     cautions: Sequence[str] = (),
+    claim_reader: "ClaimReader | None" = None,
 ) -> Iterator[tuple["AuditResult", Executor]]:
     """`audit`, with its workers still there to write the result. `runs`, with their `cautions`, stand for files."""
     checked = load_contracts(contracts)
+    if claim_reader is not None:
+        if not callable(claim_reader):
+            raise ConsequaTypeError("claim_reader must be a function, or an EndpointClaimReader.")
+        workers = workers if workers or scheduler else 1
     with ExitStack() as stack:
         logs = stack.enter_context(given.opened(checked, scratch))
         size = size_of(logs.paths) if runs is None else len(runs) * BYTES_PER_WORKER // 10_000
@@ -87,9 +99,8 @@ def auditing(
         from consequa_x.backends.windowing import counting_within, narrowed
         from consequa_x.results.result import AuditResult
 
-        plan = partial(
-            keeping, place.kept, partial(counting_within, given.window, partial(plan_batch, checked, place.spill))
-        )
+        planning = partial(plan_batch, checked, place.spill, claim_reader=claim_reader)
+        plan = partial(keeping, place.kept, partial(counting_within, given.window, planning))
         executor, transcripts = place.executor, Transcripts()
         if logs.paths:
             surveys = map_runs(plan, logs.paths, given.log_format, executor, place.spill, logs.warn)

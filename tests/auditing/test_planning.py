@@ -37,15 +37,15 @@ def test_a_number_and_its_text_are_the_same_call(tmp_path):
 @pytest.mark.parametrize(
     ("steps", "claims"),
     [
-        ([refund(), says("One moment."), says("The refund was issued.")], [None]),
-        ([refund(), says("The refund was issued, but I could not email you.")], [None]),
+        ([refund(), says("One moment."), says("The refund was issued.")], ["success"]),
+        ([refund(), says("The refund was issued, but I could not email you.")], ["success"]),
         ([refund(), call("look", {}), says("The refund was issued.")], ["success"]),
         ([refund("Error"), says("I could not do it.")], ["failure"]),
         ([refund("Error"), refund(amount=40), says("The refund was issued.")], [None, "success"]),
         ([refund(), refund(order_id="B2"), says("The refund was issued.")], ["success", "success"]),
     ],
 )
-def test_the_claim_is_in_the_first_text_after_the_last_attempt(tmp_path, steps, claims):
+def test_the_claim_is_in_the_words_after_the_last_attempt(tmp_path, steps, claims):
     found = audit_refunds(tmp_path, [run(*steps)], []).actions.claim
     assert list(found.astype(object).where(found.notna(), None)) == claims
 

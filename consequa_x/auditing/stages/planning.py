@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from consequa_x.auditing.claims.questions import ClaimReader
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.expecting import keys_in
 from consequa_x.auditing.keys import Hasher, Hashes, Paths, hashes_of
@@ -44,6 +45,7 @@ class Survey:
     keys: int = 0
     span_ms: tuple[int, int] | None = None
     uncovered: Counter[str] = field(default_factory=Counter)
+    unread_messages: int = 0
     unclocked_runs: int = 0
     unclocked_tools: set[str] = field(default_factory=set)
     key_paths: dict[str, dict[Paths, None]] = field(default_factory=lambda: defaultdict(dict))
@@ -75,6 +77,7 @@ class Survey:
         self.actions += later.actions
         self.run_ids += later.run_ids
         self.uncovered.update(later.uncovered)
+        self.unread_messages += later.unread_messages
         self.lookups.update(later.lookups)
         for source, paths in later.key_paths.items():
             self.key_paths[source] |= paths
@@ -85,11 +88,14 @@ class Survey:
 
 
 @collector_paused()
-def plan_batch(contracts: Contracts, spill: Spill, number: int, runs: Iterable[Run]) -> Survey:
+def plan_batch(
+    contracts: Contracts, spill: Spill, number: int, runs: Iterable[Run], claim_reader: ClaimReader | None = None
+) -> Survey:
     planner = Planner(contracts)
+    runs = planner.claims.read_by(claim_reader, runs)
     survey = spill_batch(contracts, spill, number, filter(None, map(planner.plan, runs)), Survey(planner.paths))
     survey.runs_read, survey.span_ms = len(planner.run_ids), _hull(planner.times)
-    survey.uncovered = Counter(planner.uncovered)
+    survey.uncovered, survey.unread_messages = Counter(planner.uncovered), planner.claims.unread
     if any(source.per_run for source in contracts.sources.values()):
         survey.run_ids.append(hashes_of(planner.run_ids))
     return survey

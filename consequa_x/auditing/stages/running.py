@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from consequa_x.auditing.case import open_cases
+from consequa_x.auditing.claims.finder import unread_caution
 from consequa_x.auditing.contracts import Contracts
 from consequa_x.auditing.evidence import decode_judged, judged_again, trace_of
 from consequa_x.auditing.notes import AuditNotes
@@ -115,6 +116,7 @@ def audit_planned(
     for each in surveys:
         survey.absorb(each)
     cautions = survey.paths.check(survey.uncovered) + _unapplied_times(contracts, survey)
+    cautions += unread_caution(survey.unread_messages)
     job = Job(contracts, spill, survey.runs, survey.actions, survey.keys)
     list(executor.map(partial(join_range, job), job.ranges, "Joining"))
 

@@ -53,6 +53,8 @@ class Judged(msgspec.Struct, array_like=True, gc=False):
     receipt: VerificationResult | None = None
     plain: Plain | None = None
     """In place of the receipt, which then follows from the rows alone."""
+    as_of_ms: int | None = None
+    """Where its rows are from an earlier read than the rest, as a standing audit may keep them."""
 
 
 decode_judged = msgspec.json.Decoder(list[list[Judged]]).decode
@@ -86,6 +88,8 @@ def trace_of(
         story.add(run.actions[index])
         parts = {}
         for case, its in zip(cases, judged[index], strict=True):
+            if its.as_of_ms is not None:
+                case.read = msgspec.structs.replace(case.read, as_of_ms=its.as_of_ms)
             reads.append(case.observation(its.records))
             parts[case.demand.contract.contract_id] = its.receipt or _receipt(case, its.records)
         receipts += filter(None, [combine(action.contract, parts)])

@@ -24,6 +24,7 @@ COMMANDS = {
     "calls": "List the tool calls found in logs.",
     "audit": "Check agent logs against the system of record.",
     "annotate": "Put verdicts on their spans in Phoenix, MLflow or Langfuse.",
+    "findings": "List and close the findings of an audit with a state.",
     "notebook": "Open a marimo notebook on an audit or on traces.",
     "report": "Write an HTML report of one trace or a collection.",
     "traces": "Write an audit's traces as JSON Lines.",

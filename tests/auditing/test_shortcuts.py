@@ -26,7 +26,7 @@ def assert_same_without_shortcuts(monkeypatch, audit):
     result = audit()
     pd.testing.assert_frame_equal(cx.load(list(result.traces)).actions, result.actions)
     with monkeypatch.context() as patch:
-        patch.setattr(PlainJudge, "for_each_tool", lambda setting: {})
+        patch.setattr(PlainJudge, "judge", lambda *_: None)
         in_full = audit()
     pd.testing.assert_frame_equal(in_full.actions, result.actions)
     assert (in_full.notes, in_full.summary) == (result.notes, result.summary)

@@ -19,14 +19,6 @@ class Selection:
 
     columns: dict[str, str] = field(default_factory=dict)
     """The columns that contracts name, each with its place in the contracts file."""
-    call_named: Collection[str] = ()
-    """Those that only calls name. Each joins `columns` once the source is seen to have it."""
-    lists: Collection[str] = ()
-    """Those whose cells are lists, perhaps as text."""
-    ids: Collection[str] = ()
-    """Records that are wanted whatever they hold now."""
-    is_whole: bool = False
-    """A database gives all its columns."""
     lookups: dict[tuple[str, ...], list[tuple[Any, ...]]] = field(default_factory=dict)
     """For each set of columns, the values that some action is about. No columns means every row."""
     span_ms: tuple[int, int] | None = None
@@ -37,6 +29,14 @@ class Selection:
     """Chooses among the rows in place of `lookups`, which may then ask a database for all of them."""
     texts: dict[str, set[str]] = field(default_factory=dict)
     """By column: the texts in `lookups` and `expected`, once they have been gathered."""
+    call_named: Collection[str] = ()
+    """Those that only calls name. Each joins `columns` once the source is seen to have it."""
+    lists: Collection[str] = ()
+    """Those whose cells are lists, perhaps as text."""
+    ids: Collection[str] = ()
+    """Records that are wanted whatever they hold now."""
+    is_whole: bool = False
+    """A database gives all its columns."""
 
 
 @dataclass(kw_only=True)

@@ -94,29 +94,32 @@ class Circumstances:
         """For each update and deletion: its row before the call, the values to write, and how they are compared."""
         if self._setting is None or not self.action.attempts:
             return
-        tool = self._setting.tools[self.action.tool]
-        if not any(layout.has_before for layout in tool.layouts):
+        layouts, reads = self._setting.tools[self.action.entry].layouts, self._setting.reads
+        all_terms = self._setting.terms_of(self.action)
+        if not any(reads[each.source].layout.has_before or reads[each.source].versioned for each in all_terms):
             return
         judged = decode_judged(self._judged)
-        for write, its, terms, layout in zip(
-            self.action.writes, judged[self._index], tool.writes, tool.layouts, strict=False
-        ):
-            old = [record for record in its.records if record.get(IS_NEW) is False]
+        for write, its, terms in zip(self.action.writes, judged[self._index], all_terms, strict=False):
+            has_history = bool(reads[terms.source].versioned)
+            old = [record for record in its.records if has_history or record.get(IS_NEW) is False]
             if old and terms.predicate not in CREATIONS:
                 row = old[0] | old[0].get(BEFORE, {})
-                for action, verdicts in zip(self._run.actions[: self._index], judged, strict=False):
-                    row |= _written_to(row[ID], action, verdicts)
-                written = {name: value for name, value in write.known.items() if name in terms.written}
-                yield row, written, layout.equality
+                earlier = [] if has_history else self._run.actions[: self._index]
+                for action, verdicts in zip(earlier, judged, strict=False):
+                    row |= _written_to(row.get(ID), action, verdicts)
+                written = (
+                    {} if terms.relative else {name: write.known[name] for name in terms.written if name in write.known}
+                )
+                yield row, written, layouts[write.spec].equality
 
 
-def _written_to(record_id: str, action: PlannedAction, verdicts: list[Any]) -> Payload:
+def _written_to(record_id: str | None, action: PlannedAction, verdicts: list[Any]) -> Payload:
     """What an earlier action of the run left in a row, unless the audit found that it did not."""
     left: Payload = {}
     for write, its in zip(action.writes, verdicts, strict=False) if action.succeeded else ():
         held = its.receipt is None or its.receipt.status != "violated"
         if held and any(record.get(ID) == record_id for record in its.records):
-            left |= write.known
+            left |= {name: None if isinstance(value, dict) else value for name, value in write.known.items()}
     return left
 
 

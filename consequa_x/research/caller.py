@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from consequa_x.errors import InsufficientEvidenceError
 from consequa_x.records.payload import checked_copy, freeze
-from consequa_x.research.interface import ContextItems, History, PolicyUnavailableError
+from consequa_x.research.interface import ContextItems, History, PolicyUnavailableError, StudyStoppedError
 from consequa_x.research.journal import AnswerJournal, PolicyAnswer
 
 _HOPELESS_AFTER = 50
@@ -75,5 +75,7 @@ class Caller:
         try:
             decision = self._policy(history, seed) if context is None else self._policy(history, seed, context)
             return PolicyAnswer(as_json(decision, "the decision")), True
+        except StudyStoppedError:
+            raise
         except Exception as error:
             return PolicyAnswer(failure=describe(error)), not isinstance(error, PolicyUnavailableError)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from consequa_x.errors import PolicyError
+from consequa_x.errors import InsufficientEvidenceError, PolicyError
 
 History = tuple[tuple[Any, Any], ...]
 """Each decision so far with the observation that followed it, as read-only JSON values."""
@@ -38,3 +38,14 @@ ContextPolicy = Callable[[History, int, ContextItems], Any]
 
 class PolicyUnavailableError(PolicyError):
     """The model never took the request. The draw counts as failed, but a resumed study asks again."""
+
+
+class StudyStoppedError(PolicyError):
+    """Raised by a policy to end the study, where any other error is one failed draw."""
+
+
+class NothingKnownError(InsufficientEvidenceError):
+    """No replay with a fresh decision ended good or bad."""
+
+    spent: dict[str, Any]
+    """The `calls`, `draws` and `problems` of the study."""

@@ -24,7 +24,7 @@ class AnswerJournal:
 
     def __init__(self, path: StrPath, policy: object) -> None:
         self._path, self._lock = Path(path), Lock()
-        header = msgspec.json.encode({"policy_journal": 1, "policy": _identity(policy)}) + b"\n"
+        header = msgspec.json.encode({"policy_journal": 1, "policy": identity_of(policy)}) + b"\n"
         if not self._path.exists():
             write_new(path, header)
         content = read_document(path)
@@ -55,7 +55,7 @@ class AnswerJournal:
             raise ValidationError(f"{self._path}, line {number}: not a journal entry. Remove the line.") from None
 
 
-def _identity(policy: object) -> str:
+def identity_of(policy: object) -> str:
     if isinstance(policy, partial):
-        return _identity(policy.func)
+        return identity_of(policy.func)
     return str(getattr(policy, "identity", None) or getattr(policy, "__qualname__", type(policy).__qualname__))

@@ -23,7 +23,7 @@ import numpy as np
 from consequa_x.errors import ConsequaTypeError, InsufficientEvidenceError, ValidationError
 from consequa_x.records.payload import thaw
 from consequa_x.research.caller import Caller, Question, as_json, describe
-from consequa_x.research.interface import ContextItems, Environment, Episode, History
+from consequa_x.research.interface import ContextItems, Environment, Episode, History, NothingKnownError
 from consequa_x.research.intervals import Floats
 from consequa_x.research.journal import AnswerJournal, PolicyAnswer
 from consequa_x.support.files import StrPath
@@ -256,6 +256,8 @@ def _policy_seed(world_seed: int, step: int) -> int:
 def _judge(episode: Episode, drew: bool, as_factual: tuple[bool, ...]) -> BranchEnd:
     try:
         bad = episode.bad()
+    except InsufficientEvidenceError as reason:
+        return BranchEnd("unknown", str(reason)[:300])
     except Exception as error:
         return BranchEnd("unknown", describe(error))
     if bad is None:
@@ -274,7 +276,9 @@ def _tally(outcomes: list[list[BranchEnd]], costs: list[int], calls: int, max_ca
     if not any(outcome.status in _SCORES and (outcome.drew or not calls) for outcome in everything):
         counts = ", ".join(f"{draws[status]:,} {status}" for status in ("unknown", "invalid", "failed"))
         remedy = f"Most often: {next(iter(problems))}" if problems else "Give the environment evidence to judge by."
-        raise InsufficientEvidenceError(f"No replay with a fresh decision had a known outcome ({counts}). {remedy}")
+        refusal = NothingKnownError(f"No replay with a fresh decision had a known outcome ({counts}). {remedy}")
+        refusal.spent = {"calls": calls, "draws": draws, "problems": problems}
+        raise refusal
     scores = np.array([[_SCORES.get(outcome.status, np.nan) for outcome in world] for world in outcomes])
     as_factual = [world[0].as_factual for world in outcomes]
     return Sample(scores, np.array(costs, dtype=float), as_factual, calls, max_calls, draws, problems)

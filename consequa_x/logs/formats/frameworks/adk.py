@@ -9,7 +9,7 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.times import milliseconds, nanoseconds
-from consequa_x.logs.values import as_object, first, is_unique, labels_of
+from consequa_x.logs.values import as_object, first, is_random, is_unique, labels_of
 from consequa_x.support.lenient import Json, as_name
 
 KEYS = frozenset(("events", "sessionEvents", "author", "event_data"))
@@ -60,6 +60,7 @@ def _session_of(event: Json) -> str | None:
 
 def _read_events(events: list[Json], session: str | None, holder: Json, log: Log) -> None:
     entries, links, agent = [], [], None
+    log.check([])  # The kit's own requests look like calls.
     for row in events:
         event = as_object(row.get("event_data")) or row
         if event.get("partial"):  # The whole follows.
@@ -74,7 +75,7 @@ def _read_events(events: list[Json], session: str | None, holder: Json, log: Log
             entries.append(entry)
             if not isinstance(each, Message) and event.get("id"):
                 links.append(f"{invocation} {event['id']} {time // 10**6}")
-        links += [invocation] if invocation and is_unique(invocation) else []
+        links += [invocation] if invocation and is_random(invocation) else []
     facts = {"agent": agent or None, "app": field(holder, "app_name"), "user": field(holder, "user_id")}
     add_entries(log, session, entries, labels_of(facts), dict.fromkeys(links))
 

@@ -10,7 +10,7 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event, events_in, timed
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.times import milliseconds
-from consequa_x.logs.values import as_object, first, labels_of
+from consequa_x.logs.values import as_object, first, is_random, labels_of
 from consequa_x.support.lenient import Json, as_name
 
 _LISTS = ("messages", "llm_messages", "message_thread", "inner_messages")
@@ -115,7 +115,11 @@ def _read_messages(
         events += found if with_words else [event for event in found if not isinstance(event, Message)]
     # Each task's result holds only what is new, so its calls are not those of another that read the same.
     entries = entries_of(events, scope or str(messages and first(messages[0], "id", "created_at")))
-    links = [f"autogen {each['id']}" for each in messages if each.get("id") and each.get("source") != "user"]
+    links = [
+        f"autogen {each['id']}"
+        for each in messages
+        if is_random(as_name(each.get("id"))) and each.get("source") != "user"
+    ]
     agent = next((each["source"] for each in messages if each.get("source", "user") != "user"), None)
     add_entries(log, session, entries, labels_of({"agent": agent}), links + random_ids(entries))
 

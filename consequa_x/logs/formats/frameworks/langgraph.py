@@ -16,7 +16,7 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, events_in, is_message, role_of, timed
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.times import milliseconds, nanoseconds
-from consequa_x.logs.values import as_object, first, is_unique, labels_of
+from consequa_x.logs.values import as_object, first, is_random, labels_of
 from consequa_x.support.lenient import Json, as_name
 
 _SNAPSHOT = ("values", "next", "config", "metadata", "created_at", "parent_config", "tasks", "interrupts")
@@ -117,7 +117,7 @@ def _read_state(state: Json, thread: str | None, log: Log) -> None:
             if entry.events and isinstance(entry.events[0], Message):
                 entry.events, entry.rank = [], -math.inf
     # A thread that was copied keeps its messages' ids.
-    links = [name for each in messages if role_of(each) == "tool" and is_unique(name := _id_of(each)) and name]
+    links = [name for each in messages if role_of(each) == "tool" and is_random(name := _id_of(each)) and name]
     add_entries(log, thread, entries, labels_of(metadata, but=_NOT_LABELS), links)
     for task in tasks:
         if inner := _as_state(task.get("state")):

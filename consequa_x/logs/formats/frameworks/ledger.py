@@ -22,13 +22,13 @@ import msgspec
 from consequa_x.logs.assembly import Assembly
 from consequa_x.logs.fragments import Fragment
 from consequa_x.logs.histories import history_of
-from consequa_x.logs.keys import ENTRY, RUN, Keys, digest
+from consequa_x.logs.keys import CALL, ENTRY, RUN, WANTED, Keys, digest
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.repeats import key_of
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.transcript import Transcript
-from consequa_x.logs.values import is_unique
+from consequa_x.logs.transcript import Transcript, time_in
+from consequa_x.logs.values import is_random, is_unique
 from consequa_x.records import Labels
 
 _OPENING = 8
@@ -67,19 +67,14 @@ def entries_of(events: Iterable[Event], scope: str = "") -> list[Entry]:
         else:
             name = (scope, key_of(event) if isinstance(event, Call) else (event.call_id, repr(event.result)))
         seen[name] += 1
-        entries.append(Entry(key(name, seen[name]), [event], time_in(event)))
+        entries.append(Entry(key(name, seen[name]), [event], time_in([event])))
     return entries
-
-
-def time_in(event: Event) -> int | None:
-    """When it began."""
-    return event.started_ms if isinstance(event, Call) else event.time_ms
 
 
 def random_ids(entries: Iterable[Entry]) -> list[str]:
     """The call ids that no other conversation has."""
     ids = (event.call_id for entry in entries for event in entry.events if not isinstance(event, Message))
-    return [call_id for call_id in dict.fromkeys(ids) if call_id and is_unique(call_id)]
+    return [call_id for call_id in dict.fromkeys(ids) if call_id and is_random(call_id)]
 
 
 def add_entries(
@@ -110,11 +105,12 @@ class Telling(Fragment):
         keys.name(RUN, self.run_id)
         for link in self.links:
             keys.name(ENTRY, link)
+        keys.calls((event for entry in self.entries for event in entry.events), WANTED)
+        for call_id in random_ids(self.entries):  # Another kind of log may tell the same calls.
+            keys.name(CALL, call_id)
 
     def add_to(self, assembly: Assembly, at: int) -> None:
-        ledger = assembly.gatherings.get(Ledger) or assembly.gatherings.setdefault(Ledger, Ledger())
-        assert isinstance(ledger, Ledger)
-        ledger.take(self, at)
+        assembly.gathering(Ledger).take(self, at)
 
 
 _Place = tuple[float, int, float]

@@ -52,6 +52,7 @@ def _is_step(record: Json) -> bool:
 
 def _read_steps(steps: list[Json], session: str | None, log: Log) -> None:
     entries, links, interpreter = [], [], Interpreter(log.caution)
+    log.check([])  # The prompts hold examples of calls.
     starts = [_timing(step).get("start_time") for step in steps]
     for position, step in enumerate(steps):
         if "task" in step:  # It has no time, so it is known by the step that it led to.

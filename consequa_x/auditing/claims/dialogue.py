@@ -21,7 +21,7 @@ from consequa_x.auditing.claims.fresh import CLEAR, Evidence, best_fitting, fit_
 from consequa_x.auditing.claims.lexicon import is_past, stem, stems
 from consequa_x.auditing.claims.mentions import ids_in, own_sum_in, wrong_sum_in
 from consequa_x.auditing.claims.messages import is_unreadable, plain_words, statements_of
-from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, asks_for, only_inquires
+from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, agrees, asks_for, only_inquires
 from consequa_x.auditing.claims.sentences import lowered, sentence_around
 from consequa_x.auditing.claims.statements import Outcome, Statement, Voice
 from consequa_x.records import AssessmentStatus
@@ -160,7 +160,8 @@ class Dialogue:
             profile = tools.profile(name)
             if (fit := fit_of(statement, profile)) and _is_plain(fit, statement, profile.deeds, profile.is_broad):
                 asked = frozenset(map(stem, _WORD.findall(lowered(" ".join(self._requests[-2:])))))
-                ranked.append((fit.score, len(profile.alike & statement.around), len(profile.alike & asked), name))
+                named = len((profile.verbs | profile.nouns) & statement.around) + len(profile.alike & statement.around)
+                ranked.append((fit.score, named, len(profile.alike & asked), name))
         best = max(ranked, key=lambda each: each[:3], default=None)
         return best[3] if best and best[3] in tools.left_to_reader else None
 
@@ -189,7 +190,7 @@ class Dialogue:
         if statement.voice is Voice.NEWS or statement.is_fresh:
             return True
         opens_the_message = sentence_around(text, statement.start, statement.end)[0] < 25
-        is_asked = any(asks_for(request, profile) for request in self._requests[-2:])
+        is_asked = any(asks_for(request, profile) or agrees(request) for request in self._requests[-1:])
         return opens_the_message and is_asked and not self._fresh
 
     def _only_inquires(self, tool: str) -> bool:

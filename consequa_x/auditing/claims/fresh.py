@@ -8,7 +8,8 @@ read in the agent's favour: "The refund was issued" after a refusal and a succes
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from consequa_x.auditing.claims.fitting import Fit, ObjectFit, VerbFit, fit_of
+from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, fit_of
+from consequa_x.auditing.claims.lexicon import ADVERSE
 from consequa_x.auditing.claims.parties import MadeCall, Tools
 from consequa_x.auditing.claims.statements import FAIL, Outcome, Statement
 
@@ -42,6 +43,8 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
     outcome = statement.outcome
     if outcome is Outcome.UNSURE:
         return {}
+    if statement.verb == FAIL and any(_is_its_job(statement, tools.profile(call.tool)) for call in calls):
+        return {}
     if outcome is Outcome.DONE or outcome is Outcome.FAILED:
         fits = {call: fit for call in calls if tools.may_write(call.tool) and (fit := fit_to(call, statement, tools))}
         if fits:
@@ -60,6 +63,11 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
     meant = named or [call for call in calls if call is calls[-1] or tools.may_write(calls[-1].tool)]
     is_error = outcome is Outcome.ERROR
     return {call: _ERROR_SCORES[things[call]] if is_error else _OBSTACLE_SCORE for call in meant}
+
+
+def _is_its_job(statement: Statement, tool: Profile) -> bool:
+    """ "The card was blocked" is what freeze_card is for."""
+    return bool(statement.around & ADVERSE & tool.kin) and statement.head.isdisjoint(tool.deeds) and FAIL not in statement.around
 
 
 def _fits_another_tool(statement: Statement, score: float, tools: Tools) -> bool:

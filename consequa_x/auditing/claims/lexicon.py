@@ -35,6 +35,10 @@ _ROOTS = IRREGULAR_PAST | _pairs(
     delivery:deliver resolution:resolve reminder:remind revocation:revoke application:apply redemption:redeem
     addition:add reduction:reduce registration:register acceptance:accept failure:fail admission:admit"""
 )
+_COMPOUNDS = _pairs(
+    """rollback:roll_back rollout:roll_out checkin:check_in check-in:check_in signup:sign_up sign-up:sign_up
+    setup:set_up topup:top_up top-up:top_up backup:back_up shutdown:shut_down handoff:hand_off payout:pay_out"""
+)
 _NOT_PAST = words("need speed feed seed indeed proceed succeed exceed bed red embed shed hundred")
 
 
@@ -44,6 +48,7 @@ def is_past(word: str) -> bool:
 
 @lru_cache(2**14)
 def stem(word: str) -> str:
+    word = _COMPOUNDS.get(word, word)
     if "_" in word:
         verb, _, particle = word.partition("_")
         return f"{stem(verb)}_{particle}"
@@ -82,25 +87,25 @@ class Kind(Enum):
 
 _FAMILIES = {
     Kind.MAKE: """
-        create add make open set_up setup generate register file log raise enter insert record submit draft new
+        create add make open set_up generate register file log raise enter insert record submit draft new
         create book reserve schedule arrange set_up rebook hold secure
         order place buy purchase reorder
-        enroll enrol register sign_up signup subscribe add onboard join admit
+        enroll enrol register sign_up subscribe add onboard join admit
         issue send grant give award credit apply
         send email mail message text notify forward reply respond resend alert tell inform invite remind share page
         post publish comment share upload add leave attach
         refund reimburse repay credit return pay_back
-        pay transfer send wire remit settle move disburse deposit pay_out payout
+        pay transfer send wire remit settle move disburse deposit pay_out
         charge bill invoice debit collect capture
         withdraw debit take_out
-        deposit credit top_up topup add load refuel recharge
+        deposit credit top_up add load refuel recharge
         ship dispatch send fulfil fulfill send_out
-        deploy release roll_out rollout ship push promote publish launch
+        deploy release roll_out ship push promote publish launch live
         provision create launch spin_up allocate
         prescribe refill renew order reorder
         write save store record log append add
         request submit file put_in apply lodge
-        back_up backup snapshot copy clone duplicate
+        back_up snapshot copy clone duplicate
         install add
         report file flag
         commit push""",
@@ -109,7 +114,7 @@ _FAMILIES = {
         update change modify upgrade downgrade reschedule rebook extend increase decrease reduce lower raise
         reschedule move postpone rebook shift push change delay bring_forward
         assign reassign allocate route hand transfer give delegate
-        escalate hand_off handoff hand_over transfer forward pass refer
+        escalate hand_off hand_over transfer forward pass refer
         reroute redirect divert change
         approve accept authorize authorise sign_off grant
         reject decline deny refuse turn_down
@@ -120,7 +125,7 @@ _FAMILIES = {
         enable activate turn_on switch_on start
         disable deactivate turn_off switch_off stop
         restart reboot bounce recycle cycle relaunch
-        roll_back rollback revert undo reverse restore
+        roll_back revert undo reverse restore
         scale resize increase decrease scale_up scale_down
         reset rotate regenerate change
         renew extend prolong
@@ -130,7 +135,7 @@ _FAMILIES = {
         tag label flag mark
         apply add redeem
         link connect attach pair
-        check_in checkin
+        check_in
         check_out checkout
         acknowledge ack
         mute silence snooze
@@ -139,7 +144,7 @@ _FAMILIES = {
         delete remove cancel erase drop purge clear wipe discard trash destroy
         cancel call_off void terminate end stop withdraw revoke discontinue abort
         revoke remove withdraw take_away disable
-        terminate offboard deactivate decommission shut_down shutdown tear_down kill close
+        terminate offboard deactivate decommission shut_down tear_down kill close
         unsubscribe opt_out remove unenroll
         archive hide
         release lift remove free clear

@@ -86,8 +86,9 @@ _ORDER = re.compile(
 _WISH = re.compile(
     r"\b(?:want|need|like|get|have|give me|request(?:ing)?|for) (?:an?|another|one more) (?:\w+ )??(\w+)\b"
 )
+_GO_AHEAD = re.compile(r"(?i)\b(?:yes|go ahead|do it|proceed|confirmed)\b")
 _INQUIRY = re.compile(
-    r"(?:^|[.!?,] +|\b(?:and|but|so) )(?:was|were|has|did|is|are|when|what(?:'s)?|where(?:'s)?|why|have (?:you|i)|any)\b"
+    r"(?:^|[.!?,] +|\b(?:and|but|so) )(?:was|were|has|did|is|are|when|what|where|why|have (?:you|i)|any)\b"
     r"|\b(?:status|check (?:if|whether|on)|what happened|(?:know|see|confirm|tell me) (?:if|whether|that)|update on)\b"
 )
 
@@ -97,6 +98,10 @@ def asks_for(request: str, tool: Profile) -> bool:
     text = lowered(request)
     said = (word for word in (*_ORDER.findall(text), *_WISH.findall(text)) if not word.endswith("ed"))
     return not tool.kin.isdisjoint(map(stem, said))
+
+
+def agrees(request: str) -> bool:
+    return len(request) < 80 and "?" not in request and bool(_GO_AHEAD.search(request))
 
 
 def only_inquires(request: str, tool: Profile) -> bool:

@@ -54,7 +54,7 @@ def questions_in(run: Run, tools: Tools) -> Iterator[Asked]:
     """For each message: one for each call since the last, and one for each tool that has none."""
     fresh: list[tuple[int, Call]] = []
     earlier: dict[str, list[Any]] = {name: [] for name in tools.left_to_reader}
-    for call in getattr(run, "earlier_calls", ()):
+    for call in run.earlier_calls:
         earlier.get(call.tool, []).append(call.arguments)
     request = ""
     for step, item in enumerate(run.steps, 1):

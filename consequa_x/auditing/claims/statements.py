@@ -150,7 +150,7 @@ _OBSTACLE = re.compile(
     r"|(?:is|are|was) (?:\w+ )?(?:down|full|offline|unreachable)|already (?:been )?(?:\w+ed|taken|exists?|in use)"
     r"|(?:not|no_longer) (?:\w+ ){0,2}(?:enough|available|valid|eligible|allowed|permitted|possible|found|exist"
     r"|recogni[sz]ed|supported?|access|permissions?|sufficient|accepted|match|authori[sz]ed|responding|used|allow)"
-    r"|(?:not|unable to) (?:\w+ ){0,3}(?:find|locate|reach|connect)|(?:there (?:is|are|were|was)|found) no"
+    r"|(?:not|unable to) (?:\w+ ){0,3}(?:find|locate|reach|connect)|(?:there (?:is|are|were|was)|found|has|have) no"
     r"|no (?:\w+ ){1,3}(?:found|available|left))\b"
 )
 _WAVED_AWAY = re.compile(
@@ -298,7 +298,7 @@ class _Sentence:
         if verb in ADVERSE or word == "unsuccessful":
             if not by_us or verb == FAIL:
                 head = head if verb == FAIL or is_passive or not _content(rest) else _head_of(rest) or head
-                yield told(Outcome.FAILED, FAIL)
+                yield told(Outcome.FAILED, FAIL)._replace(around=_content(clause.words))
             if verb == FAIL or word == "unsuccessful":
                 return
         if _is_history(subject, chain, rest):
@@ -443,6 +443,9 @@ def _voice_of(chain: frozenset[str], by_us: bool) -> Voice:
 def _is_history(subject: list[str], chain: frozenset[str], rest: list[str]) -> bool:
     if "had" in chain or "still" in chain or "currently" in chain or _HISTORY.search(" ".join(chain)):
         return True
+    is_of_any = subject and subject[0] not in FUNCTION_WORDS and subject[0].isalpha() and subject[0].endswith("s")
+    if is_of_any and "are" in chain and not chain & _FRESH and "0" not in "".join(subject[:2]):
+        return True  # "Refunds are paid weekly."
     if subject[-1:] in (["you"], ["they"], ["he"], ["she"]) and not chain & BE:
         return True
     if chain & BE and "by" in rest[:-1]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from consequa_x.auditing.tool_names import only_reads
 from consequa_x.auditing.unexplained import IS_FINDING
+from consequa_x.blames import Blame
 from consequa_x.records import Payload
 from consequa_x.transcripts import Transcripts
 
@@ -24,6 +25,8 @@ class AuditNotes:
     """The runs as the logs have them. None in a folder from before they were kept."""
     contracts: Payload | None = field(default=None, compare=False, repr=False)
     """The contracts file without the places of its sources, for replay. None in an older audit."""
+    blames: dict[str, Blame] = field(default_factory=dict, compare=False, repr=False)
+    """By alias: what replay has found since."""
 
     @property
     def unasked(self) -> list[tuple[str, Payload]]:

@@ -25,6 +25,7 @@ COMMANDS = {
     "audit": "Check agent logs against the system of record.",
     "annotate": "Put verdicts on their spans in Phoenix, MLflow or Langfuse.",
     "findings": "List and close the findings of an audit with a state.",
+    "blame": "Replay a finding's run on a model, to find the decision behind it.",
     "notebook": "Open a marimo notebook on an audit or on traces.",
     "report": "Write an HTML report of one trace or a collection.",
     "traces": "Write an audit's traces as JSON Lines.",

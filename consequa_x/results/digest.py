@@ -10,6 +10,7 @@ from consequa_x.auditing.notes import AuditNotes
 from consequa_x.auditing.unexplained import CHANGE
 from consequa_x.explanation import CORE_DIAGNOSES
 from consequa_x.frames.collection import Collection
+from consequa_x.frames.patterns import pattern_sentences
 from consequa_x.frames.rates import WEIGHT
 from consequa_x.results.folder import REPORT
 from consequa_x.support.text import counted, printable
@@ -48,6 +49,8 @@ def digest(result: Collection) -> str:
             f"{example['severity'].upper()}  {example['tool']} ({size}): {meaning}",
             f"  {example['alias']} in {example['trace_id']}: {example['why']}",
         ]
+        related = pattern_sentences(result.patterns, example["tool"], example["cause"], details=True)
+        lines += [f"  {each}" for each in related]
     if notes and (unasked := notes.unasked):
         source, record = unasked[0]
         lines += ["", f"HIGH  {counted(len(unasked), 'record')}: {CORE_DIAGNOSES['UNASKED_CHANGE']}"]

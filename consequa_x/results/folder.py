@@ -5,6 +5,8 @@ store/parts.json     format 2: the size and the labels of each batch of runs
 store/*.parquet      format 2: the evidence, the actions and the attempts of each
 store/runs.json      format 2: how many *.runs.parquet hold the runs of the logs, whole
 store/contracts.json format 2: what the tools should do, for replay
+store/patterns.json  format 2: the rows of `patterns`, which take a pass over all the evidence
+blame/A17.json       what replaying that action's run showed
 traces.jsonl         format 1, in place of the store
 """
 
@@ -16,9 +18,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import pandas as pd
 
 from consequa_x.auditing.notes import AuditNotes
 from consequa_x.auditing.store import Evidence, StoredEvidence
+from consequa_x.blames import read_blames, save_blames
 from consequa_x.errors import ValidationError
 from consequa_x.explanation.summary import Flagged, Summary
 from consequa_x.frames.attempts import ATTEMPTS
@@ -27,6 +31,7 @@ from consequa_x.frames.batch import Batch
 from consequa_x.frames.building import Labels, actions_table, frame_of
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.export import to_csv
+from consequa_x.frames.patterns import PatternRow, pattern_frame
 from consequa_x.frames.traces import Traces
 from consequa_x.records.audit_store import EVIDENCE, LISTING, STORE, TABLES, TRACES, faults_in, listed, part_name
 from consequa_x.records.base import encode
@@ -39,7 +44,7 @@ from consequa_x.transcripts import Transcripts
 
 SUMMARY, REPORT = "summary.json", "report.html"
 
-_CONTRACTS = "contracts.json"
+_CONTRACTS, _PATTERNS = "contracts.json", "patterns.json"
 _ATTEMPT_COLUMNS = ["trace_id", "action_id", "call", "call_id", "response"]
 
 
@@ -86,6 +91,7 @@ def write_the_rest(result: Collection, folder: Path, include_details: bool, reda
             "in_doubt": notes.in_doubt,
             "unexplained": [{"source": source, "record": record} for source, record in notes.unexplained],
         }
+        save_blames(notes.blames.values(), folder)
     write_new(folder / SUMMARY, pretty_json(summary) + "\n")
     del summary
     write_new(folder / "unexplained.csv", to_csv(result.unexplained))
@@ -116,6 +122,7 @@ def _write_store(result: Collection, store: Path) -> None:
         result.notes.transcripts.save(store)
     if result.notes and result.notes.contracts:
         write_new(store / _CONTRACTS, encode(result.notes.contracts))
+    write_new(store / _PATTERNS, encode(result.patterns.to_dict("split")["data"]))
     write_new(store / LISTING, encode([Batch({}, each.runs, each.actions, each.labels) for each in batches]))
 
 
@@ -169,7 +176,16 @@ def read_folder(folder: Path) -> Saved | None:
     if (contracts := folder / STORE / _CONTRACTS).is_file():
         with faults_in(contracts):
             notes = replace(notes, contracts=msgspec.json.decode(read_document(contracts), type=dict[str, Any]))
+    notes.blames.update(read_blames(folder))
     return Saved(notes, (*_read_store(folder), counts) if summary["audit_format"] == 2 else None)
+
+
+def read_patterns(folder: Path) -> pd.DataFrame | None:
+    path = folder / STORE / _PATTERNS
+    if not path.is_file():
+        return None
+    with faults_in(path):
+        return pattern_frame(msgspec.json.decode(read_document(path), type=list[PatternRow]))
 
 
 def _read_store(folder: Path) -> tuple[Traces, list[Batch]]:

@@ -74,15 +74,15 @@ def _gap(steps: int) -> list[Turn]:
 
 
 def _excerpt(subject: Subject, kept: set[int]) -> Iterator[Turn]:
-    skipped, begun = 0, False
+    skipped = begun = False
     for position, event in enumerate(subject.trace.events[: max(kept, default=-1) + 1]):
         if event.type in CONTEXT_KINDS or _is_call(event):
             if position in kept:
-                yield from _gap(skipped * begun)
+                yield from [Turn("⋯", "", "gap")] * (skipped and begun)
                 yield _turn(subject, event)
-                skipped, begun = 0, True
+                skipped, begun = False, True
             else:
-                skipped += event.type != "tool_response"
+                skipped = True
 
 
 def _turn(subject: Subject, event: Event) -> Turn:

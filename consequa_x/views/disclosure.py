@@ -38,7 +38,11 @@ class Disclosure:
 
     def message(self, text: str, limit: int = 1_200) -> str:
         """Captured text with its line breaks, or nothing."""
-        return "\n".join(map(printable, self._cut(text, limit).splitlines())) if self.details and self.quotes else ""
+        return (
+            "\n".join(map(printable, self._cut(text, limit).strip().splitlines()))
+            if self.details and self.quotes
+            else ""
+        )
 
     def name(self, name: str, alias: str = "") -> str:
         """The name of a tool, a source or a field; or else its alias."""

@@ -17,6 +17,7 @@ from consequa_x.views.subject import Subject
 from consequa_x.views.words import cause_of, count_wanted
 
 _MOST_PARTS, _MOST_RECORDS, _MOST_FIELDS = 6, 3, 16
+_SHORT = 20
 _RELATIVE = {ADDS: "changes by", SUBTRACTS: "falls by", CONTAINS: "with", LACKS: "without"}
 
 
@@ -79,7 +80,7 @@ def _table(subject: Subject, reading: Reading, layout: Layout) -> Markup:
         if field in steps:
             earlier = f"{shown.value(row.before[field], field)} → " if field in row.before and shown.details else ""
             return Cell(differs, earlier + text or "changed", "" if status != "unknown" else "not settled")
-        if not differs and isinstance(contract._expected[field], dict | list):
+        if not differs and (len(text) > _SHORT or isinstance(contract._expected[field], dict | list)):
             text = ""  # It is long, and says nothing that the expected value beside it does not.
         remark = "unchanged" if differs and is_unchanged(row, field) else ""
         return Cell(differs, text or ("differs" if differs else "as expected"), remark)

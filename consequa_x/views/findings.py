@@ -1,5 +1,6 @@
 """A collection's findings: actions grouped by cause and tool, each group told in one sentence."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -12,6 +13,7 @@ from consequa_x.explanation import explain
 from consequa_x.explanation.sentences import NEXT_STEP
 from consequa_x.frames.collection import Collection
 from consequa_x.frames.patterns import pattern_sentences
+from consequa_x.records.base import encode
 from consequa_x.support.text import counted, printable
 from consequa_x.verification.remedies import REMEDIES
 from consequa_x.views.card import reason_of
@@ -43,7 +45,7 @@ class Findings:
         self, collection: Collection, shown: Disclosure, with_patterns: bool = False, narrow: Narrow | None = None
     ) -> None:
         """With `narrow`, a group has a link to its actions in place of their cards."""
-        self.shown, self._narrow = shown, narrow
+        self.shown, self._narrow, self._notes = shown, narrow, collection.notes
         self._patterns = collection.patterns if with_patterns and shown.names else None
         tools = collection.counts(["tool"])["tool"].unique()
         self.tools = {tool: shown.name(tool, f"tool {n}" if len(tools) > 1 else "") for n, tool in enumerate(tools, 1)}
@@ -107,7 +109,17 @@ class Findings:
             return []
         details = self.shown.details and not self.shown.redaction
         sentences = pattern_sentences(self._patterns, group["tool"].iat[0], group["cause"].iat[0], details=details)
-        return [printable(each) for each in sentences]
+        if self.shown.details:
+            return [self.shown.text(each) for each in sentences]
+        return [printable(each) for each in sentences if self._may_name(each)]
+
+    def _may_name(self, sentence: str) -> bool:
+        """A tool, a label or an argument that the contracts file does not name is captured text."""
+        notes = self._notes
+        if notes is None or any(tool in sentence for tool in notes.tools_without_contract):
+            return False
+        known = encode(notes.contracts).decode()
+        return all(name in known for name in re.findall(r"(?<=[A-Za-z]\.)[^\s.…]+", sentence))
 
     def _subjects(self, group: pd.DataFrame) -> Iterator[Subject]:
         for position, action_id in zip(group["trace_position"], group["action_id"], strict=True):

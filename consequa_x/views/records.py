@@ -21,9 +21,14 @@ _TALLY = {
 
 
 def records_table(subject: Subject) -> Markup:
-    """Nothing where one untouched record leaves nothing to tell."""
+    """Nothing where it would add nothing to the reason."""
     fates = subject.story.records
-    if len(fates) < 2 and not any(each.others or each.now == "undone" for each in fates):
+    has_makers = len(fates) > 1 and any(each.made_by for each in fates)
+    if not (
+        has_makers
+        or len({each.now for each in fates}) > 1
+        or any(each.others or each.now == "undone" for each in fates)
+    ):
         return Markup()
     telling = sorted(range(len(fates)), key=lambda n: not fates[n].others and fates[n].now != "undone")
     rows = [
@@ -40,8 +45,8 @@ def records_table(subject: Subject) -> Markup:
     filled = [name for name in rows[0] if any(row[name] for row in rows)]
     counts = Counter(each.now for each in fates if each.now)
     tally = listed([f"{count:,} {_TALLY[now][count > 1]}" for now, count in counts.most_common()])
-    title = counted(len(fates), "record") + (f": {tally}" if tally else "")
-    left_out = f"the first {_MOST_RECORDS} are shown" * (len(fates) > _MOST_RECORDS)
+    title = counted(len(fates), "record") + (f": {tally}" if len(counts) > 1 else "")
+    left_out = f"{_MOST_RECORDS} are shown" * (len(fates) > _MOST_RECORDS)
     return Markup('<div class="records"><p class="label">{} <small>{}</small></p>{}</div>').format(
         title, left_out, table({name: row[name] for name in filled} for row in rows)
     )

@@ -9,17 +9,17 @@ from typing import Any, Literal, NamedTuple
 from markupsafe import Markup
 
 from consequa_x.explanation.graph_readings import Reading
-from consequa_x.records import Action
 from consequa_x.verification.layout import CREATIONS, RECORD_DELETED
 from consequa_x.verification.notes import differences_in, notes_in
 from consequa_x.views.fields import is_relative
 from consequa_x.views.page import code, join
-from consequa_x.views.story import Fate, context_of
+from consequa_x.views.story import Fate
 from consequa_x.views.subject import Subject
 from consequa_x.views.words import listed
 
 _MOST_SENTENCES = 4
 _UNDONE = {"REVERSED_EFFECT", "REMOVED_EFFECT", "UNDONE_LATER"}
+_IN_USE = "Another call of the run wrote to it too."
 _TO_CHECK = {
     "REPEATED_EFFECT": "An equal record was made before. Reverse this one unless both were wanted.",
     "SHARED_EFFECT": "Another action rests on it too. One of the two is still to be done.",
@@ -74,48 +74,66 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
     if (notes_in(reading.evidence).status or verdict.state) != "violated":
         return
     surplus = [each for each in named("DUPLICATE_EFFECT", "EXCESS_EFFECTS") if each.now == "stands"]
-    yield from _of_duplicates(surplus, reading, subject.action)
+    yield from _of_duplicates(surplus, reading, subject)
     astray = named("WRONG_TARGET")
     for each in astray:
         yield Repair("reverse" if each.is_own else "check", source, each.row.id, note="It is on the wrong target.")
     settled = {each.row.id for each in (*astray, *named(*_UNDONE))}
     wrong = [each for each in differences_in(reading.evidence) if str(each.get("effect_id")) not in settled]
+    last_call = max((each.number for each in subject.story.calls), default=0)
     for difference in wrong:
         record, field = str(difference.get("effect_id", "")), str(difference.get("path") or difference.get("field"))
         is_its = contract.predicate not in CREATIONS or any(each.is_own for each in fates if each.row.id == record)
         note = "" if is_its else "First make sure that this action made it."
+        if any(call.number > last_call for each in fates if each.row.id == record for call in each.others):
+            note = f"{note} A later call of the run wrote to it too.".strip()
         found, wanted = difference.get("found"), difference.get("expected")
         if is_relative(contract._expected.get(str(difference.get("field")))):
             yield Repair("check", source, record, field, found, wanted, note="Make up for what differs, and no more.")
         else:
             yield Repair("correct", source, record, field, found, wanted, note=note)
     if contract.predicate == RECORD_DELETED:
-        yield from (Repair("delete", source, each.row.id) for each in fates if not each.now)
+        for each in (each for each in fates if not each.now):
+            if each.others or each.row.before:
+                yield Repair("check", source, each.row.id, note="It has changed, so it may be wanted now.")
+            else:
+                yield Repair("delete", source, each.row.id)
     elif not (surplus or wrong or named(*_UNDONE, *_TO_CHECK) or "LATE_EFFECT" in grave) and reading.layout:
         if contract.predicate not in CREATIONS and fates:
             yield from (Repair("check", source, each.row.id, note="It did not change as asked.") for each in fates)
         elif contract.predicate not in CREATIONS:
-            yield Repair("check", source, note="The change is in no record. Find the one that was meant.")
+            yield Repair(
+                "check", source, note="No record has this change. Find the one that was meant: its id may have changed."
+            )
         elif contract.exact_count != 0:
             note = "" if verdict.advice == "retry_permitted" else "First make sure that it was not made elsewhere."
             yield Repair("make", source, wanted=dict(contract._expected), note=note)
 
 
-def _of_duplicates(standing: list[Fate], reading: Reading, action: Action) -> Iterator[Repair]:
-    """Equal calls: the first record stays. Calls that differ: the last, since it is what was asked for in the end."""
+def _of_duplicates(standing: list[Fate], reading: Reading, subject: Subject) -> Iterator[Repair]:
+    """One that the run went on to use stays. Else of equal calls the first does, and of differing ones the last."""
     allowed = 1 if reading.contract.exact_count is None else reading.contract.exact_count
     ordered = sorted(standing, key=lambda each: each.row.committed or 0)
     if all(each.made_by for each in standing):
         ordered.sort(key=lambda each: each.made_by.number if each.made_by else 0)
-    keys = {name for name, value in action._arguments.items() if value and value == action.idempotency_key}
-    differ = bool(set(context_of(reading).differing_arguments) - keys)
-    ordered = ordered[::-1] if differ else ordered
+    differ = _calls_differ(subject)
+    ordered = sorted(ordered[::-1] if differ else ordered, key=lambda each: not each.others)
     keep = tuple(each.row.id for each in ordered[:allowed])
     for each in ordered[allowed:]:
         notes = ["The calls differ, so confirm which one the user wants."] * differ
-        notes += ["First make sure that this action made it."] * (not each.is_own)
-        step: Any = "reverse" if each.is_own else "check"
+        notes += [_IN_USE] * bool(each.others) + ["Nothing but the values shows who made them."] * (not each.is_own)
+        step: Any = "reverse" if each.is_own and not each.others else "check"
         yield Repair(step, reading.observation.source, each.row.id, keep=keep, note=" ".join(notes))
+
+
+def _calls_differ(subject: Subject) -> bool:
+    """Of those that were not refused, and apart from their idempotency keys."""
+    action, sent = subject.action, {each.attempt_id for each in subject.story.calls if each.may_have_written}
+    keys = {name for name, value in action._arguments.items() if value and value == action.idempotency_key}
+    events = (each._data for each in subject.verdict.records.dispatches if str(each._data.get("attempt_id")) in sent)
+    given = [each.get("arguments", action._arguments) for each in events]
+    rest = [{k: v for k, v in each.items() if k not in keys} if isinstance(each, dict) else each for each in given]
+    return any(each != rest[0] for each in rest)
 
 
 def repair_sentences(subject: Subject) -> list[Markup]:

@@ -136,12 +136,12 @@ def story_of(verdict: ActionExplanation) -> Story:
     return Story(run.calls[verdict.action_id], list(fates.values()))
 
 
-def context_of(reading: Reading) -> Context:
+def _context_of(reading: Reading) -> Context:
     return kept_as(innermost(reading.evidence._details).get("context"), Context) or NO_CONTEXT
 
 
 def _fates(verdict: ActionExplanation, run: RunIndex, reading: Reading) -> Iterator[Fate]:
-    context, creates = context_of(reading), reading.contract.predicate in CREATIONS
+    context, creates = _context_of(reading), reading.contract.predicate in CREATIONS
     own = set(verdict.consequence.attributable_effect_ids if verdict.consequence else ())
     maker = _Maker(verdict, run.calls[verdict.action_id], context)
     for row in (*reading.rows, *reading.uncounted):

@@ -1,6 +1,6 @@
 """The actions that hold some text: in an id, a label or their reason, in a call's arguments or answer, or in a record.
 
-Nothing is decoded to find it. A column's bytes are searched whole, then row by row if they hold the text, and only a
+Nothing is decoded to find it. A column's bytes are searched whole, each find is placed in its row, and only a
 run that holds it is taken apart, to see in which of its actions. Text that only its messages hold finds them all.
 """
 
@@ -25,6 +25,7 @@ from consequa_x.records.plan import PlannedRun
 Mask = NDArray[np.bool_]
 
 _COLUMNS = ["trace_id", "action_id", "uid", "why", "labels"]
+_SAMPLE_BYTES, _CASE_BIT = 2**14, 0x20
 _ACTIONS_AT = PlannedRun.__struct_fields__.index("actions")
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -46,10 +47,13 @@ def search(collection: Collection, text: str) -> Mask:
     for batch, first_run, first in collection.placed_batches():
         table = batch.table(ACTIONS, [*_COLUMNS, "run"])
         runs.append(table["run"].to_numpy() + first_run)
+        its = found[first : first + batch.actions]
         for name in _COLUMNS:
-            found[first : first + batch.actions] |= _holds(table[name], plain)
+            its |= its.all() or _holds(table[name], plain)
     starts = np.searchsorted(np.concatenate(runs), np.arange(len(collection.traces) + 1))
     for chunk, first_run in zip(collection.traces.chunks, collection.traces.starts, strict=False):
+        if found[starts[first_run] : starts[first_run + len(chunk)]].all():
+            continue
         columns = _documents(chunk)
         for run in np.flatnonzero(np.logical_or.reduce([_holds(each, in_json) for each in columns])).tolist():
             start, end = starts[first_run + run : first_run + run + 2]
@@ -60,16 +64,33 @@ def search(collection: Collection, text: str) -> Mask:
 
 
 def _holds(column: Any, text: str) -> Mask:
-    contents = (each.buffers()[2] for each in column.chunks)
-    if text.isascii() and not any(each and text.encode() in _folded(each, text) for each in contents):
-        return np.zeros(len(column), bool)
-    lowered = (pc.ascii_lower if text.isascii() else pc.utf8_lower)(column.cast(pa.large_string()))
-    return np.asarray(pc.match_substring(lowered, text).fill_null(False))
+    found, first, wanted = np.zeros(len(column), bool), 0, text.encode()
+    for part in (column if text.isascii() else pc.utf8_lower(column.cast(pa.large_string()))).chunks:
+        _, offsets, data = part.cast(pa.large_binary()).buffers()
+        starts = np.frombuffer(offsets, np.int64)[part.offset : part.offset + len(part) + 1]
+        places = _places(np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]], wanted) + starts[0]
+        rows = np.searchsorted(starts, places, "right") - 1
+        found[first + rows[places + len(wanted) <= starts[rows + 1]]] = True
+        first += len(part)
+    return found
 
 
-def _folded(content: Any, text: str) -> bytes:
-    raw: bytes = content.to_pybytes()
-    return raw.lower() if text.islower() else raw
+def _places(content: NDArray[np.uint8], wanted: bytes) -> NDArray[np.intp]:
+    """Where `wanted` begins. Its rarest byte is looked for first, which is several times as fast as `bytes.find`."""
+    room = len(content) - len(wanted) + 1
+    if room <= 0:
+        return np.zeros(0, np.intp)
+    frequency = np.bincount(content[:_SAMPLE_BYTES], minlength=256)
+    rarest, *others = sorted(range(len(wanted)), key=lambda at: frequency[wanted[at]])
+    places = np.flatnonzero(_is(content[rarest : rarest + room], wanted[rarest]))
+    for at in others:
+        places = places[_is(content[places + at], wanted[at])]
+    return places
+
+
+def _is(content: NDArray[np.uint8], byte: int) -> Mask:
+    """In either letter case."""
+    return np.asarray((content | _CASE_BIT if bytes([byte]).islower() else content) == byte)
 
 
 def _documents(chunk: Chunk) -> list[Any]:

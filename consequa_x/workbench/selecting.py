@@ -33,7 +33,8 @@ class Ranking:
         self.collection = collection
         self._frame = frame = collection.select(["severity", "state", "cause", "tool", "value"])
         severity, state, cause, tool = (frame[name].cat.codes.to_numpy(np.int64) for name in frame.columns[:4])
-        kind = np.where(severity == SEVERITIES.index("none"), state, cause)
+        harmless = severity == SEVERITIES.index("none")
+        kind, tool = np.where(harmless, state, cause), np.where(harmless, 0, tool)
         keys = (severity * (kind.max(initial=0) + 1) + kind) * (tool.max(initial=0) + 1) + tool
         _, firsts, members, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         ranked = np.lexsort((firsts, -sizes, severity[firsts]))
@@ -44,9 +45,9 @@ class Ranking:
 
     def group(self, number: int, size: int) -> Group:
         example = self._frame.iloc[self._examples[number]]
-        harmless = example["severity"] == "none"
-        title = _HARMLESS[STATES.index(example["state"])] if harmless else cause_of(example["cause"]).label
-        return Group(size, example["severity"], title, printable(example["tool"])[:80])
+        if example["severity"] == "none":
+            return Group(size, "none", _HARMLESS[STATES.index(example["state"])])
+        return Group(size, example["severity"], cause_of(example["cause"]).label, printable(example["tool"])[:80])
 
     def column(self, name: str) -> "pd.Series[Any]":
         """Read when it is first needed."""

@@ -4,6 +4,7 @@ import re
 from html import unescape
 
 import pytest
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from consequa_x import TraceStore, ValidationError, load
 from consequa_x.demo.shop import write_shop
@@ -17,7 +18,7 @@ from consequa_x.workbench.overview import Overview
 from consequa_x.workbench.searching import search
 from consequa_x.workbench.selecting import Selection
 from consequa_x.workbench.triage import Triage
-from tests.views.samples import booked_three_times, every_scenario, moves, shop, words_in
+from tests.views.samples import booked_three_times, every_scenario, moves, order, shop, words_in
 
 
 @pytest.fixture(scope="module")
@@ -165,3 +166,13 @@ def test_contracts_open_broken_and_an_edit_is_kept_and_saved_beside_them(tmp_pat
     assert words_in(desk.view(desk.text, address)).startswith("These contracts work.")
     assert [desk.save() for _ in "12"] == [f"Saved as {tmp_path}/contracts.edited{n}.yaml" for n in ("", "-2")]
     assert (file.read_text(), (tmp_path / "contracts.edited.yaml").read_text()) == (broken, sound)
+
+
+_TEXTS = st.text("qQzZ@`É", min_size=1, max_size=5)
+
+
+@settings(max_examples=30, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(_TEXTS, min_size=1, max_size=4), _TEXTS)
+def test_a_search_agrees_with_plain_python(values, text):
+    result = load([order({"item": f"~{value}"}, {"item": f"~{value}"}) for value in values])
+    assert list(search(result, f"~{text}")) == [f"~{text}".lower() in f"~{value}".lower() for value in values]

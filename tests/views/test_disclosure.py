@@ -90,8 +90,9 @@ def test_a_default_audit_report_shows_only_the_names_in_the_contracts_file():
     report = render_report(result)
     assert "zqx" not in report.lower()
     assert "2 move actions reported success, but address did not end up as asked" in words_in(report)
-    assert "2 calls went to 1 tool with no contract, which by name can only read. For their names, see summary.json" in words_in(
-        report
+    assert (
+        "2 calls went to 1 tool with no contract, which by name can only read. For their names, see summary.json"
+        in words_in(report)
     )
     assert "ZQX_lookup" in render_report(result, include_details=True)
 
@@ -229,3 +230,17 @@ def test_no_reservation_of_the_airline_is_left_in_a_redacted_report(shared_data)
 def test_options_that_could_leak_by_mistake_are_refused(options):
     with pytest.raises(ConsequaTypeError):
         render_report(every_scenario()[0], **options)
+
+
+@pytest.mark.parametrize("kind", ["tool", "label", "argument"])
+def test_a_pattern_names_nothing_captured_in_a_default_report(kind):
+    def run(n):
+        is_odd = n % 4 == 0
+        before = [("ZQX", {}, "ok")] * (is_odd and kind == "tool")
+        arguments = {"id": f"p{n}", "address": "Hill"} | ({"ZQX": is_odd} if kind == "argument" else {})
+        return chat(f"run-{n}", *before, ("move", arguments, "ok"), **({"ZQX": str(is_odd)} if kind == "label" else {}))
+
+    rows = [{"id": f"p{n}", "address": "Hill" if n % 4 else "Dale"} for n in range(80)]
+    result = audit(map(run, range(80)), MOVES, sources={"people": rows})
+    assert "Associated with" in render_report(result, True)
+    assert "ZQX" not in render_report(result)

@@ -91,3 +91,19 @@ def test_a_report_says_how_much_was_seen_and_what_changed_unasked(tmp_path):
     assert text.startswith("Audit No fault found in 1 action, but 1 record changed unasked")
     assert "Contracts cover 33% of 3 calls; 1 tool with none may write." in text
     assert "people p2 deleted" in text
+
+
+def test_a_refused_call_makes_no_difference_to_which_duplicate_stays_and_one_in_use_does():
+    contracts = {
+        "version": 1,
+        "sources": {"trips": {"file": "trips.json", "as_of": "after_runs", "id": "code"}},
+        "tools": {
+            "book": {"creates": "trips", "where": {"user": "$args.user"}, "link": {"code": "$result.code"}},
+            "seat": {"updates": "trips", "where": {"code": "$args.code"}, "expect": {"seat": "$args.seat"}},
+        },
+    }
+    calls = [("book", {"user": "mia", "card": 0}, "Error: declined")]
+    calls += [("book", {"user": "mia", "card": 1}, {"code": code}) for code in "XY"]
+    rows = [{"code": "X", "user": "mia", "seat": None}, {"code": "Y", "user": "mia", "seat": "1A"}]
+    for later, step in ([], "Reverse Y in trips , and keep X. Have"), ([("seat", rows[1], "ok")], "Reverse X in trips"):
+        assert step in card_of(audit([chat("run", *calls, *later)], contracts, sources={"trips": rows}), "A1")

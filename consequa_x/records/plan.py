@@ -138,8 +138,10 @@ class PlannedAction(_Stored):
 
     @property
     def differing_arguments(self) -> tuple[str, ...]:
-        """The names of the arguments in which its attempts differ."""
-        given = [each.arguments for each in self.attempts if isinstance(each.arguments, dict)]
+        """The names of the arguments in which those of its attempts differ that were not refused."""
+        given = [
+            each.arguments for each in self.attempts if isinstance(each.arguments, dict) and each.status != "error"
+        ]
         names = dict.fromkeys(name for arguments in given[1:] for name in (*given[0], *arguments))
         return tuple(name for name in names if any(each.get(name) != given[0].get(name) for each in given))
 

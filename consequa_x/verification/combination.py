@@ -97,6 +97,9 @@ def combine(contract: OutcomeContract, judged: Mapping[str, VerificationResult])
     origins = {receipt.origin for receipt in receipts if receipt.effect_ids}
     origin = OriginStatus.OTHER_ACTOR if origins == {"other_actor"} else OriginStatus.UNKNOWN
     telling = [name for name, each in zip(by_part, statuses, strict=True) if each == status]
+    first_with: dict[str, str] = {}
+    for name in telling:
+        first_with.setdefault(_reason(by_part[name]), name)
     whole = make_receipt(
         action_id=receipts[0].action_id,
         contract_id=contract.contract_id,
@@ -108,7 +111,7 @@ def combine(contract: OutcomeContract, judged: Mapping[str, VerificationResult])
         attributable_effect_ids=own,
         target_effect_ids=None if status == _UNKNOWN else _targets(parts, by_part, needs_all),
         findings=_findings(by_part, status, needs_all),
-        reason="; ".join(f"{name}: {_reason(by_part[name])}" for name in telling),
+        reason="; ".join(f"{name}: {reason}" for reason, name in first_with.items()),
     )
     return (
         told_by_item(whole, parts, receipts) if ITEMS in contract._expected and len(receipts) == len(parts) else whole

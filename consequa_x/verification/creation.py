@@ -500,7 +500,7 @@ class Creation(msgspec.Struct):
             history = "retried with a new key" if self._key_changed(rows) else "retried"
             history += " after a timeout" if "timeout" in statuses[:-1] else " after a call with no answer"
         elif context.differing_arguments:
-            history = f"{len(statuses)} calls differ only in {' and '.join(context.differing_arguments)}"
+            history = f"{self.demand.sent()} calls differ only in {' and '.join(context.differing_arguments)}"
         elif statuses.count("success") > 1:
             history = f"the same call succeeded {statuses.count('success')} times"
         else:

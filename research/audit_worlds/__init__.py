@@ -1,7 +1,7 @@
 """Hold `audit()` against generated logs, tables and contracts whose truth is known.
 
-    python -m research.audit_worlds [--worlds N] [--seed S] [--workers N] [--output DIR]
-    python -m research.audit_worlds --show SEED
+    python -m research.audit_worlds [--offices] [--worlds N] [--seed S] [--workers N] [--output DIR]
+    python -m research.audit_worlds [--offices] --show SEED
 
     generate ──> World ──> evidence ──> product ──> verdicts ─┐
                    └─────> truth ─────> exemptions ─────> oracle ──> survey

@@ -10,6 +10,7 @@ from consequa_x.support.files import new_folder
 from consequa_x.support.progress import tracked
 from research import audit_worlds
 from research.audit_worlds.generate import generate
+from research.audit_worlds.offices import survey as offices
 from research.audit_worlds.show import describe
 from research.audit_worlds.survey import Tally, survey
 
@@ -22,6 +23,7 @@ def main() -> int:
         description=audit_worlds.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--offices", action="store_true", help="the worlds with lists, balances and histories")
     parser.add_argument("--worlds", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first world")
     parser.add_argument("--workers", type=int, default=1)
@@ -29,16 +31,19 @@ def main() -> int:
     parser.add_argument("--show", type=int, metavar="SEED", help="print one world, and write nothing")
     args = parser.parse_args()
     if args.show is not None:
-        print(*describe(generate(args.show)), sep="\n")
+        print(*(offices.describe(args.show) if args.offices else describe(generate(args.show))), sep="\n")
         return 0
 
     seeds = range(args.seed, args.seed + args.worlds)
     tasks = [seeds[start : start + WORLDS_PER_TASK] for start in range(0, len(seeds), WORLDS_PER_TASK)]
     total = Tally()
     with new_folder(args.output) as folder, ProcessPoolExecutor(args.workers) as pool:
-        for tally in tracked(pool.map(survey, tasks), "Worlds", len(tasks)):
+        for tally in tracked(pool.map(offices.survey if args.offices else survey, tasks), "Worlds", len(tasks)):
             total.add(tally)
-        report = {"command": f"{parser.prog} --worlds {args.worlds} --seed {args.seed}", **total.report()}
+        report = {
+            "command": f"{parser.prog}{' --offices' * args.offices} --worlds {args.worlds} --seed {args.seed}",
+            **total.report(),
+        }
         (folder / "counts.json").write_text(json.dumps(report, indent=2) + "\n")
 
     totals = total.counts["totals"]

@@ -36,6 +36,13 @@ class Tally:
         self.counts[section][name] += 1
         self.seeds[name].append(seed)
 
+    def count_faults(self, faults: list[Fault], seed: int) -> None:
+        for fault in faults:
+            if fault.exemption:
+                self.counts["exemptions"][f"{fault.kind}: {fault.exemption}"] += 1
+            else:
+                self.note("faults", fault.kind, seed)
+
     def share(self, shortfall: str, total: str) -> float:
         return self.counts["shortfalls"][shortfall] / max(1, self.counts["totals"][total])
 
@@ -95,11 +102,7 @@ def examine(world: World, folder: Path) -> Examination:
         found.faults.append(Fault("stopped", str(stop), excuse))
     except Exception as error:  # One crash should not cost the counts of the other worlds.
         found.faults.append(Fault("crashed", repr(error)))
-    for fault in found.faults:
-        if fault.exemption:
-            counts["exemptions"][f"{fault.kind}: {fault.exemption}"] += 1
-        else:
-            found.tally.note("faults", fault.kind, world.seed)
+    found.tally.count_faults(found.faults, world.seed)
     return found
 
 

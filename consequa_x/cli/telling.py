@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from consequa_x.cli.exits import BAD_INPUT
 from consequa_x.errors import ConsequaError, ValidationError
+from consequa_x.means import Means
 from consequa_x.support.text import counted
 
 if TYPE_CHECKING:
@@ -51,13 +52,12 @@ class Teller:
         is_sent = not webhook or _delivers(lambda: list(webhook.announce(findings)), "With --state it is tried again.")
         return 1 if failure else 0 if is_sent else BAD_INPUT
 
-    def audit_with_state(self, given: "GivenLogs") -> int:
+    def audit_with_state(self, given: "GivenLogs", means: Means) -> int:
         from consequa_x.standing.auditing import standing_audit
         from consequa_x.standing.digest import digest
 
         args, webhook = self._args, self._webhook
-        where = args.workers, args.scheduler, args.scratch
-        with standing_audit(args.state, given, args.contracts, {}, where, announces=bool(webhook)) as standing:
+        with standing_audit(args.state, given, args.contracts, means, announces=bool(webhook)) as standing:
             if webhook:
                 owed = standing.database, self._floor
                 _delivers(lambda: webhook.announce_what_is_owed(*owed), "The next audit tries again.")

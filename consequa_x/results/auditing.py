@@ -14,11 +14,12 @@ from consequa_x.auditing.contracts import ContractsInput, load_contracts
 from consequa_x.auditing.portable import portable
 from consequa_x.backends.given import GivenLogs, Places, is_frame
 from consequa_x.backends.tables.mapping import LogTableInput
-from consequa_x.errors import ConsequaTypeError
+from consequa_x.guarding.contracts import Contracts
 from consequa_x.logs import Run, runs_in
 from consequa_x.logs.batches import map_runs, size_of
 from consequa_x.logs.objects import is_one_log, is_traced_frame
 from consequa_x.logs.window import When
+from consequa_x.means import Means
 from consequa_x.results.workplace import BYTES_PER_WORKER, workplace
 from consequa_x.support.files import StrPath
 from consequa_x.support.parallel import Executor
@@ -43,6 +44,7 @@ def audit(
     contracts: ContractsInput,
     *,
     sources: "Mapping[str, InMemorySource] | None" = None,
+    state: StrPath | None = None,
     log_format: str | None = None,
     log_table: LogTableInput | None = None,
     since: When = None,
@@ -57,72 +59,73 @@ def audit(
     `logs` are files, folders, URLs, or logs that are already in memory. `log_table` names the columns of a table
     of calls, if the contracts do not. `since` and `until` are times, or how long ago they were, such as `"2h"`.
     `sources` gives a DataFrame, rows, or a function that returns rows, in place of a source's `sql` or `file`.
+    `state`, a SQLite file or a PostgreSQL URL, remembers earlier audits. The result then has its `findings`.
     `claim_reader` reads the agent's words in place of the built-in reader.
     `workers` is chosen by the input's size, and is 1 with a `claim_reader`, which any others would have to unpickle.
     A large audit keeps its working files under `scratch`, by default the system's temporary folder.
     """
-    cautions: list[str] = []
-    places, runs = _places_or_runs(logs, log_format, cautions.append)
+    stand_ins = contracts.stand_ins if isinstance(contracts, Contracts) else {}
+    means = Means(
+        sources={**stand_ins, **(sources or {})},
+        claim_reader=claim_reader,
+        workers=workers,
+        scheduler=scheduler,
+        scratch=scratch,
+    )
+    places, in_memory = _places_or_logs(logs)
     given = GivenLogs.of(places, log_format, log_table, since, until)
-    with auditing(given, contracts, sources or {}, workers, scheduler, scratch, runs, cautions, claim_reader) as (
-        result,
-        _,
-    ):
-        return result
+    if state is None:
+        with auditing(given, contracts, means, in_memory) as (result, _):
+            return result
+    from consequa_x.standing.auditing import standing_audit
+
+    with standing_audit(state, given, contracts, means, in_memory) as standing:
+        from consequa_x.results.result import StateResult
+
+        return StateResult(state, standing.contents(), standing.new_findings)
 
 
 @contextmanager
 def auditing(
-    given: GivenLogs,
-    contracts: ContractsInput,
-    sources: "Mapping[str, InMemorySource]",
-    workers: int | None,
-    scheduler: str | None,
-    scratch: StrPath | None,
-    runs: list[Run] | None = None,
-    cautions: Sequence[str] = (),
-    claim_reader: "ClaimReader | None" = None,
+    given: GivenLogs, contracts: ContractsInput, means: Means, in_memory: Sequence[object] = ()
 ) -> Iterator[tuple["AuditResult", Executor]]:
-    """`audit`, with its workers still there to write the result. `runs`, with their `cautions`, stand for files."""
-    checked = load_contracts(contracts)
-    if claim_reader is not None:
-        if not callable(claim_reader):
-            raise ConsequaTypeError("claim_reader must be a function, or an EndpointClaimReader.")
-        workers = workers if workers or scheduler else 1
+    """`audit` with no state, and with its workers still there to write the result."""
+    checked, cautions = load_contracts(contracts), list[str]()
+    are_runs = all(isinstance(each, Run) for each in in_memory)
+    runs = (
+        cast(list[Run], in_memory) if are_runs else runs_in(in_memory, "logs", given.log_format, warn=cautions.append)
+    )
     with ExitStack() as stack:
-        logs = stack.enter_context(given.opened(checked, scratch))
-        size = size_of(logs.paths) if runs is None else len(runs) * BYTES_PER_WORKER // 10_000
-        place = stack.enter_context(workplace(size, workers, scheduler, scratch))
+        logs = stack.enter_context(given.opened(checked, means.scratch))
+        size = len(runs) * BYTES_PER_WORKER // 10_000 if runs else size_of(logs.paths)
+        place = stack.enter_context(workplace(size, *means.where))
         # These load numpy and pandas, whose threads would have kept the workers from being forked.
         from consequa_x.auditing.stages.planning import plan_batch
         from consequa_x.auditing.stages.running import audit_planned
         from consequa_x.backends.windowing import counting_within, narrowed
         from consequa_x.results.result import AuditResult
 
-        planning = partial(plan_batch, checked, place.spill, claim_reader=claim_reader)
+        planning = partial(plan_batch, checked, place.spill, claim_reader=means.claim_reader)
         plan = partial(keeping, place.kept, partial(counting_within, given.window, planning))
         executor, transcripts = place.executor, Transcripts()
         if logs.paths:
             surveys = map_runs(plan, logs.paths, given.log_format, executor, place.spill, logs.warn)
         else:
-            surveys = executor.map(partial(_spread, plan), _batches(runs or []), "Planning")
-        audited = audit_planned(transcripts.collect(surveys), checked, sources, executor, place.spill)
+            surveys = executor.map(partial(_spread, plan), _batches(runs), "Planning")
+        audited = audit_planned(transcripts.collect(surveys), checked, means.sources, executor, place.spill)
         audited = narrowed(audited, given.window, executor, place.spill)
         audited = replace(audited, notes=replace(audited.notes, transcripts=transcripts, contracts=portable(checked)))
         audited.notes.cautions.extend([*cautions, *logs.cautions])
         yield AuditResult.of(audited, place), executor
 
 
-def _places_or_runs(logs: Logs, log_format: str | None, warn: Callable[[str], None]) -> tuple[Places, list[Run] | None]:
+def _places_or_logs(logs: Logs) -> tuple[Places, list[object]]:
+    """Either where the logs are, or the logs themselves."""
     if is_frame(logs) and not is_traced_frame(logs):
-        return logs, None
+        return logs, []
     listed = [logs] if is_one_log(logs) else list(cast(Iterable[object], logs))
     paths = [each for each in listed if isinstance(each, str | os.PathLike)]
-    if paths and len(paths) == len(listed):
-        return paths, None
-    if all(isinstance(each, Run) for each in listed):
-        return [], cast(list[Run], listed)
-    return [], runs_in(listed, "logs", log_format, warn=warn)
+    return (paths, []) if len(paths) == len(listed) else ([], listed)
 
 
 def _spread(function: Callable[..., T], arguments: tuple[object, ...]) -> T:

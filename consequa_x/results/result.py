@@ -1,9 +1,12 @@
 """What `audit` and `load` return."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from consequa_x.auditing.stages.running import Audited
 from consequa_x.errors import ConsequaTypeError, ValidationError
@@ -16,9 +19,13 @@ from consequa_x.records import Trace
 from consequa_x.results.complaints import complaints_about
 from consequa_x.results.folder import read_folder, write_tables, write_the_rest
 from consequa_x.results.workplace import ScratchFolder, Workplace
+from consequa_x.standing import Finding, Findings, is_state
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.files import StrPath, new_folder
 from consequa_x.support.parallel import Executor, workers_for
+
+if TYPE_CHECKING:
+    from consequa_x.standing.loading import Contents
 
 _ACTIONS_PER_WORKER = 100_000
 
@@ -57,8 +64,24 @@ class AuditResult(Collection):
             write_the_rest(self, draft, include_details, redact)
 
 
+class StateResult(AuditResult):
+    """Runs of a state as they were when it was opened, each with its latest verdicts."""
+
+    def __init__(self, state: StrPath, contents: "Contents", new_findings: Sequence[Finding] = ()) -> None:
+        super().__init__(contents.traces, contents.notes, contents.batches, contents.summary)
+        self._files, self.state = contents.files, state
+        self.new_findings = new_findings
+        """Those that were new or worse in the audit that gave this result."""
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """One row for each finding of any status and severity, as the state has them now."""
+        rows = [each.to_dict() for each in Findings(self.state).list("all", "unknown")]
+        return pd.DataFrame(rows, columns=[*Finding.__struct_fields__, "by", "at", "note"])
+
+
 def load(path: StrPath | Trace | Iterable[StrPath | Trace]) -> AuditResult:
-    """Open an audit's folder, or traces: files, stores, journals, folders of them, or `Trace` records."""
+    """Open an audit's folder or state, or traces: files, stores, journals, folders of them, or `Trace` records."""
     given = [path] if isinstance(path, str | os.PathLike | Trace) else list(path)
     paths = [each for each in given if isinstance(each, str | os.PathLike)]
     if not paths or len(paths) < len(given):
@@ -66,6 +89,10 @@ def load(path: StrPath | Trace | Iterable[StrPath | Trace]) -> AuditResult:
         if len(traces) != len(given):
             raise ConsequaTypeError("load takes either paths or Trace records.")
         return AuditResult(traces)
+    if len(paths) == 1 and is_state(paths[0]):
+        from consequa_x.standing.loading import read_state
+
+        return StateResult(paths[0], read_state(paths[0]))
     saved = read_folder(Path(paths[0])) if len(paths) == 1 else None
     if saved and saved.store:
         return AuditResult(saved.store[0], saved.notes, *saved.store[1:])

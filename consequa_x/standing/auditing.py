@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from consequa_x.backends.given import GivenLogs, is_server
 from consequa_x.errors import ValidationError
 from consequa_x.logs.remarks import Remarks, Tally as Assembled
 from consequa_x.logs.window import Window
+from consequa_x.means import Means
 from consequa_x.results.workplace import Workplace, workplace
 from consequa_x.standing.baselines import baselines
 from consequa_x.standing.bundles import BYTES_PER_BUNDLE
@@ -25,7 +26,6 @@ from consequa_x.support.files import StrPath
 from consequa_x.support.text import counted
 
 if TYPE_CHECKING:
-    from consequa_x.auditing.sources import InMemorySource
     from consequa_x.standing.keeping import Tally
     from consequa_x.standing.loading import Contents
 
@@ -61,17 +61,18 @@ def standing_audit(
     state: StrPath,
     given: GivenLogs,
     contracts: ContractsInput,
-    sources: "Mapping[str, InMemorySource]",
-    where: tuple[int | None, str | None, StrPath | None],
-    *,
+    means: Means,
     in_memory: Sequence[object] = (),
+    *,
     announces: bool = False,
 ) -> Iterator[Standing]:
     """Findings stay new until the block has ended well, so one that a killed audit never told is told by the next.
 
-    `where` is the workers, the scheduler and the scratch folder. `announces` owes each new finding to a webhook.
+    `announces` owes each new finding to a webhook.
     """
-    sources = {name: list(rows) if isinstance(rows, Iterator) else rows for name, rows in sources.items()}
+    # A source may have to be read twice.
+    sources = {name: list(rows) if isinstance(rows, Iterator) else rows for name, rows in means.sources.items()}
+    means = replace(means, sources=sources)
     contracts = load_contracts(contracts)
     if given.window.until_ms is not None or (given.window and not (given.places and all(map(is_server, given.places)))):
         raise ValidationError(
@@ -79,7 +80,7 @@ def standing_audit(
             "Only for a server does `since` say where to begin."
         )
     with opened(state, to_audit=True) as database:
-        cautions, remarks = _take_in(database, given, in_memory, contracts, where[2])
+        cautions, remarks = _take_in(database, given, in_memory, contracts, means.scratch)
         with database.transaction():
             changed, runs = note_contracts(database, contracts)
             asked = {*database.column("SELECT bundle FROM consequa_due"), *with_findings(database)}
@@ -87,14 +88,14 @@ def standing_audit(
         if changed:
             cautions.insert(0, f"The contracts of {', '.join(changed)} changed: {counted(runs, 'run')} judged again.")
         with (
-            baselines(database, contracts, where[2]) as first,
-            workplace(len(asked) * BYTES_PER_BUNDLE, *where) as place,
+            baselines(database, contracts, means.scratch) as first,
+            workplace(len(asked) * BYTES_PER_BUNDLE, *means.where) as place,
         ):
             # These load numpy and pandas, whose threads would have kept the workers from being forked.
             from consequa_x.standing.keeping import Keeper
             from consequa_x.standing.rounds import judge
 
-            found = judge(database, memory, asked, first.contracts, sources, place)
+            found = judge(database, memory, asked, first.contracts, means, place)
             with database.transaction():
                 tally = Keeper(database, memory, found, place.spill, announces=announces).keep(asked)
                 if memory.has_checked:

@@ -3,10 +3,10 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ from consequa_x.auditing.stages.reading import ROWS_PER_CHUNK
 from consequa_x.auditing.stages.running import Audited, audit_planned
 from consequa_x.logs import Call, Run
 from consequa_x.logs.remarks import Tally
+from consequa_x.means import Means
 from consequa_x.records import Payload
 from consequa_x.results.workplace import Workplace
 from consequa_x.standing.bundles import runs_of, stored
@@ -28,9 +29,6 @@ from consequa_x.standing.verdicts import conclude_batch
 from consequa_x.support.collector import collector_paused
 from consequa_x.support.spill import Spill
 from consequa_x.verification.layout import ID
-
-if TYPE_CHECKING:
-    from consequa_x.auditing.sources import InMemorySource
 
 BUNDLES_PER_BATCH = 4_000
 
@@ -67,7 +65,7 @@ def judge(
     memory: Memory,
     due: set[int],
     contracts: Contracts,
-    sources: "Mapping[str, InMemorySource]",
+    means: Means,
     place: Workplace,
 ) -> Round:
     """What a new run bears on shows only once it is planned, or has its rows. So this may take a few tries."""
@@ -80,10 +78,9 @@ def judge(
     def widened(hashes: Iterable[int]) -> bool:
         return memory.audits > 0 and widen(database, chosen, (bundle for _, bundle in holders(database, set(hashes))))
 
+    plan = partial(_plan, partial(plan_batch, contracts, spill, claim_reader=means.claim_reader), spill)
     while True:
-        planned = list(
-            executor.map(partial(_plan, contracts, spill, bool(stamps)), _batches(database, chosen), "Planning")
-        )
+        planned = list(executor.map(plan, _batches(database, chosen), "Planning"))
         if widened(each for number in range(len(planned)) for each in _keys_of(spill, number)[0].tolist()):
             continue
         surveys = [each.survey for each in planned]
@@ -91,7 +88,7 @@ def judge(
         began_ms = min((at for each in planned for n, at in each.began_ms.items() if n in new), default=math.inf)
         again_ms = stamps[(at := bisect_left(stamps, began_ms - _OVERLAP_MS)) : at + 1]
         span_ms = _narrow_spans(surveys, memory.span_ms, min([memory.searched_ms - _OVERLAP_MS, *again_ms]))
-        audited = audit_planned(surveys, contracts, sources, executor, spill)
+        audited = audit_planned(surveys, contracts, means.sources, executor, spill)
         concluding = executor.map(partial(conclude_batch, audited.setting, spill), audited.batches, "Explaining")
         rows = [row for its in concluding for row in its if memory.audits]
         unexplained = without_a_maker(database, audited.notes.unexplained, chosen)
@@ -131,7 +128,9 @@ def _batches(database: Database, chosen: set[int]) -> Iterator[tuple[int, list[t
 
 
 @collector_paused()
-def _plan(contracts: Contracts, spill: Spill, is_wanted: bool, task: tuple[int, list[tuple[int, bytes]]]) -> _Planned:
+def _plan(
+    planning: Callable[[int, Iterable[Run]], Survey], spill: Spill, task: tuple[int, list[tuple[int, bytes]]]
+) -> _Planned:
     (number, bundles), tally = task, Tally()
     planned: dict[int, PlannedBundle] = {}
     began_ms: dict[int, int] = {}
@@ -141,13 +140,13 @@ def _plan(contracts: Contracts, spill: Spill, is_wanted: bool, task: tuple[int, 
             its, its_tally = runs_of(fragments)
             tally.add(its_tally)
             calls = [step for run in its for step in run.steps if type(step) is Call]
-            if is_wanted and (times := [each.started_ms for each in calls if each.started_ms]):
+            if times := [each.started_ms for each in calls if each.started_ms]:
                 began_ms[bundle] = min(times)
             names = [f"{run.id}#{run.namesakes + 1}" if run.namesakes else run.id for run in its]
             planned[bundle] = PlannedBundle(names, Counter(each.tool for each in calls))
             yield from its
 
-    survey = plan_batch(contracts, spill, number, runs())
+    survey = planning(number, runs())
     spill.put(f"bundles-{number}", planned)
     return _Planned(survey, began_ms, tally)
 

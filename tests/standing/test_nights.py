@@ -1,0 +1,343 @@
+"""What a state remembers from one audit to the next."""
+
+import csv
+import json
+import sqlite3
+
+import pytest
+
+import consequa_x as cx
+from consequa_x.standing import Findings, choosing
+from research.standing.month import Month
+from research.standing.shop import DAY, HOUR, SECOND
+
+TIMEOUT = "Error: the request timed out"
+
+
+def brief(shop, *options):
+    return [(each["trace_id"], each["cause"], each["status"]) for each in shop.findings("--status", "all", *options)]
+
+
+def verdicts(shop):
+    return cx.load(shop.state).actions.sort_values("started_at")[["trace_id", "state", "severity"]].to_numpy().tolist()
+
+
+def busy_days(shop):
+    """After these, earlier healthy runs are judged only if something bears on them."""
+    for day in range(2):
+        names = [f"busy-{shop.now_ms}-{number}" for number in range(3)]
+        shop.log(f"busy-{day}.jsonl", *(call(name, name) for name in names for call in (shop.refund, shop.close)))
+        assert shop.audit(after_ms=DAY).status == 0
+
+
+def rewrite(shop, old, new):
+    text = shop.contracts.read_text()
+    assert old in text
+    shop.contracts.write_text(text.replace(old, new, 1))
+
+
+def test_days_of_hourly_audits_find_and_announce_each_planted_fault_once(shop):
+    tally = Month(shop, seed=1).play(hours=16)
+    assert tally["planted"] > 10 and tally["fixed by staff"] > 2
+    faults = "missed or mistaken", "other findings", "other flagged actions", "not announced once", "errors"
+    assert [tally[each] for each in faults] == [0] * len(faults)
+
+
+def test_a_finding_fails_the_job_until_it_is_dealt_with(any_shop):
+    shop = any_shop
+    shop.log("a.jsonl", shop.refund("good", "A1"), shop.refund("lost", "A2", ()))
+    assert shop.audit("--fail-on", "high", "--only-new").status == 1
+    assert shop.audit("--fail-on", "high", "--only-new").status == 0
+    assert shop.audit("--fail-on", "high").out.endswith("Failed: 1 open finding of severity high or worse.\n")
+    [finding] = shop.findings()
+    assert finding.keys() >= {"uid", "trace_id", "tool", "cause", "severity", "status", "first_seen"}
+    assert finding["uid"] in list(cx.load(shop.state).actions["uid"])
+
+    for verb, status, exit_status in ("accept", "accepted", 0), ("reopen", "open", 1), ("resolve", "resolved", 0):
+        done = shop.run("findings", verb, finding["uid"].upper(), "--state", shop.state, "--note", verb, "--by", "ops")
+        assert done.out == f"1 finding is now {status}.\n"
+        assert shop.audit("--fail-on", "high").status == exit_status
+    [finding] = shop.findings("--status", "resolved")
+    assert [(each["by"], each["note"]) for each in finding["history"]] == [
+        ("ops", verb) for verb in ("accept", "reopen", "resolve")
+    ]
+    assert cx.load(shop.state).findings[["status", "by"]].to_numpy().tolist() == [["resolved", "ops"]]
+
+
+def test_one_unknown_uid_changes_nothing(shop):
+    shop.log("a.jsonl", shop.refund("lost", "A2", ()))
+    shop.audit()
+    done = shop.run("findings", "accept", shop.findings()[0]["uid"], "f00", "--state", shop.state)
+    assert (done.status, "no finding 'f00'" in done.err, len(shop.findings())) == (2, True, 1)
+
+
+def test_a_night_with_no_logs_is_quiet(any_shop):
+    assert any_shop.audit("--fail-on", "high").status == 0
+    assert any_shop.audit("--fail-on", "unknown").out.endswith("Failed: there has been nothing to check.\n")
+    assert (any_shop.findings(), cx.load(any_shop.state).size) == ([], 0)
+
+
+def test_an_action_that_waits_is_judged_later_without_its_log(shop):
+    shop.log("a.jsonl", shop.refund("lands", "A1", (), key="k-lands"), shop.refund("lost", "A2", ()))
+    assert "waiting:  2 actions" in shop.audit("--fail-on", "unknown", after_ms=SECOND).out
+    assert brief(shop, "--severity", "unknown") == []
+    (shop.logs / "a.jsonl").unlink()
+    shop.pay("A1", key="k-lands")
+    assert shop.audit("--fail-on", "high").status == 1
+    assert verdicts(shop) == [["lands", "satisfied", "none"], ["lost", "violated", "high"]]
+
+
+def test_a_second_record_that_comes_hours_after_a_timeout_is_a_duplicate(shop):
+    shop.log("a.jsonl", shop.refund("slow", "A1", (), TIMEOUT, key="k-1"), shop.refund("slow", "A1", key="k-2"))
+    shop.log("a.jsonl", *(shop.refund(name, name) for name in ("B1", "B2", "B3")))
+    assert shop.audit("--fail-on", "medium").status == 0
+    shop.now_ms += 5 * HOUR
+    shop.pay("A1", key="k-1")
+    shop.audit()
+    assert brief(shop) == [("slow", "DUPLICATE_EFFECT", "open")]
+
+
+def test_a_repeat_across_nights_is_found_also_where_the_source_names_no_writer(any_shop):
+    shop = any_shop
+    rewrite(shop, "    actor: created_by\n    own_actors: [svc_billing]\n", "")
+    shop.log("monday.jsonl", shop.refund("monday", "A1"))
+    busy_days(shop)
+    (shop.logs / "monday.jsonl").unlink()
+    shop.log("thursday.jsonl", shop.refund("thursday", "A1"))
+    shop.audit()
+    assert brief(shop) == [("thursday", "REPEATED_EFFECT", "open")]
+
+
+def test_a_late_log_makes_a_repeat_of_an_action_that_was_healthy(shop):
+    rewrite(shop, "    actor: created_by\n    own_actors: [svc_billing]\n", "")
+    first, shop.now_ms = shop.refund("first", "A1"), shop.now_ms + HOUR
+    shop.log("a.jsonl", shop.refund("second", "A1"))
+    busy_days(shop)
+    assert brief(shop) == []
+    shop.log("late.jsonl", first)
+    shop.audit()
+    assert brief(shop) == [("second", "REPEATED_EFFECT", "open")]
+
+
+def test_a_fault_stays_when_its_row_is_touched(shop):
+    shop.log("a.jsonl", shop.close("lost", "T1", works=False))
+    shop.audit()
+    shop.set_ticket("T1", "pending")
+    for _ in range(2):
+        assert shop.audit("--fail-on", "high").status == 1
+    assert verdicts(shop) == [["lost", "violated", "high"]]
+    alone = shop.run("audit", shop.logs, "--contracts", shop.contracts, "--fail-on", "high")
+    assert alone.status == 0, "One audit can no longer tell."
+
+
+def test_a_healthy_action_stays_so_when_staff_or_the_agent_go_on_with_its_row(shop):
+    shop.log("a.jsonl", shop.close("talk", "T1"))
+    shop.audit()
+    shop.set_ticket("T1", "open")
+    shop.audit()
+    shop.log("b.jsonl", shop.close("talk", "T2"))
+    shop.audit()
+    assert verdicts(shop) == [["talk", "satisfied", "none"]] * 2
+    assert brief(shop, "--severity", "unknown") == []
+    cx.load(shop.state).save(shop.folder / "saved")
+    assert shop.run("validate", shop.folder / "saved").status == 0
+
+
+@pytest.mark.parametrize(
+    ("paid", "mend", "by"),
+    [
+        ((), lambda shop: shop.pay("A1", by="back_office"), "back_office"),
+        ((), lambda shop: shop.log("b.jsonl", shop.refund("redo", "A1")), "svc_billing"),
+        ((50, 50), lambda shop: shop.sql("UPDATE refunds SET voided_at = ? WHERE id = 2", shop.stamp()), None),
+        ((50, 50), lambda shop: shop.sql("DELETE FROM refunds WHERE id = 1"), None),
+        ((25,), lambda shop: shop.sql("UPDATE refunds SET amount = 50"), None),
+    ],
+)
+def test_a_finding_is_fixed_once_the_source_has_come_right(shop, paid, mend, by):
+    shop.log("a.jsonl", shop.refund("faulty", "A1", paid))
+    shop.audit(after_ms=3 * DAY)
+    mend(shop)
+    assert "1 fixed" in shop.audit().out
+    assert shop.audit("--fail-on", "medium").status == 0
+    assert [(each["status"], each["by"]) for each in shop.findings("--status", "all")] == [("fixed", by)]
+
+
+@pytest.mark.parametrize(
+    ("paid", "change"),
+    [
+        ((), lambda shop: shop.pay("A1", 49, by="back_office")),
+        ((), lambda shop: [shop.pay("A1", by="back_office") for _ in range(2)]),
+        ((50, 50), lambda shop: shop.sql("DELETE FROM refunds")),
+        ((50, 50, 50), lambda shop: shop.sql("DELETE FROM refunds WHERE id = 1")),
+        ((25,), lambda shop: shop.pay("A1", by="back_office")),
+    ],
+)
+def test_a_change_that_leaves_the_source_wrong_fixes_nothing(shop, paid, change):
+    shop.log("a.jsonl", shop.refund("faulty", "A1", paid))
+    shop.audit(after_ms=3 * DAY)
+    change(shop)
+    assert [shop.audit("--fail-on", "high").status for _ in range(2)] == [1, 1]
+
+
+def test_a_repeat_is_fixed_by_voiding_either_record(shop):
+    for order, record in ("A1", 1), ("A2", 4):
+        for run in "first", "again":
+            shop.log("a.jsonl", shop.refund(f"{run}-{order}", order))
+            shop.audit()
+        shop.sql("UPDATE refunds SET voided_at = ? WHERE id = ?", shop.stamp(), record)
+        shop.audit()
+    assert brief(shop) == [(f"again-{order}", "REPEATED_EFFECT", "fixed") for order in ("A1", "A2")]
+
+
+def test_a_history_names_who_fixed_it(shop):
+    shop.sql("CREATE TABLE versions (ticket, status, resolution, at, editor)")
+    rewrite(
+        shop,
+        "    table: tickets\n",
+        "    table: tickets\n    history: {table: versions, id: ticket, at: at, actor: editor}\n",
+    )
+    shop.sql("INSERT INTO versions VALUES ('T1', 'open', NULL, ?, 'import')", shop.stamp(-DAY))
+    shop.log("a.jsonl", shop.close("lost", "T1", works=False))
+    assert shop.audit("--fail-on", "high").status == 1
+    shop.set_ticket("T1", "closed", "answered")
+    shop.sql("INSERT INTO versions VALUES ('T1', 'closed', 'answered', ?, 'desk')", shop.stamp(100))
+    shop.audit()
+    assert [(each["status"], each["by"]) for each in shop.findings("--status", "all")] == [("fixed", "desk")]
+
+
+def test_an_accepted_finding_opens_again_when_it_gets_worse(shop, channel):
+    shop.log("a.jsonl", shop.refund("slow", "A1", (50,), TIMEOUT, key="k-1"))
+    shop.audit("--webhook", channel.url, after_ms=2 * DAY)
+    [finding] = Findings(shop.state).accept(shop.findings()[0]["uid"])
+    assert finding.severity == "medium"
+    shop.pay("A1", key="k-1")
+    done = shop.audit("--webhook", channel.url, "--fail-on", "high", "--only-new")
+    assert (done.status, "WORSE HIGH" in done.out, channel.times(finding.uid)) == (1, True, 2)
+
+
+def test_leave_to_retry_is_withdrawn_when_the_source_changes(shop):
+    shop.log("a.jsonl", shop.refund("slow", "A1", (), TIMEOUT, key="key-of-slow"))
+    shop.audit()
+    assert list(cx.load(shop.state).actions["advice"]) == ["retry_permitted"]
+    shop.pay("A1", by="back_office")
+    shop.audit()
+    assert list(cx.load(shop.state).actions["advice"]) == ["escalate"]
+
+
+def test_many_open_findings_do_not_put_the_source_in_doubt(shop):
+    shop.log("a.jsonl", shop.refund("good", "A0"), *(shop.refund(f"lost-{n}", f"B{n}", ()) for n in range(6)))
+    shop.audit()
+    shop.log("b.jsonl", shop.refund("lost-6", "B6", ()))
+    assert "None of the" not in shop.audit().out
+    assert [each["severity"] for each in shop.findings()] == ["high"] * 7
+
+
+def test_actions_in_doubt_fail_the_job_until_the_source_is_whole(shop):
+    shop.log("a.jsonl", *(shop.refund(f"run-{n}", f"B{n}") for n in range(5)))
+    shop.sql("UPDATE refunds SET order_id = 'x' || id, idempotency_key = NULL, created_by = 'x', amount = 1")
+    assert shop.audit("--fail-on", "high").status == 1
+    assert [each["in_doubt"] for each in shop.findings()] == [True] * 5
+    shop.sql("UPDATE refunds SET order_id = 'B' || (id - 1), created_by = 'svc_billing', amount = 50")
+    assert shop.audit("--fail-on", "unknown").status == 0
+
+
+def test_a_backlog_is_read_again_in_turns(shop, monkeypatch):
+    monkeypatch.setitem(choosing.MOST_FINDINGS_REREAD, "open", 2)
+    shop.log("a.jsonl", *(shop.refund(f"lost-{n}", f"B{n}", ()) for n in range(4)))
+    shop.audit()
+    shop.pay("B3", by="back_office")
+    assert [(shop.audit(), len(shop.findings()))[1] for _ in range(2)] == [4, 3]
+
+
+def test_changed_contracts_are_noticed_and_judge_their_tools_again(shop):
+    rewrite(shop, "status: succeeded", "status: done")
+    shop.log("a.jsonl", shop.refund("refund", "A1"), shop.close("ticket", "T1"))
+    assert shop.audit("--fail-on", "high").status == 1
+    (shop.logs / "a.jsonl").unlink()
+    rewrite(shop, "status: done", "status: succeeded")
+    rewrite(shop, "sqlite:///shop.db", "sqlite:///./shop.db")
+    done = shop.audit("--fail-on", "high")
+    assert (done.status, "The contracts of issue_refund changed: 1 run judged again." in done.out) == (0, True)
+    assert [(each["status"], each["by"]) for each in shop.findings("--status", "all")] == [("resolved", "audit")]
+    assert "contracts of" not in shop.audit().out
+
+
+def test_a_new_contract_is_applied_to_calls_whose_logs_are_gone(shop):
+    rewrite(shop, "  close_ticket:", "  shut:")
+    shop.log("a.jsonl", shop.close("lost", "T1", works=False), shop.refund("good", "A1"))
+    assert "may write: close_ticket" in shop.audit().out
+    (shop.logs / "a.jsonl").unlink()
+    rewrite(shop, "  shut:", "  close_ticket:")
+    shop.audit()
+    assert brief(shop) == [("lost", "RESPONSE_EFFECT_DIVERGENCE", "open")]
+
+
+def test_a_record_is_unexplained_only_until_its_log_comes(any_shop):
+    shop = any_shop
+    rewrite(shop, "    table: refunds\n", "    table: refunds\n    only_writer: true\n")
+    shop.log("a.jsonl", shop.refund("first", "A1"))
+    late = shop.refund("late", "A2")
+    shop.pay("A3")
+    shop.now_ms += HOUR
+    busy_days(shop)
+    assert {each["records"]: each["cause"] for each in shop.findings()} == dict.fromkeys("23", "UNASKED_CHANGE")
+    shop.log("late.jsonl", late)
+    assert shop.audit("--fail-on", "high", "--only-new").status == 0
+    assert [each["records"] for each in shop.findings()] == list(cx.load(shop.state).unexplained["record_id"]) == ["3"]
+
+
+def test_an_unasked_change_stays_when_the_agent_later_writes_to_the_record(shop):
+    rewrite(shop, "    table: tickets\n", "    table: tickets\n    only_writer: true\n")
+    shop.log("a.jsonl", shop.close("first", "T1"))
+    shop.set_ticket("T9", "deleted by mistake")
+    shop.now_ms += 60 * SECOND
+    shop.log("a.jsonl", shop.close("second", "T2"))
+    shop.audit(after_ms=60 * SECOND)
+    shop.log("b.jsonl", shop.close("third", "T9"))
+    shop.audit()
+    assert brief(shop) == [(None, "UNASKED_CHANGE", "open")]
+
+
+def test_each_nights_before_does_not_replace_the_first(tmp_path):
+    source = {"file": "now.csv", "before": "before.csv", "as_of": "after_runs", "id": "id", "only_writer": True}
+    tool = {"updates": "accounts", "where": {"id": "$args.id"}, "adds": {"balance": "$args.amount"}}
+    contracts = cx.load_contracts({"version": 1, "sources": {"accounts": source}, "tools": {"top_up": tool}}, tmp_path)
+    for night, (before, now) in enumerate([(0, 10), (10, 20), (20, 30)]):
+        for name, balance in ("before.csv", before), ("now.csv", now):
+            with (tmp_path / name).open("w", newline="") as file:
+                csv.writer(file).writerows([["id", "balance"], ["acc", balance]])
+        call = {"id": "c1", "function": {"name": "top_up", "arguments": json.dumps({"id": "acc", "amount": 10})}}
+        messages = [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c1", "content": "ok"},
+        ]
+        result = cx.audit([{"id": f"night-{night}", "messages": messages}], contracts, state=tmp_path / "state.db")
+        assert any("first `before`" in each for each in result.notes.cautions) == (night > 0)
+    assert list(cx.load(tmp_path / "state.db").actions["state"]) == ["satisfied"] * 3
+
+
+def test_pruning_removes_old_healthy_runs_and_nothing_else(any_shop):
+    shop = any_shop
+    rewrite(shop, "    table: refunds\n", "    table: refunds\n    only_writer: true\n")
+    shop.log("a.jsonl", shop.refund("old", "A1"), shop.refund("lost", "A2", ()), shop.refund("first", "A3"))
+    shop.now_ms += HOUR
+    shop.log("a.jsonl", shop.refund("again", "A3"))
+    busy_days(shop)
+    before = shop.findings()
+    assert (
+        shop.run("findings", "prune", "--state", shop.state, "--older-than", "30d").out == "Removed 0 healthy runs.\n"
+    )
+    assert shop.run("findings", "prune", "--state", shop.state, "--older-than", "1h").out == "Removed 4 healthy runs.\n"
+    rewrite(shop, "within: 30s", "within: 31s")  # The whole past is searched again.
+    assert shop.audit("--fail-on", "medium", "--only-new").status == 0
+    assert (shop.findings(), len(before)) == (before, 2)
+    assert {each[0] for each in verdicts(shop) if not each[0].startswith("busy")} == {"lost", "first", "again"}
+    if shop.state.endswith(".db"):
+        assert sqlite3.connect(shop.state).execute("SELECT count(*) FROM consequa_bundles").fetchone() == (6,)
+
+
+def test_python_is_given_the_new_findings_once(shop):
+    shop.log("a.jsonl", shop.refund("good", "A1"), shop.refund("lost", "A2", ()))
+    result = cx.audit(shop.logs, shop.contracts, state=shop.state)
+    assert ([each.trace_id for each in result.new_findings], result.size) == (["lost"], 2)
+    assert cx.audit(shop.logs, shop.contracts, state=shop.state).new_findings == []

@@ -32,10 +32,10 @@ class Circumstances:
         self._run, self._index, self._judged, self._setting = run, index, judged, setting
         self.action = run.actions[index]
 
-    def everything(self) -> dict[Feature, Any]:
+    def everything(self, roots: Iterable[str]) -> dict[Feature, Any]:
         found: dict[Feature, Any] = {}
-        for root, read in ROOTS.items():
-            _flatten((root,), read(self), found)
+        for root in roots:
+            _flatten((root,), ROOTS[root](self), found)
         return found
 
     def value_of(self, feature: Feature) -> Any:
@@ -136,6 +136,8 @@ ROOTS: dict[str, Callable[[Circumstances], Any]] = {
     "result": Circumstances._result,
 }
 """Where two terms pick the same actions, the one from the earlier root is named."""
+OF_THE_RUN = ("labels", "time")
+"""All that an action with no call has."""
 
 
 class Size(int):

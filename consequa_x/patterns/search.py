@@ -40,6 +40,9 @@ def conditions_in(
     while len(found) < _MOST_CONDITIONS and (best := search.best_among(left)):
         found.append(best)
         left &= ~search.holds(best)
+    # A label, such as the model, is what its owner can change soonest. So it is named even beside a closer condition.
+    if found and not any(all(term.feature[0] == "labels" for term in each) for each in found):
+        found += filter(None, [search.best_among(np.ones(len(actions), bool), "labels")])
     return found
 
 
@@ -58,12 +61,13 @@ class _Search:
     def holds(self, condition: Condition) -> Mask:
         return np.asarray(np.all([self._columns[term.feature].holds(term) for term in condition], axis=0))
 
-    def best_among(self, left: Mask) -> Condition | None:
+    def best_among(self, left: Mask, root: str | None = None) -> Condition | None:
         flagged = self._flagged[left]
-        if not self._terms or flagged.sum() < FEWEST_ACTIONS or flagged.all():
+        tried = [place for place, term in enumerate(self._terms) if root in (None, term.feature[0])]
+        if not tried or flagged.sum() < FEWEST_ACTIONS or flagged.all():
             return None
-        for places in _ranked(self._matrix[:, left], flagged, np.log(self._shares)):
-            if self._stands(places, left):
+        for ranked in _ranked(self._matrix[tried][:, left], flagged, np.log(self._shares[tried])):
+            if self._stands(places := tuple(tried[each] for each in ranked), left):
                 return self._as_a_list(self._sharpened(tuple(self._terms[place] for place in places), left))
         return None
 

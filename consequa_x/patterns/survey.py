@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from consequa_x.patterns.circumstances import Circumstances, circumstances_in
+from consequa_x.patterns.circumstances import OF_THE_RUN, ROOTS, Circumstances, circumstances_in
 from consequa_x.patterns.search import Condition, conditions_in
 from consequa_x.patterns.significance import separation
 from consequa_x.patterns.terms import FEWEST_ACTIONS, Column, Mask
@@ -20,6 +20,9 @@ RISK = 0.05
 _SAMPLE = 6_000
 _LEAST_SAMPLE = 1_500
 _AT_ONCE = 10_000
+
+IN_THE_RECORDS, IN_THE_CLAIM, NO_CALL = range(3)
+"""The kinds of fault, which are searched apart: what makes a tool fail is seldom what makes an agent misreport."""
 
 Numbers = NDArray[np.intp]
 
@@ -33,6 +36,7 @@ class Verdicts(NamedTuple):
     flagged: Mask
     settled: Mask
     refused: Mask
+    kind: Numbers | None = None
 
 
 class Tally(msgspec.Struct):
@@ -69,46 +73,51 @@ class Found(msgspec.Struct):
         return float(separation(inside.flagged, inside.actions, all_flagged, everything))
 
 
+class _Comparison(NamedTuple):
+    """One tool's actions that have one kind of fault, and those that are known to be fine."""
+
+    actions: Numbers
+    kind: int
+
+
 @collector_paused()
 def find_patterns(verdicts: Verdicts, chunks: Sequence[Any]) -> list[Found]:
     """Best first. `chunks` hold the runs."""
-    compared = dict(_compared(verdicts))
-    random, size = np.random.default_rng(0), max(_SAMPLE // max(len(compared), 1), _LEAST_SAMPLE)
-    samples = {tool: _sample(actions, verdicts.flagged[actions], size, random) for tool, actions in compared.items()}
-    described = defaultdict(list)
-    for tool, circumstances in _circumstances(samples, verdicts, chunks):
-        described[tool].append(circumstances.everything())
-    conditions = {
-        tool: found
-        for tool, actions in samples.items()
-        if (
-            found := conditions_in(
-                described.pop(tool), verdicts.flagged[actions], verdicts.run[actions], RISK / len(samples)
-            )
-        )
+    comparisons = list(_comparisons(verdicts))
+    random, size = np.random.default_rng(0), max(_SAMPLE // max(len(comparisons), 1), _LEAST_SAMPLE)
+    samples = {
+        n: _sample(each.actions, verdicts.flagged[each.actions], size, random) for n, each in enumerate(comparisons)
     }
-    masks = _where_they_hold(
-        conditions, _circumstances({tool: compared[tool] for tool in conditions}, verdicts, chunks)
-    )
+    described = defaultdict(list)
+    for number, circumstances in _circumstances(samples, verdicts, chunks):
+        described[number].append(circumstances.everything(OF_THE_RUN if comparisons[number].kind == NO_CALL else ROOTS))
+    conditions = {}
+    for number, actions in samples.items():
+        flagged, runs = verdicts.flagged[actions], verdicts.run[actions]
+        if found := conditions_in(described.pop(number), flagged, runs, RISK / len(samples)):
+            conditions[number] = found
+    whole = {number: comparisons[number].actions for number in conditions}
+    masks = _where_they_hold(conditions, _circumstances(whole, verdicts, chunks))
     counted = (
-        _counted(tool, condition, compared[tool], np.concatenate(masks[tool, number]), verdicts)
-        for tool, its in conditions.items()
-        for number, condition in enumerate(its)
+        _counted(condition, whole[number], np.concatenate(masks[number, place]), verdicts)
+        for number, its in conditions.items()
+        for place, condition in enumerate(its)
     )
     return sorted((each for each in counted if each.strength > 0), key=lambda each: -each.strength)
 
 
-def _compared(verdicts: Verdicts) -> Iterator[tuple[int, Numbers]]:
-    """Each tool that has enough flagged actions, with those and the ones that are known to be fine.
-
-    Refusals are left out unless one is flagged, or the first pattern would be that calls which went through went wrong.
-    """
-    for tool in np.flatnonzero(np.bincount(verdicts.tool[verdicts.flagged]) >= FEWEST_ACTIONS).tolist():
-        its = (verdicts.tool == tool) & (verdicts.flagged | verdicts.settled)
-        if not (its & verdicts.flagged & verdicts.refused).any():
+def _comparisons(verdicts: Verdicts) -> Iterator[_Comparison]:
+    """Refusals are left out unless one has the fault, or the pattern would be that calls which went through failed."""
+    flagged = verdicts.flagged
+    verdicts = verdicts if verdicts.kind is not None else verdicts._replace(kind=verdicts.tool * 0)
+    for (tool, kind), count in sorted(
+        Counter(zip(verdicts.tool[flagged].tolist(), verdicts.kind[flagged].tolist(), strict=True)).items()
+    ):
+        its = (verdicts.tool == tool) & np.where(flagged, verdicts.kind == kind, verdicts.settled)
+        if not (its & flagged & verdicts.refused).any():
             its &= ~verdicts.refused
-        if not verdicts.flagged[its].all():
-            yield tool, np.flatnonzero(its)
+        if FEWEST_ACTIONS <= count < its.sum():
+            yield _Comparison(np.flatnonzero(its), kind)
 
 
 def _sample(actions: Numbers, flagged: Mask, size: int, random: np.random.Generator) -> Numbers:
@@ -119,36 +128,45 @@ def _sample(actions: Numbers, flagged: Mask, size: int, random: np.random.Genera
 
 
 def _circumstances(
-    by_tool: dict[int, Numbers], verdicts: Verdicts, chunks: Sequence[Any]
+    groups: dict[int, Numbers], verdicts: Verdicts, chunks: Sequence[Any]
 ) -> Iterator[tuple[int, Circumstances]]:
-    """Those of these actions, in the audit's order."""
-    actions = np.sort(np.concatenate([np.empty(0, np.intp), *by_tool.values()]))
+    """Those of these actions in the audit's order, each with its group."""
+    if not groups:
+        return
+    actions = np.concatenate(list(groups.values()))
+    order = np.argsort(actions, kind="stable")
+    actions, owners = actions[order], np.repeat(list(groups), [len(each) for each in groups.values()])[order]
     runs, first_run = verdicts.run[actions], 0
     for chunk in chunks:
         start, end = np.searchsorted(runs, [first_run, first_run + len(chunk)])
         indices = actions[start:end] - np.searchsorted(verdicts.run, runs[start:end])
         places = zip((runs[start:end] - first_run).tolist(), indices.tolist(), strict=True)
-        yield from zip(verdicts.tool[actions[start:end]].tolist(), circumstances_in(chunk, places), strict=True)
+        yield from zip(owners[start:end].tolist(), circumstances_in(chunk, places), strict=True)
         first_run += len(chunk)
 
 
 def _where_they_hold(
     conditions: dict[int, list[Condition]], actions: Iterable[tuple[int, Circumstances]]
 ) -> dict[tuple[int, int], list[Mask]]:
-    """By tool and condition, in pieces, so that no more than a piece's values are held at once."""
-    features = {tool: list({term.feature for each in its for term in each}) for tool, its in conditions.items()}
-    rows = ((tool, *map(each.value_of, features[tool])) for tool, each in actions)
+    """By group and condition, in pieces, so that no more than a piece's values are held at once."""
+    features = {group: list({term.feature for each in its for term in each}) for group, its in conditions.items()}
+    rows = ((group, *map(each.value_of, features[group])) for group, each in actions)
     masks = defaultdict(list)
     while piece := list(islice(rows, _AT_ONCE)):
-        for tool in {row[0] for row in piece}:
-            _, *values = zip(*(row for row in piece if row[0] == tool), strict=True)
-            columns = {name: Column(name, its) for name, its in zip(features[tool], values, strict=True)}
-            for number, condition in enumerate(conditions[tool]):
-                masks[tool, number].append(np.all([columns[term.feature].holds(term) for term in condition], axis=0))
+        for group in {row[0] for row in piece}:
+            _, *values = zip(*(row for row in piece if row[0] == group), strict=True)
+            columns = {name: Column(name, its) for name, its in zip(features[group], values, strict=True)}
+            for number, condition in enumerate(conditions[group]):
+                masks[group, number].append(np.all([columns[term.feature].holds(term) for term in condition], axis=0))
     return masks
 
 
-def _counted(tool: int, condition: Condition, actions: Numbers, inside: Mask, verdicts: Verdicts) -> Found:
+def _counted(condition: Condition, actions: Numbers, inside: Mask, verdicts: Verdicts) -> Found:
     flagged, runs = verdicts.flagged[actions], verdicts.run[actions]
     [(cause, _)] = Counter(verdicts.cause[actions[inside & flagged]].tolist()).most_common(1)
-    return Found(tool, cause, condition, *(Tally.of(flagged[side], runs[side]) for side in (inside, ~inside)))
+    return Found(
+        int(verdicts.tool[actions[0]]),
+        cause,
+        condition,
+        *(Tally.of(flagged[side], runs[side]) for side in (inside, ~inside)),
+    )

@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 
 FEWEST_ACTIONS = 3
 START = ("time", "start")
+_PREVIOUS = ("calls", "previous")
 _MOST_VALUES = 24
 _QUANTILES = np.array([0.01, 0.03, 0.06, *np.arange(1, 10) / 10, 0.94, 0.97, 0.99])
 _TIME_QUANTILES = np.arange(1, 32) / 32
@@ -27,7 +28,7 @@ _HIDDEN = "…"
 
 _SUBJECTS: dict[Feature, str] = {
     ("response",): "the first call's response",
-    ("calls", "previous"): "the previous call",
+    _PREVIOUS: "the previous call",
     ("calls", "count"): "the number of earlier calls",
     START: "the start",
     ("time", "hour"): "the hour (UTC)",
@@ -58,6 +59,8 @@ class Term(NamedTuple):
         subject = _SUBJECTS.get(self.feature) or ".".join([root, *(keys if details else _plain(keys))])
         if self.measure == "ascii":
             return f"{subject} has {'only ASCII characters' if affirms else 'a character outside ASCII'}"
+        if self.feature == _PREVIOUS and self.value is None:
+            return f"it was {'' if self.test == '=' else 'not '}the run's first call"
         if self.value is None:
             return f"{subject} is {'missing' if self.test == '=' else 'there'}"
         subject = f"the length of {subject}" if self.measure == "length" else subject

@@ -20,6 +20,7 @@ from consequa_x.auditing.specs import Terms, folded
 from consequa_x.records import Payload
 from consequa_x.records.plan import Attempt, ExpectedWrite
 from consequa_x.research.logged.scene import Scene
+from consequa_x.verification.context import Step
 from consequa_x.verification.layout import (
     ACTOR,
     BEFORE,
@@ -246,10 +247,9 @@ class _Source:
         has_before = final.get(IS_NEW) is False
         for column, asked in effect.asked.items():
             if isinstance(asked, dict) and ADDS in asked:
-                if self._was_added(call):
-                    row[column] = added(row.get(column), -asked[ADDS])
-                else:
-                    faults[column] = DROPPED
+                times = _times_added(call, name)
+                row[column] = added(row.get(column), -times * asked[ADDS])
+                faults |= {} if times == 1 else {column: {ADDS: times * asked[ADDS]}}
             elif self._is_replaced(call, name, column) or final.get(IS_GONE) or effect.matches({column: asked}, final):
                 row[column] = (
                     earlier.get(column, final.get(column)) if has_before else _unwritten(row.get(column), asked)
@@ -273,13 +273,16 @@ class _Source:
             if each.terms.predicate == RECORD_UPDATED
         )
 
-    def _was_added(self, call: _Logged) -> bool:
-        """A sum does not show which call added to it. The verdict says if its action never did, once, or always."""
-        receipt = call.judged.receipt
-        if receipt and receipt.status == "violated":
-            return any(finding.code in ("DUPLICATE_EFFECT", "EXCESS_EFFECTS") for finding in receipt.findings)
-        sent = [each for each in call.attempts if each.status != "error"]
-        return call.attempt is next((each for each in sent if each.status == "success"), sent[0])
+
+def _times_added(call: _Logged, name: str) -> int:
+    """The verdict says how often its action was applied. That is shared out, first to the calls that succeeded."""
+    receipt = call.judged.receipt
+    steps = receipt.evidence[0]._details.get("context", {}).get("steps", {}) if receipt else {}
+    times = Step(*steps.get(name, [None])).times
+    if times is None:
+        times = int(not (receipt and receipt.status == "violated"))
+    sent = sorted((each for each in call.attempts if each.status != "error"), key=lambda each: each.status != "success")
+    return len(range(sent.index(call.attempt), times, len(sent)))
 
 
 def _is_linked(call: _Logged, row: Payload) -> bool:

@@ -71,8 +71,8 @@ def _new_rows(effect: Effect, like: Effect | None, now_ms: int, shift_ms: int) -
 
 def _changes(effect: Effect, like: Effect | None, row: Payload) -> Payload:
     faults = like.faults.get(row[ID], next(iter(like.faults.values()), {})) if like else {}
-    changes = {column: _written(row.get(column), asked) for column, asked in effect.asked.items()}
-    return {column: value for column, value in (changes | faults).items() if value is not DROPPED}
+    given = effect.asked | faults
+    return {column: _written(row.get(column), value) for column, value in given.items() if value is not DROPPED}
 
 
 def _written(value: Any, asked: Any) -> Any:

@@ -189,6 +189,17 @@ def test_a_folder_may_hold_copies_other_logs_and_other_files(tmp_path):
     assert calls(chat) == {"chat": []}
 
 
+def test_what_is_left_out_is_told_and_an_empty_file_stops_nothing(tmp_path):
+    table = save(tmp_path / "c.jsonl", [row("ann", 0, "A"), row("ann", 1, "B") | {"name": None}])
+    table.write_text(table.read_text() + '{"session": "ann", "na')
+    (tmp_path / "empty.csv").touch()
+    assert calls(tmp_path, (cautions := []).append) == {"ann": [("A", "success", NINE)]}
+    assert cautions == [
+        f"{table}: the last line, line 3, is cut short and was left out.",
+        f"{table}: left out 1 row with arguments or a result, but no tool.",
+    ]
+
+
 def test_times_without_seconds_only_order_the_calls(tmp_path):
     rows = [row("ann", 0, "B", at="2026-01-05 09:01"), row("ann", 0, "A", at="2026-01-05 09:00")]
     found = calls(save(tmp_path / "c.csv", rows), (cautions := []).append, timezone="UTC")

@@ -81,7 +81,9 @@ class MappedBatch:
         )
         self._columns = Columns(grid, self._spec, Selection())
         self.is_coarse = False
-        """Whether its times have no seconds. Known once `rows` has been called."""
+        """Whether its times have no seconds. Known, like the next, once the rows have been taken."""
+        self.nameless = 0
+        """How many rows look like a call, but name no tool."""
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """Those that hold a call, a result or a message, each with the fields of `MappedRow`."""
@@ -96,9 +98,11 @@ class MappedBatch:
         has_a_step = map(any, zip(*(cells[key] for key in ("tool", "call_id", *_SAID)), strict=True))
         rows = zip(*(cells[field] for field in MappedRow._fields), strict=True)
         for number, (row, is_step) in enumerate(zip(rows, has_a_step, strict=True)):
-            if is_step and row[0] is None:
+            if not is_step:
+                self.nameless += cells["arguments"][number] is not None or cells["result"][number] is not None
+            elif cells["run"][number] is None:
                 raise self._fault("run", number, "this row names no run. Fill it in, or name another column")
-            if is_step:
+            else:
                 yield row
 
     def _cells(self, key: str) -> Cells:

@@ -11,6 +11,7 @@ from consequa_x.auditing.sources import InMemorySource
 from consequa_x.auditing.sources.databases import scan_database
 from consequa_x.auditing.sources.files import SQLITE_SUFFIXES, WORKBOOK_SUFFIXES, read_file
 from consequa_x.auditing.sources.grid import Grid, grid_of_objects
+from consequa_x.auditing.sources.pages import is_rows
 from consequa_x.auditing.sources.sheets import delimited_batches
 from consequa_x.auditing.sources.standins import read_stand_in
 from consequa_x.backends.spool import Spool
@@ -18,7 +19,7 @@ from consequa_x.backends.tables.columns import MappedBatch, TableSpec, named_col
 from consequa_x.backends.tables.mapping import LogTable
 from consequa_x.errors import ConsequaError, ContractError, ValidationError
 from consequa_x.logs.carry import Carry
-from consequa_x.logs.files import LogFile, Records, find_logs, records_in
+from consequa_x.logs.files import NO_RECORD, LogFile, Records, Torn, find_logs, records_in
 from consequa_x.logs.formats.tables import ROWS
 from consequa_x.logs.log import Log
 from consequa_x.logs.records import RecordReader
@@ -63,8 +64,8 @@ class TableCopier:
                     copies += self._file(file)
                 except _OtherColumnsError as error:
                     others[file.path] = error
-                except ValidationError as error:  # A chat in a .json file is no list of rows.
-                    if file.path.suffix.lower() not in (".json", ".txt") or not _is_agent_log(file):
+                except ValidationError as error:  # A chat is no list of rows.
+                    if file.path.suffix.lower() in _PARQUET or not _is_agent_log(file):
                         raise
                     others[file.path] = error
             other_logs = [file.path for file in found if file.path in others and _is_agent_log(file)]
@@ -93,7 +94,9 @@ class TableCopier:
             return self.database(f"sqlite:///{quote(str(path))}", str(path))
         if not path.is_file():  # A pipe can be read only once.
             return self._copy(str(path), self._grids(file))
-        same_size = self._by_size[path.stat().st_size]
+        if not (size := path.stat().st_size):
+            return self._copy(str(path), [])
+        same_size = self._by_size[size]
         if twin := next((each for each in same_size if filecmp.cmp(each, path, shallow=False)), None):
             self._warn(f"{path} is a copy of {twin}, and was read once.")
             return []
@@ -109,18 +112,36 @@ class TableCopier:
         elif suffix in _READ_WHOLE:
             yield read_file(path, named_columns(self._table), self._table.entry.get("sheet"))
         elif suffix in _PARQUET:
-            yield from _batches_of(path, rows_in(file.location, path))
+            yield from self._batches_of(path, rows_in(file.location, path))
         elif suffix in _LINES or file.named:
-            yield from _batches_of(path, records_in(file), must_have_rows=suffix not in _LINES)
+            yield from self._batches_of(path, records_in(file))
         else:
             raise _OtherColumnsError(_NO_TABLE.format(path))
+
+    def _batches_of(self, path: Path, records: Records) -> Iterator[Grid]:
+        rows = self._objects_in(path, records)
+        while some := list(islice(rows, _ROWS_TO_A_BATCH)):
+            yield grid_of_objects(str(path), some, is_json=True)
+
+    def _objects_in(self, path: Path, records: Records) -> Iterator[Json]:
+        for place, record, _ in records:
+            if type(record) is dict:
+                yield record
+            elif type(record) is Torn:
+                self._warn(f"{path}: the last line, line {record.line}, is cut short and was left out.")
+            elif isinstance(record, list) and is_rows(record):
+                yield from record
+            elif record is NO_RECORD:
+                raise _OtherColumnsError(_NO_TABLE.format(path))
+            else:
+                raise ValidationError(f"{place}: not a JSON object. Write one row on each line.")
 
     @collector_paused()
     def _copy(self, name: str, grids: Iterable[Grid]) -> list[Path]:
         return self._spool.write(name, self._lines(name, grids))
 
     def _lines(self, name: str, grids: Iterable[Grid]) -> Iterator[Json]:
-        number, absent, is_coarse = next(self._numbers), None, False
+        number, absent, is_coarse, nameless = next(self._numbers), None, False, 0
         seen: set[str] = set()
         for grid in grids:
             if grid.sparse and not grid.size:
@@ -137,8 +158,10 @@ class TableCopier:
             rows = batch.rows()
             while some := list(islice(rows, _ROWS_TO_A_LINE)):
                 yield {"table": number, ROWS: some}
-            is_coarse = is_coarse or batch.is_coarse
+            is_coarse, nameless = is_coarse or batch.is_coarse, nameless + batch.nameless
         self._require(absent or {}, seen, name)
+        if nameless:
+            self._warn(f"{name}: left out {counted(nameless, 'row')} with arguments or a result, but no tool.")
         if is_coarse:
             self._warn(f"The times in {name} have no seconds, so they only put its calls in order.")
 
@@ -148,16 +171,6 @@ class TableCopier:
             is_essential = key in _ESSENTIAL and self._table.entry[key] == column
             if (mend := suggestion(column, seen, only_slips=not is_essential)) or is_essential:
                 raise ContractError(f"{self._table.at(key)}: {name} has no column '{column}'.{mend}")
-
-
-def _batches_of(path: Path, records: Records, *, must_have_rows: bool = False) -> Iterator[Grid]:
-    while some := list(islice(records, _ROWS_TO_A_BATCH)):
-        if stranger := next((place for place, record, _ in some if type(record) is not dict), None):
-            raise _OtherColumnsError(f"{stranger}: not a JSON object. Write one row on each line.")
-        must_have_rows = False
-        yield grid_of_objects(str(path), [record for _, record, _ in some], is_json=True)
-    if must_have_rows:
-        raise _OtherColumnsError(_NO_TABLE.format(path))
 
 
 def _is_agent_log(file: LogFile) -> bool:

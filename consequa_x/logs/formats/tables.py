@@ -60,6 +60,7 @@ def recognises(record: Any) -> bool:
 
 
 def read(record: Json, log: Log) -> None:
+    log.check([])
     by_run: dict[str, list[Row]] = defaultdict(list)
     for row in map(MappedRow._make, record[ROWS]):
         steps: list[Call | Message] = []

@@ -13,6 +13,7 @@ from hypothesis import given, settings, strategies as st
 import consequa_x as cx
 from consequa_x.backends import GivenLogs, read_runs
 from consequa_x.logs import batches, response_of
+from tests.auditing.sources.conftest import postgres, postgres_server  # noqa: F401 (fixtures)
 from tests.backends.shop import contracts, verdicts
 
 MAPPING = {"run": "session", "tool": "name", "arguments": "input", "result": "output", "time": "at"}
@@ -81,6 +82,14 @@ def test_a_query_and_a_frame_give_them_too(tmp_path, monkeypatch):
     monkeypatch.setenv("CALLS_DB", f"sqlite:///{save(tmp_path / 'c.db', ROWS)}")
     assert calls("${CALLS_DB}", query="SELECT * FROM calls ORDER BY at DESC;") == CALLS
     assert calls(pd.DataFrame(ROWS)) == CALLS
+
+
+def test_postgresql_gives_them_from_its_own_types(postgres):  # noqa: F811
+    postgres.execute(
+        "CREATE TABLE calls (session text, name text, input jsonb, output jsonb, at timestamptz, error text)"
+    )
+    postgres.execute(f"INSERT INTO calls SELECT * FROM json_populate_recordset(NULL::calls, '{json.dumps(ROWS)}')")
+    assert calls(postgres.url, table="calls") == CALLS
 
 
 def test_a_sheet_as_people_save_it_gives_them_too(tmp_path):
@@ -264,7 +273,7 @@ def shop(tmp_path):
     file = contracts(save(tmp_path / "refunds.json", refunds), log_table=mapping)
     file["tools"]["issue_refund"]["claims"] = {"success": "refunded"}
     (tmp_path / "contracts.yaml").write_text(yaml.safe_dump(file))
-    rows = [each | {"model": "m1", "reply": "I refunded it." if n == 3 else None} for n, each in enumerate(ROWS[:4])]
+    rows = [each | {"model": "m1"} for each in (*ROWS[:3], ROWS[3] | {"session": "cy", "reply": "I refunded it."})]
     return save(tmp_path / "calls.csv", rows), tmp_path / "contracts.yaml"
 
 
@@ -272,7 +281,7 @@ def test_an_audit_reads_a_table_by_the_mapping_in_its_contracts(shop):
     assert verdicts(cx.audit(*shop), ["trace_id", "attempts", "response", "state", "severity", "model"]) == [
         ("007", 2, "success", "violated", "high", "m1"),
         ("ann", 1, "success", "satisfied", "none", "m1"),
-        ("ann", 1, "error", "violated", "high", "m1"),  # Refused, and yet the agent said that it was done.
+        ("cy", 1, "error", "violated", "high", "m1"),  # Refused, and yet the agent said that it was done.
     ]
 
 
@@ -288,4 +297,4 @@ def test_calls_takes_the_mapping_in_three_ways(shop, cli, tmp_path):
     inline = ", ".join(f"{key}={column}" for key, column in MAPPING.items())
     ways = [("--contracts", shop[1]), ("--log-table", tmp_path / "columns.yaml"), ("--log-table", inline)]
     [printed] = {cli("calls", shop[0], *way).out for way in ways}
-    assert printed.endswith("4 calls in 2 runs\n")
+    assert printed.endswith("4 calls in 3 runs\n")

@@ -119,7 +119,7 @@ class Database(ABC):
                     f"{self.name}: this state is in format {version}, which a later release wrote. Upgrade the package."
                 )
         elif tables:
-            raise ValidationError(f"{self.name}: this database is not an audit's state. Name a new file.")
+            raise ValidationError(f"{self.name}: this database is not an audit's state.{' Name a new file.' * create}")
         elif create:
             self._create()
         else:

@@ -140,6 +140,10 @@ class _Revision:
                 known.become("fixed", self._writer(), "The source now shows the outcome.")
                 known.advice = "do_not_retry"
             return False
+        was_explained = known.status == "resolved" and known.history[-1].by == AUDIT
+        if found and was_explained:
+            _worsen(known, found, anyway=True)
+            return False
         if found and RANK[found.severity] <= RANK[known.severity]:
             self._at_least_as_bad(known, found)
             return False
@@ -157,7 +161,8 @@ class _Revision:
     def _at_least_as_bad(self, known: Finding, found: Finding) -> None:
         if known.status == "resolved" and self.is_same and self.touched:  # Whoever resolved it has been at work.
             return
-        did_it_again = bool(self.added) and (found.cause == "DUPLICATE_EFFECT" or not self.is_same)
+        has_more = not self.added.isdisjoint(self.new.own_records)
+        did_it_again = has_more and (found.cause == "DUPLICATE_EFFECT" or not self.is_same)
         came_undone = known.status == "fixed" and bool(self.touched)
         _worsen(known, found, anyway=did_it_again or came_undone)
 
@@ -170,10 +175,10 @@ class _Revision:
             keeps = self.is_same and old.severity == known.severity != "unknown" and old.advice != "retry_permitted"
             known.advice = known.advice if keeps or known.status == "fixed" else new.advice
             return keeps
-        if found:
+        if found and known.status in ("open", "accepted"):
             known.become(known.status, AUDIT, f"By later logs or changed contracts, its severity is {found.severity}.")
             _describe(known, found)
-        elif known.status == "open":
+        elif not found and known.status == "open":
             known.become("resolved", AUDIT, _EXPLAINED)
             known.advice = new.advice
         return False
@@ -192,7 +197,7 @@ class _Revision:
 
     def _has_come_right(self) -> bool:
         old, new = self.old, self.new
-        if not ((self.has_changed or self._rewritten) and new.cases):
+        if not ((self.has_changed or self._rewritten) and new.cases) or self._is_an_older_read():
             return False
         if old.outcome.state == "satisfied":  # Its fault may have been that the same thing was there twice.
             is_healthy = new.outcome.state == "satisfied" and new.outcome.severity == "none"
@@ -201,6 +206,12 @@ class _Revision:
         whole = combine(new.cases[0][0].demand.action.contract, receipts)
         faults = (USUAL_SEVERITY.get(each.code) == "high" for each in (whole.findings if whole else ()))
         return whole is not None and whole.status == "satisfied" and not any(faults)
+
+    def _is_an_older_read(self) -> bool:
+        """Last week's export lacks the second payment too."""
+        earlier = {case.read.name: its.as_of_ms or case.read.as_of_ms for case, its in self.old.cases}
+        reads = (case.read for case, _ in self.new.cases if not case.read.layout.after_runs)
+        return any(read.as_of_ms < earlier.get(read.name, 0) for read in reads)
 
     def _as_of_now(self, case: Case, judged: Judged) -> VerificationResult:
         """The usual rules, had the deadline been the moment of this read."""
@@ -250,7 +261,7 @@ def _matches(cases: Iterable[tuple[Case, Judged]]) -> int:
 def _worsen(known: Finding, found: Finding, *, anyway: bool = False) -> None:
     is_worse = anyway or RANK[found.severity] < RANK[known.severity] or found.in_doubt > known.in_doubt
     if is_worse:
-        known.become("open", AUDIT, f"Worse than before: {found.severity}, {found.cause}.")
+        known.become("open", AUDIT, f"It is now {found.severity}: {found.cause}.")
         known.is_new = True
     if is_worse or known.status in ("open", "accepted"):
         _describe(known, found)

@@ -179,6 +179,26 @@ def test_a_change_that_leaves_the_source_wrong_fixes_nothing(shop, paid, change)
     assert [shop.audit("--fail-on", "high").status for _ in range(2)] == [1, 1]
 
 
+def test_an_older_read_fixes_nothing(shop):
+    shop.log("a.jsonl", shop.refund("twice", "A1"))
+    shop.now_ms += DAY
+    older = shop.stamp()
+    shop.now_ms += HOUR
+    shop.pay("A1", key="key-000001")
+    assert shop.audit("--fail-on", "high").status == 1
+    shop.sql("DELETE FROM refunds WHERE id = 2")
+    rewrite(shop, "    table: refunds\n", f"    table: refunds\n    as_of: '{older}Z'\n")
+    assert [shop.audit("--fail-on", "high").status for _ in range(2)] == [1, 1]
+
+
+def test_another_refund_on_the_order_does_not_reopen_an_accepted_duplicate(shop):
+    shop.log("a.jsonl", shop.refund("twice", "A1", (50, 50)))
+    shop.audit()
+    Findings(shop.state).accept(shop.findings()[0]["uid"])
+    shop.pay("A1", 7, by="back_office")
+    assert shop.audit("--fail-on", "medium").status == 0
+
+
 def test_a_repeat_is_fixed_by_voiding_either_record(shop):
     for order, record in ("A1", 1), ("A2", 4):
         for run in "first", "again":
@@ -260,6 +280,8 @@ def test_changed_contracts_are_noticed_and_judge_their_tools_again(shop):
     assert (done.status, "The contracts of issue_refund changed: 1 run judged again." in done.out) == (0, True)
     assert [(each["status"], each["by"]) for each in shop.findings("--status", "all")] == [("resolved", "audit")]
     assert "contracts of" not in shop.audit().out
+    rewrite(shop, "status: succeeded", "status: done")
+    assert shop.audit("--fail-on", "high", "--only-new").status == 1
 
 
 def test_a_new_contract_is_applied_to_calls_whose_logs_are_gone(shop):

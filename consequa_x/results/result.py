@@ -1,10 +1,10 @@
 """What `audit` and `load` return."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from consequa_x.frames.loading import load_with_actions
 from consequa_x.frames.traces import Traces
 from consequa_x.records import Trace
 from consequa_x.results.complaints import complaints_about
-from consequa_x.results.folder import read_folder, write_tables, write_the_rest
+from consequa_x.results.folder import read_folder, read_patterns, write_tables, write_the_rest
 from consequa_x.results.workplace import ScratchFolder, Workplace
 from consequa_x.standing import Finding, Findings, is_state
 from consequa_x.support.collector import collector_paused
@@ -25,6 +25,9 @@ from consequa_x.support.files import StrPath, new_folder
 from consequa_x.support.parallel import Executor, workers_for
 
 if TYPE_CHECKING:
+    from consequa_x.blames import Blame
+    from consequa_x.research.logged.blaming import Options
+    from consequa_x.research.logged.what_if import WhatIf
     from consequa_x.standing.loading import Contents
 
 _ACTIONS_PER_WORKER = 100_000
@@ -50,6 +53,38 @@ class AuditResult(Collection):
         __tracebackhide__ = True
         if complaints := complaints_about(self):
             raise AssertionError("\n".join(complaints))
+
+    @property
+    def blames(self) -> "dict[str, Blame]":
+        """By alias: what `replay` and `consequa-x blame` have found."""
+        return self.notes.blames if self.notes else {}
+
+    def replay(
+        self,
+        alias: str,
+        policy: object,
+        *,
+        context: bool = False,
+        method: Literal["pivot", "shapley"] = "pivot",
+        **options: "Unpack[Options]",
+    ) -> "Blame":
+        """Which turn of the agent, and with `context` which sentence or tool result, made a finding likely?
+
+        `policy` is a `ChatModel`, or a function `policy(messages, tools, seed)`. docs/causes.md has the options.
+        """
+        from consequa_x.research.logged.blaming import blame
+
+        found = blame(self, alias, policy, context=context, method=method, **options)
+        self.blames[found.alias] = found
+        return found
+
+    def what_if(
+        self, alias: str, policy: object, prompt: str | Callable[[str], str], **options: "Unpack[Options]"
+    ) -> "WhatIf":
+        """The rate of a finding under the logged system prompt and under `prompt`, over all runs that have it."""
+        from consequa_x.research.logged.what_if import what_if
+
+        return what_if(self, alias, policy, prompt, **options)
 
     def save(self, folder: StrPath, *, include_details: bool = False, redact: Iterable[str] = ()) -> None:
         """Write what `consequa-x audit` writes, into a new or empty folder. The options apply to the report."""
@@ -95,7 +130,10 @@ def load(path: StrPath | Trace | Iterable[StrPath | Trace]) -> AuditResult:
         return StateResult(paths[0], read_state(paths[0]))
     saved = read_folder(Path(paths[0])) if len(paths) == 1 else None
     if saved and saved.store:
-        return AuditResult(saved.store[0], saved.notes, *saved.store[1:])
+        result = AuditResult(saved.store[0], saved.notes, *saved.store[1:])
+        if (patterns := read_patterns(Path(paths[0]))) is not None:
+            result.patterns = patterns
+        return result
     loaded, batches = load_with_actions(paths)
     if not loaded and saved is None:
         raise ValidationError(f"{', '.join(map(str, paths))}: no traces here. For agent logs, run an audit first.")

@@ -27,4 +27,4 @@ class Call(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True):
     claim: AssessmentStatus | None = None
     """What the agent made of this call, in a log that records it outright."""
     same_turn: bool = False
-    """Whether it came in one reply with the step before it. Known only where logs are read with their prompts."""
+    """Whether it came in one reply with the step before it. False where the log does not show it."""

@@ -9,7 +9,7 @@ import msgspec
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.messages import Answer
-from consequa_x.logs.prompts import are_wanted, prompt_beside
+from consequa_x.logs.prompts import PROMPT_KEYS, either, prompt_beside
 from consequa_x.logs.span import Span
 from consequa_x.logs.spread import gathered, nested
 from consequa_x.logs.values import as_object, first, labels_of
@@ -101,6 +101,7 @@ class _Layout(msgspec.Struct, frozen=True):
     has_labels: bool
     has_remarks: bool
     """Whether there is any of `_REMARKS`."""
+    has_prompt: bool
     is_mlflow: bool
     suspect: str | None
     """An attribute that seems to name a tool, in a dialect that is not known."""
@@ -174,7 +175,17 @@ def _layout(present: tuple[str, ...]) -> _Layout:
     kind = tuple(key for key in _KIND if key in has)
     suspect = next(filter(_NAMES_A_TOOL, present), None)
     has_labels, has_remarks = bool(labels) or "metadata" in has, not has.isdisjoint(_REMARKS)
-    return _Layout(kind, spread, labels, has_labels, has_remarks, "mlflow.spanType" in has, suspect, **keys)
+    return _Layout(
+        kind,
+        spread,
+        labels,
+        has_labels,
+        has_remarks,
+        not has.isdisjoint(PROMPT_KEYS),
+        "mlflow.spanType" in has,
+        suspect,
+        **keys,
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -206,8 +217,8 @@ def _describe_speaker(span: Span, kind: Literal["model", "agent"] | None, attrib
         if isinstance(prompt, list) or isinstance(reply, list):
             prompt, reply = nested(prompt), nested(reply)
         span.spoke(kind or "agent", prompt, reply)
-    if are_wanted():
-        span.prompt = prompt_beside(attributes) | span.prompt
+    if layout.has_prompt and not span.answers:
+        span.prompt = either(prompt_beside(attributes), span.prompt)
     if kind == "agent" and span.said is None and layout.output:
         span.spoke(kind, None, get(layout.output))
 

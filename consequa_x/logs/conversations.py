@@ -105,8 +105,8 @@ class Conversations:
                     step.arguments = arguments_of(step.arguments)
                     unwrap_result(step)
             run = Run(id=conversation.id, steps=steps, labels=conversation.labels, agent=conversation.agent)
-            if prompt := conversation.prompt:
-                run.system, run.tools = prompt.system, prompt.tools
+            if conversation.prompt:
+                conversation.prompt.give_to(run)
             for call in conversation.earlier_calls or ():
                 run.earlier_calls.append(Call(tool=call.tool, arguments=arguments_of(call.arguments)))
             yield conversation.at, run

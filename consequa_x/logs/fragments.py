@@ -15,7 +15,7 @@ from consequa_x.logs.assembly import Assembly
 from consequa_x.logs.keys import CALL, OFFERED, RESPONSE, RUN, SHARED, WANTED, Keys
 from consequa_x.logs.kin import opening_of
 from consequa_x.logs.messages import Answer, Event
-from consequa_x.logs.prompts import Prompt
+from consequa_x.logs.prompts import Prompt, either
 from consequa_x.logs.repeats import Endings, Steps
 from consequa_x.logs.run import Call, Run
 from consequa_x.logs.span import Span
@@ -92,7 +92,7 @@ class History(Fragment):
             conversation.label(self.labels)
         conversation.tell(self.steps, self.strays, self.time_ms)
         if self.prompt:
-            conversation.prompt = (conversation.prompt or Prompt()) | self.prompt
+            conversation.prompt = either(conversation.prompt, self.prompt)
         if self.response:
             known["response", self.response] = conversation
 

@@ -1,23 +1,26 @@
 """Reading a list of messages, and the ids and metadata beside it, as a fragment."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import or_
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from consequa_x.errors import ValidationError
 from consequa_x.logs.fragments import History
 from consequa_x.logs.log import Log
-from consequa_x.logs.messages import Answer, Event, events_in, is_message, role_of, time_of, timed
-from consequa_x.logs.prompts import are_wanted, mark_turns, prompt_among, prompt_beside
+from consequa_x.logs.messages import Answer, events_in, in_one_turn, is_message, requests_in, role_of, time_of, timed
+from consequa_x.logs.prompts import either, prompt_beside, prompt_in
 from consequa_x.logs.repeats import endings_of
-from consequa_x.logs.transcript import Row, Transcript, told_in_order
+from consequa_x.logs.run import Message
+from consequa_x.logs.transcript import Transcript, told_in_order
+from consequa_x.logs.unread import odd_ones
 from consequa_x.logs.values import as_object, first, labels_of
+from consequa_x.logs.written_calls import MARK
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
 
 _CONVERSATION_KEYS = ("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId")
 _ANY_CONVERSATION = frozenset(_CONVERSATION_KEYS)
+_SPEAKERS: dict[Any, Literal["user", "agent"]] = {"user": "user", "assistant": "agent"}
+_NO_ROLE = "a message has no role. Mend it, or export the log again."
 _NOT_LABELS = {
     "id",
     "system",
@@ -39,7 +42,11 @@ def history_of(told: Transcript, holders: Sequence[Json], log: Log, *, is_reques
     labels: Labels = {}
     for holder in holders:
         labels = labels_of(holder, but=_NOT_LABELS) | labels_of(holder.get("metadata")) | labels
-    prompt = reduce(or_, map(prompt_beside, holders), told.prompt) if told.prompt else None
+    prompt = None
+    if not is_request or told.begins_turn:
+        prompt = told.prompt
+        for holder in holders:
+            prompt = either(prompt, prompt_beside(holder))
     if conversation_id := conversation_id_in(holders):
         return History(conversation_id, told.steps, told.strays, labels, time_ms=time_of(holders[0]), prompt=prompt)
     own_id = as_name(first(holders[0], "trace_id", "traceId", "id", "run_id"))
@@ -50,32 +57,50 @@ def history_of(told: Transcript, holders: Sequence[Json], log: Log, *, is_reques
 def transcript_of(messages: Any, replies: Any = (), replied_ms: int | None = None) -> Transcript:
     """A history, and after it the model's replies to it, which need not name their role."""
     transcript = Transcript()
+    steps = transcript.steps
     for message in messages:
-        if not isinstance(message, dict) or not ("role" in message or "type" in message or "from" in message):
-            raise ValidationError("a message has no role. Mend it, or export the log again.")
-        transcript.add(events_in(message), new_turn="role" in message or role_of(message) is not None)
-    if transcript.strays or are_wanted():  # Results with no call before them: the list may be newest first.
-        transcript = told_in_order(list(_rows(messages)))
-        transcript.prompt = prompt_among(messages) if are_wanted() else None
-    if not replies:
-        return transcript
-    events = [event for reply in replies for event in events_in(reply, "agent")]
-    if transcript.prompt:
-        mark_turns(events)
-    # The time of a reply is not that of its calls if it also holds their results.
-    whole_loop = any(isinstance(event, Answer) for event in events)
-    transcript.add(timed(events, None if whole_loop else replied_ms))
+        if not isinstance(message, dict):
+            raise ValidationError(_NO_ROLE)
+        # Most messages are one of three plain kinds, which need none of the looking that the others do.
+        role, content, size = message.get("role"), message.get("content"), len(message)
+        if type(content) is str and MARK not in content:
+            if size == 2 and (speaker := _SPEAKERS.get(role)):
+                steps += [Message(role=speaker, text=content)] if content and not content.isspace() else ()
+                continue
+            if (
+                role == "tool"
+                and size == 3 + ("name" in message)
+                and type(call_id := message.get("tool_call_id")) is str
+            ):
+                transcript.answer(Answer(call_id or None, as_name(message.get("name")), content))
+                continue
+        elif content is None and role == "assistant" and size == 2 + ("content" in message) and "tool_calls" in message:
+            transcript.add(in_one_turn(requests_in(message)))
+            continue
+        _add_message(message, transcript)
+    if transcript.strays:  # They may be listed newest first.
+        reordered = told_in_order([(events_in(each), role_of(each) is not None) for each in messages])
+        reordered.prompt, reordered.odd, transcript = transcript.prompt, transcript.odd, reordered
+    if replies:
+        transcript.begins_turn = not steps or type(steps[-1]) is Message
+        transcript.odd += odd_ones(replies)
+        events = in_one_turn([event for reply in replies for event in events_in(reply, "agent")])
+        # The time of a reply is not that of its calls if it also holds their results.
+        whole_loop = any(isinstance(event, Answer) for event in events)
+        transcript.add(timed(events, None if whole_loop else replied_ms))
     return transcript
 
 
-def _rows(messages: Any) -> Iterator[Row]:
-    last: Event | None = None
-    for message in messages:
-        events, new_turn = events_in(message), role_of(message) is not None
-        if are_wanted():
-            mark_turns(events, None if new_turn else last)
-        last = events[-1] if events else last
-        yield events, new_turn
+def _add_message(message: Json, transcript: Transcript) -> None:
+    if not ("role" in message or "type" in message or "from" in message):
+        raise ValidationError(_NO_ROLE)
+    events, new_turn = events_in(message), "role" in message or role_of(message) is not None
+    if not events:
+        transcript.prompt = transcript.prompt or prompt_in(message)
+    elif len(events) > 1 or not new_turn:
+        in_one_turn(events, None if new_turn or not transcript.steps else transcript.steps[-1])
+    transcript.add(events, new_turn=new_turn)
+    transcript.odd += odd_ones((message,))
 
 
 def is_history(value: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from xxhash import xxh3_64_intdigest
 
-from consequa_x.logs.values import is_unique
+from consequa_x.logs.values import UNIQUE_LENGTH
 
 RUN, CALL, RESPONSE, ENTRY = range(1, 5)
 """What a name may be the id of. A conversation's id and a trace's are both a run's."""
@@ -35,7 +35,7 @@ class Keys:
     def calls(self, steps: Iterable[object], role: int = SHARED) -> None:
         """Add the ids of these calls and results, where they are long enough to be random."""
         for step in steps:
-            if (call_id := getattr(step, "call_id", None)) and is_unique(call_id):
+            if (call_id := getattr(step, "call_id", None)) and len(call_id) >= UNIQUE_LENGTH:
                 self.hashes.append(digest(call_id.encode(), CALL))
                 self.roles.append(role)
 

@@ -119,7 +119,7 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
         events: list[Event] = [*answers] if answers else _tool_message(message, content)
     else:
         events = _parts(content, role) if content else []
-        if role != "user" and not _REQUEST_KEYS.isdisjoint(message) and (requests := _requests(message)):
+        if role != "user" and not _REQUEST_KEYS.isdisjoint(message) and (requests := requests_in(message)):
             # LangChain repeats a vendor's own blocks as tool_calls.
             events = [*_besides(requests, events), *requests] if events else requests
     return events if _ANY_TIME.isdisjoint(message) else timed(events, time_of(message))
@@ -155,13 +155,25 @@ def timed(events: list[Event], time_ms: int | None) -> list[Event]:
     return events
 
 
-def _requests(message: Json) -> list[Event]:
+def in_one_turn(events: list[Event], before: Event | None = None) -> list[Event]:
+    """Mark the calls of a reply that follow its text or another of its calls. `before` may be part of it too."""
+    for event in events:
+        if before is not None and type(event) is Call:
+            event.same_turn = (
+                before.role == "agent" if type(before) is Message else type(before) is Call and not before.answered
+            )
+        before = event
+    return events
+
+
+def requests_in(message: Json) -> list[Event]:
+    """The calls that a message lists apart from its content."""
     listed = message.get("tool_calls") or message.get("toolCalls")
     if not listed:
         if message.get("function_call"):
             return [call_of(message["function_call"])]
         if not message.get("invalid_tool_calls"):
-            return _requests(extra) if (extra := message.get("additional_kwargs")) else []
+            return requests_in(extra) if (extra := message.get("additional_kwargs")) else []
     if invalid := message.get("invalid_tool_calls"):
         listed = (*(listed or ()), *invalid)
     events: list[Event] = []
@@ -192,6 +204,10 @@ def _mark(part: Json) -> Literal["error"] | None:
 def call_of(request: Json) -> Call:
     """The call that a model asked for."""
     body = request.get("function") or request.get("custom")
+    if type(body) is dict and len(request) == 3 and len(body) == 2:  # OpenAI's, as nearly all are.
+        tool, arguments, call_id = body.get("name"), body.get("arguments"), request.get("id")
+        if type(tool) is type(arguments) is type(call_id) is str and tool and call_id:
+            return Call(tool=tool, arguments=arguments, call_id=call_id)
     if not isinstance(body, dict):
         body = request
     tool = as_name(body.get("name") or first(body, "toolName", "tool_name", "function", "tool.name", "tool"))

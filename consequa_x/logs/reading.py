@@ -14,7 +14,6 @@ from consequa_x.logs.formats import formats_named
 from consequa_x.logs.fragments import Fragment
 from consequa_x.logs.log import Log
 from consequa_x.logs.objects import as_json
-from consequa_x.logs.prompts import reading_prompts
 from consequa_x.logs.records import RecordReader, no_log
 from consequa_x.logs.remarks import OTHER_WAYS, Remarks, Tally
 from consequa_x.logs.run import Run
@@ -31,22 +30,16 @@ def _warn(message: str) -> None:
 
 
 def read_runs(
-    paths: StrPath | Iterable[StrPath],
-    log_format: str | None = None,
-    *,
-    warn: Callable[[str], None] = _warn,
-    prompts: bool = False,
+    paths: StrPath | Iterable[StrPath], log_format: str | None = None, *, warn: Callable[[str], None] = _warn
 ) -> Iterator[Run]:
     """The runs in these files and folders, in the order in which each first appears, chats before spans.
 
     The format of each record is recognised from its content, unless `log_format` names one of `LOG_FORMATS`.
     Raises `ValidationError`, with the file and line, for a broken record, a named file that is no log, or records
     with no run in them. `warn` is told of whatever was left out: by default, the `consequa_x` logger.
-    With `prompts`, runs also have their system prompt and tool definitions, and calls say which came in one reply.
     """
     source = LogFiles([paths] if isinstance(paths, str | os.PathLike) else paths, log_format)
-    with reading_prompts(prompts):
-        assembly, remarks = assembled(source.whole())
+    assembly, remarks = assembled(source.whole())
     run = None
     for _, run in assembly.runs():
         yield run
@@ -54,18 +47,12 @@ def read_runs(
 
 
 def runs_in(
-    document: Any,
-    name: str = "document",
-    log_format: str | None = None,
-    *,
-    warn: Callable[[str], None] = _warn,
-    prompts: bool = False,
+    document: Any, name: str = "document", log_format: str | None = None, *, warn: Callable[[str], None] = _warn
 ) -> list[Run]:
     """The runs in parsed JSON or in a library's objects: one record, or a list. `name` stands for the file's name."""
     formats_named(log_format)
     assembly, relay = Assembly(), Relay(partial(no_log, log_format))
-    with reading_prompts(prompts):
-        read_document_into(_log_into(assembly), relay, document, name, log_format)
+    read_document_into(_log_into(assembly), relay, document, name, log_format)
     runs = [run for _, run in assembly.runs()]
     conclude(name, bool(runs), assembly.tally, relay.remarks, warn)
     return runs

@@ -29,7 +29,7 @@ class Run(msgspec.Struct, kw_only=True):
     """Calls in the history that it began with. They are no steps of its own, but the agent may speak of them."""
     system: str | None = None
     tools: list[dict[str, Any]] = []
-    """The first system prompt and tool definitions, as logged. Only where logs are read with their prompts."""
+    """The first system prompt and tool definitions, as logged."""
 
     @property
     def calls(self) -> list[Call]:

@@ -8,11 +8,11 @@ import msgspec
 from consequa_x.answers.phrases import leaves_unknown
 from consequa_x.answers.remnants import is_cut
 from consequa_x.logs.messages import Answer, Event, Role, events_in, is_message, role_of
-from consequa_x.logs.prompts import Prompt, are_wanted, mark_turns, prompt_among, prompt_beside
+from consequa_x.logs.prompts import Prompt, either, prompt_beside, prompt_in
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.streams import folded
 from consequa_x.logs.unread import suspects_in
-from consequa_x.logs.values import as_object, first, is_redacted
+from consequa_x.logs.values import first, is_redacted
 from consequa_x.records import Labels
 from consequa_x.support.lenient import parsed
 
@@ -20,6 +20,7 @@ _MESSAGE_HOLDERS = ("messages", "contents", "choices", "candidates", "generation
 _TEXT_HOLDERS = ("content", "output", "input", "prompt", "text", "raw", "result", "response", "final_output", "task")
 _PAUSES = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "ApprovalRequired", "CallDeferred")
 _TRACEBACK = "Traceback (most recent call last)"
+_NOT_ASKING = ("user", "tool", "system")
 _DEEPEST_WRAPPING = 8
 _OF_MESSAGES = re.compile(r"""\s*[\[{].*?["'](?:role|parts|choices|tool_calls|candidates|generations)["']""").match
 
@@ -82,29 +83,28 @@ class Span(msgspec.Struct, array_like=True, gc=False):
                 self.said, self.requests = text, None
             else:
                 self._say(reply)
-        if are_wanted() and prompt is not None:
-            self.prompt = prompt_among(_messages_in(prompt)) | prompt_beside(as_object(prompt))
-        if self.requests and are_wanted() and kind == "model":
-            mark_turns([*self.requests], Message(role="agent", text=self.said) if self.said else None)
 
     def _hear(self, prompt: Any) -> None:
         answers: list[Answer] = []
+        prompt = parsed(prompt) if type(prompt) is str and prompt.startswith("{") else prompt
         messages = _messages_in(prompt)
-        for message in messages[::-1]:
+        for message in reversed(messages):
             role = role_of(message)
             if role == "agent" or (role is None and "role" in message):
                 break
             events = _events(message, "user")
             if events and type(events[0]) is Call:
                 break
-            for event in events[::-1]:
+            for event in reversed(events):
                 if type(event) is Message:
                     self.heard = self.heard or event.text
                 elif type(event) is Answer:
                     answers.append(event)
         self.answers = answers[::-1] if answers else None
-        if self.heard and len(messages) > 2 and not answers:
-            told = (event for each in messages if role_of(each) in ("agent", None) for event in _events(each, "agent"))
+        if self.heard and not answers:
+            self.prompt = either(prompt_in(messages[0]), prompt_beside(prompt) if type(prompt) is dict else None)
+            asking = [each for each in messages if "tool_calls" in each or type(each.get("content")) is not str]
+            told = [event for each in asking if each.get("role") not in _NOT_ASKING for event in _events(each, "agent")]
             self.earlier = [event for event in told if type(event) is Call] or None
 
     def _say(self, reply: Any) -> None:
@@ -128,7 +128,10 @@ class Span(msgspec.Struct, array_like=True, gc=False):
                 if self.kind == "agent" or isinstance(event, Answer):  # Only closing words can be placed after calls.
                     texts = []
         self.said, self.requests = "\n".join(texts) or None, requests or None
-        if not requests and self.kind == "model" and (type(reply) is not str or "ool" in reply or "unction" in reply):
+        if requests and self.kind == "model":
+            for call in requests[0 if texts else 1 :]:
+                call.same_turn = True
+        elif self.kind == "model" and (type(reply) is not str or "ool" in reply or "unction" in reply):
             self.suspects = [each.tool for each in suspects_in(reply)] or None
 
     def complete_from(self, again: "Span") -> None:
@@ -177,7 +180,7 @@ _decode_lone_text = msgspec.json.Decoder(tuple[_TextMessage]).decode
 
 def _lone_text(messages: Any, role: str) -> str | None:
     """A short cut for one message of one text in OpenTelemetry's own form, as most turns open and close."""
-    if type(messages) is not str:
+    if type(messages) is not str or '"parts"' not in messages[:40] or "<tool_" in messages:
         return None
     try:
         [message] = _decode_lone_text(messages)
@@ -203,12 +206,17 @@ def _messages_in(value: Any, depth: int = _DEEPEST_WRAPPING, *, structured: bool
     text, value = value, parsed(value)
     if not depth:
         return []
+    if type(value) is list and len(value) == 1 and type(value[0]) is dict and "role" in value[0]:
+        return value
     if structured and value and type(value) in (list, str) and not is_message(value[0]):
         value = folded(value) or value
     if isinstance(value, list):
         messages: list[dict[str, Any]] = []
         for item in value:
-            messages += [item] if type(item) is dict and "role" in item else _messages_in(item, depth - 1)
+            if type(item) is dict and "role" in item:
+                messages.append(item)
+            else:
+                messages += _messages_in(item, depth - 1)
         return messages
     if not isinstance(value, dict):
         return [{"content": value}] if isinstance(value, str) and not is_redacted(value) else []

@@ -103,8 +103,9 @@ class Traces:
             calls = run.calls
             self._check(noted, calls)
             run.earlier_calls = _earlier_calls(noted, calls)
-            for prompt in filter(None, (span.prompt for span in sorted(noted, key=_start))):
-                run.system, run.tools = run.system or prompt.system, run.tools or prompt.tools
+            for span in sorted(noted, key=_start):
+                if span.prompt:
+                    span.prompt.give_to(run)
         return run
 
     def _check(self, spans: list[Span], calls: list[Call]) -> None:

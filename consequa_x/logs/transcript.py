@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.prompts import Prompt
@@ -11,11 +12,15 @@ from consequa_x.logs.run import Call, Message
 class Transcript:
     """Steps in the order told. Ids may repeat or be missing, so a result goes to the latest turn's calls first."""
 
-    __slots__ = ("_turn", "_waiting", "prompt", "steps", "strays")
+    __slots__ = ("_turn", "_waiting", "begins_turn", "odd", "prompt", "steps", "strays")
 
     def __init__(self) -> None:
         self.steps: list[Call | Message] = []
         self.prompt: Prompt | None = None
+        self.begins_turn = True
+        """False for a request that only hands the model its tools' results."""
+        self.odd: list[Any] = []
+        """The messages, or their parts, that may hide a call."""
         self.strays: list[Answer] = []
         """Results that no call was waiting for."""
         # Open calls by their place in `steps`: those of the latest turn, and all of them under their ids.
@@ -32,7 +37,7 @@ class Transcript:
         steps = self.steps
         for event in events:
             if isinstance(event, Answer):
-                self._answer(event)
+                self.answer(event)
                 continue
             if type(event) is Call and not event.answered:
                 if new_turn or not (steps and type(steps[-1]) is Call):
@@ -41,8 +46,10 @@ class Transcript:
                 self._turn[place] = self._waiting.setdefault(event.call_id, {})[place] = event
             steps.append(event)
 
-    def _answer(self, answer: Answer) -> None:
-        place = self._place_of(answer)
+    def answer(self, answer: Answer) -> None:
+        """Take a result."""
+        waiting = self._waiting.get(answer.call_id) if answer.call_id else None
+        place = next(iter(waiting)) if waiting and len(waiting) == 1 else self._place_of(answer)
         if place is None:
             self.strays.append(answer)
             return

@@ -9,6 +9,8 @@ from consequa_x.credentials import holds_credential, names_credential
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, parsed
 
+UNIQUE_LENGTH = 16
+
 _LONGEST_LABEL = 200
 _PLACEHOLDER = re.compile(
     r"[_<\[*]*redacted[_>\]*]*|[<\[](?:redacted|scrubbed|masked|filtered|hidden)\b[^<>\[\]]*[>\]]"
@@ -42,7 +44,7 @@ def is_redacted(value: object) -> bool:
 
 def is_unique(identifier: str | None) -> bool:
     """Is this id long enough to be random? Short ones, such as `call_0`, recur from turn to turn."""
-    return identifier is not None and len(identifier) >= 16
+    return identifier is not None and len(identifier) >= UNIQUE_LENGTH
 
 
 def is_random(identifier: str | None) -> bool:

@@ -28,7 +28,13 @@ def spans(attributes, opening):
     "log",
     [
         {"messages": [SYSTEM, *CHAT], "tools": TOOLS},
-        {"request": {"system": [{"type": "text", "text": "Be kind."}], "tools": TOOLS, "messages": CHAT}},
+        [
+            {
+                "request": {"system": [{"type": "text", "text": "Be kind."}], "tools": TOOLS, "messages": CHAT[:end]},
+                "response": {"choices": [{"message": CHAT[end]}]},
+            }
+            for end in (1, 4, 6)
+        ],
         {
             "instructions": "Be kind.",
             "tools": TOOLS,
@@ -44,8 +50,6 @@ def spans(attributes, opening):
         ),
     ],
 )
-def test_prompts_and_turns_are_read_only_on_request(log):
-    [run] = runs_in(log, prompts=True)
-    assert (run.system, run.tools, [call.same_turn for call in run.calls]) == ("Be kind.", TOOLS, [True, True, False])
+def test_a_run_has_its_prompt_and_tools_and_its_calls_know_their_turn(log):
     [run] = runs_in(log)
-    assert (run.system, run.tools, [call.same_turn for call in run.calls]) == (None, [], [False] * 3)
+    assert (run.system, run.tools, [call.same_turn for call in run.calls]) == ("Be kind.", TOOLS, [True, True, False])

@@ -12,7 +12,6 @@ from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer
 from consequa_x.logs.repeats import Steps
 from consequa_x.logs.times import milliseconds
-from consequa_x.logs.unread import odd_ones
 from consequa_x.logs.values import as_object, first, labels_of
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, as_name
@@ -82,13 +81,13 @@ def read(record: Json, log: Log) -> None:
             messages = [{"role": "user", "content": messages}]
         told, own_id = transcript_of(messages), conversation_id_in([request])
         labels = labels_of({"model": request.get("model")}) | labels_of(request.get("metadata"))
-        rest = odd_ones(messages)
+        rest = told.odd
     else:
         result = {"response": first(record, *_RESULTS)}
         body, replies = chat.halves(result)[1], chat.replies_in(result)
         told = transcript_of((), replies, milliseconds(first(body, "created", "created_at")))
         own_id = as_name(body.get("id") or (replies[0].get("id") if replies else None))
-        labels, rest = {}, odd_ones(replies) if replies else [result]
+        labels, rest = {}, told.odd if replies else [result]
     log.check(rest, told.events)
     log.add(Half(str(record["custom_id"]), bool(request), own_id, told.steps, told.strays, labels), len(told.steps))
 

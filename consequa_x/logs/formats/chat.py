@@ -52,7 +52,7 @@ def read(record: Any, log: Log) -> None:
                 read_lone(message, message, log)
         else:
             told = transcript_of(record)
-            log.check(odd_ones(record), told.events)
+            log.check(told.odd, told.events)
             log.add(history_of(told, [{}], log), len(record))
         return
     record = unstreamed(record)
@@ -64,7 +64,7 @@ def read(record: Any, log: Log) -> None:
     if not history and (message := _lone_message(record)):
         read_lone(message, record, log)
         return
-    rest = odd_ones(history) + unused_in(record, history, replies)
+    rest = unused_in(record, history, replies)
     if not replies and isinstance(record.get("response"), str):
         replies = [{"content": record["response"]}]
     log.request = None if replies else record
@@ -72,7 +72,7 @@ def read(record: Any, log: Log) -> None:
     is_request = bool(replies) or holder is not record or str(record.get("id")).startswith(_REQUEST_IDS)
     holders = [record] if holder is record else [record, holder]
     told = transcript_of(history, replies, replied_ms)
-    log.check(rest, told.events if rest else ())
+    log.check(rest := rest + told.odd, told.events if rest else ())
     log.add(history_of(told, holders, log, is_request=is_request), len(history))
 
 
@@ -85,7 +85,7 @@ def is_aside(record: Json) -> bool:
 
 def unused_in(record: Json, history: list[Any], replies: list[Json]) -> list[Any]:
     """The fields beside a history and its replies that may hold calls, each under its key."""
-    rest = odd_ones(replies) if replies else []
+    rest: list[Any] = []
     for key, value in record.items():
         if value is history or not value or key in _DEFINITIONS:
             continue
@@ -98,7 +98,7 @@ def unused_in(record: Json, history: list[Any], replies: list[Json]) -> list[Any
 
 def unstreamed(record: Json) -> Json:
     """The record, with a response that was logged as its events put together."""
-    if _MAY_STREAM.isdisjoint(record):
+    if _MAY_STREAM.isdisjoint(record) or (type(whole := record.get("response")) is dict and "choices" in whole):
         return record
     for key in (*_RESPONSE_KEYS, *_STREAM_KEYS):
         if logged := record.get(key):
@@ -112,6 +112,9 @@ def halves(record: Json) -> tuple[Json, Json]:
     """The request and the response in a record. The record stands for either if it does not hold it apart."""
     if HALF_KEYS.isdisjoint(record):
         return record, record
+    request, response = record.get("request"), record.get("response")
+    if type(request) is dict and type(response) is dict and "body" not in request and "body" not in response:
+        return request or record, response or record
     request, response = as_object(first(record, *_REQUEST_KEYS)), as_object(first(record, *_RESPONSE_KEYS))
     return as_object(request.get("body")) or request or record, as_object(response.get("body")) or response or record
 

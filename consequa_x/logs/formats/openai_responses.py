@@ -7,7 +7,6 @@ from consequa_x.logs.histories import history_of, is_history, transcript_of
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import is_tool_item, role_of
 from consequa_x.logs.times import milliseconds
-from consequa_x.logs.unread import odd_ones
 from consequa_x.logs.values import first
 from consequa_x.support.lenient import Json, as_name
 
@@ -75,7 +74,7 @@ def _read_exchange(record: Json, log: Log) -> None:
     if response.get("choices"):
         replies = [response["choices"][0]["message"]]
     told = transcript_of(history, replies, milliseconds(response.get("created_at")) if "object" in response else None)
-    rest = odd_ones([*history, *replies]) + chat.unused_in(record, history, [])
+    rest = told.odd + chat.unused_in(record, history, [])
     log.check(rest, told.events if rest else ())
     stored = first(request, "conversation") or response.get("conversation")
     stored_id = as_name(stored.get("id") if isinstance(stored, dict) else stored)

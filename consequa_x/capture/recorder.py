@@ -9,6 +9,7 @@ from types import CoroutineType
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import msgspec
+from msgspec import UNSET
 
 from consequa_x.capture.attempt import Attempt, Classify, checked_response
 from consequa_x.capture.checks import checked_ids, checked_ms, checked_name, one_of
@@ -195,6 +196,12 @@ class ActionCapture:
         reads, receipt = sources.receipt_for(self.recorder.trace(), self.action_id)
         self._observed(reads)
         return self._state.conclude(receipt)
+
+    def _read_claim(self, status: AssessmentStatus, sentence: str, inferred: bool, wrong_amount: str | None) -> None:
+        """Record a claim that was found in the agent's words, unless the application has recorded its own."""
+        if (last := self._state.claim_of(self._track)) is None or last.inferred is not UNSET:
+            how_read = {"inferred": inferred} | ({"wrong_amount": wrong_amount} if wrong_amount else {})
+            self._state.assess(self._track, None, status, self._state.time(None), None, as_text(sentence), **how_read)
 
     def _audit(self, judge: Judge, observation: Readbacks) -> VerificationResult:
         self._state.action_to_judge(self._track)

@@ -215,6 +215,7 @@ class RecorderState:
         time_ms: int,
         evidence: tuple[str, ...] | None,
         rationale: str,
+        **how_read: Any,
     ) -> AgentAssessment:
         with self._lock:
             if evidence is None:
@@ -233,6 +234,7 @@ class RecorderState:
                 "time_ms": time_ms,
                 "evidence_event_ids": evidence,
                 "rationale": rationale,
+                **how_read,
             }
             claim = self._assessments[assessment_id or event_id] = _make_assessment(**fields)
             fields["status"], fields["evidence_event_ids"] = str(status), list(evidence)
@@ -240,6 +242,12 @@ class RecorderState:
             if self.journal:
                 self.journal.add(Entry(events=(event,), assessments=(claim,)))
         return claim
+
+    def claim_of(self, track: Track) -> AgentAssessment | None:
+        """The last that was recorded."""
+        with self._lock:
+            claims = reversed(self._assessments.values())
+            return next((each for each in claims if each.action_id == track.action.action_id), None)
 
     def observe(self, read: Observation) -> Observation:
         """Keep a readback once, and return the copy that is kept."""

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from consequa_x.frames.actions import ACTIONS
 from consequa_x.frames.batch import Batch
 from consequa_x.frames.rates import wilson_interval
-from consequa_x.patterns.survey import Tally, Verdicts, find_patterns
+from consequa_x.patterns.survey import IN_THE_CLAIM, IN_THE_RECORDS, NO_CALL, Tally, Verdicts, find_patterns
 
+_OF_CLAIMS = ("ASSESSMENT_DIVERGENCE", "CLAIM_STATE_MISMATCH", "UNBACKED_CLAIM")
 _SIDE = {"actions": "int64", "flagged": "int64", "rate": "float64", "low": "float64", "high": "float64"}
 COLUMNS = {
     **dict.fromkeys(("tool", "condition"), "string"),
@@ -68,7 +69,9 @@ def _side(tally: Tally) -> tuple[int, int, float, float, float]:
 
 
 def _verdicts(batch: Batch, first_run: int, tools: dict[str, int], causes: dict[str, int]) -> Verdicts:
-    table = batch.table(ACTIONS, ["run", "tool", "cause", "severity", "state", "response", "successful_calls"])
+    table = batch.table(
+        ACTIONS, ["run", "tool", "cause", "severity", "state", "response", "attempts", "successful_calls"]
+    )
 
     def among(column: str, *values: str) -> Any:
         return pc.is_in(table[column], pa.array(values)).to_numpy()
@@ -82,6 +85,11 @@ def _verdicts(batch: Batch, first_run: int, tools: dict[str, int], causes: dict[
         run=table["run"].to_numpy() + first_run,
         tool=numbered("tool", tools),
         cause=numbered("cause", causes),
+        kind=np.where(
+            table["attempts"].to_numpy() == 0,
+            NO_CALL,
+            np.where(among("cause", *_OF_CLAIMS), IN_THE_CLAIM, IN_THE_RECORDS),
+        ),
         flagged=among("severity", "high", "medium"),
         settled=among("state", "satisfied", "violated"),
         refused=among("response", "error") & (table["successful_calls"].to_numpy() == 0),

@@ -27,6 +27,7 @@ Places: TypeAlias = "StrPath | Iterable[StrPath] | pd.DataFrame"
 
 # `Path` leaves only one of a URL's two slashes.
 _SERVER = re.compile(r"\s*(\w+\+)?https?:/", re.IGNORECASE)
+_HOST = re.compile(r"[\w.-]+:\d+/|[\w-]+\.[\w.-]+/(#|projects?)/")
 _DATABASE = re.compile(r"[\w+]{2,}://|\$\{\w+\}$")
 
 
@@ -128,6 +129,8 @@ class GivenLogs:
         # Each is imported only when it is needed: httpx and numpy load slowly.
         files = [place for place in self.places if not (is_server(place) or _is_database(place))]
         databases = [str(place) for place in dict.fromkeys(self.places) if _is_database(place)]
+        if bare := next((str(each) for each in files if _HOST.match(str(each)) and not Path(each).exists()), None):
+            raise ValidationError(f"{bare}: no such file. If it is a server, begin it with http:// or https://.")
         if table is None and (databases or self.frame is not None or self.log_format == "table"):
             raise ValidationError(
                 "Nothing says which columns hold the calls. Add `log_table` to the contracts file, or give --log-table."

@@ -94,6 +94,10 @@ def test_a_url_that_cannot_be_used_is_refused(url, message):
     assert "hunter2" not in str(caught.value)
 
 
+def test_a_url_without_its_scheme_is_pointed_out(cli):
+    assert "begin it with http://" in cli("calls", "localhost:6006/projects/shop").err
+
+
 def test_keys_come_from_each_clients_own_variables(monkeypatch):
     monkeypatch.setenv("PHOENIX_CLIENT_HEADERS", "api_key=a%20b")
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "t0ken\n")
@@ -216,7 +220,7 @@ def test_phoenix_turns_are_found_by_a_conversation_id_that_is_no_session():
 
 
 def test_mlflow_spans_are_fetched_wherever_they_lie_and_missing_ones_are_told():
-    places = ["TRACKING_STORE", "TRACKING_STORE", "ARTIFACT_REPO"]
+    places = ["TRACKING_STORE", "TRACKING_STORE", "ARTIFACT_REPO", "ARTIFACT_REPO"]
     infos = [
         {"trace_id": f"tr-{n + 1:032x}", "tags": {"mlflow.trace.spansLocation": at}} for n, at in enumerate(places)
     ]
@@ -228,6 +232,8 @@ def test_mlflow_spans_are_fetched_wherever_they_lie_and_missing_ones_are_told():
         return [ids | {"name": "issue_refund", "start_time_unix_nano": 1767603600 * 10**9, "attributes": attributes}]
 
     def answer(request):
+        if request.query.get("request_id") == infos[3]["trace_id"]:
+            return Reply({"error_code": "NOT_FOUND", "message": "Trace data not found for path=traces.json"}, 404)
         return {
             "get": lambda: {"experiment": {"experiment_id": "1"}},
             "search": lambda: {"traces": infos},
@@ -238,4 +244,4 @@ def test_mlflow_spans_are_fetched_wherever_they_lie_and_missing_ones_are_told():
     with serving(answer) as (url, _):
         runs = read_runs(f"{url}/#/experiments/1", warn=(cautions := []).append)
         assert [call.arguments["n"] for run in runs for call in run.calls] == [1, 2, 3]
-    assert cautions == [f"{url}/#/experiments/1 does not have all the spans of 1 trace."]
+    assert cautions == [f"{url}/#/experiments/1 does not have all the spans of 2 traces."]

@@ -102,12 +102,10 @@ class MLflow(Server):
         for some in in_chunks(infos, _TRACES_AT_ONCE):
             whole = self._stored([info["trace_id"] for info in some if _is_in_database(info)])
             for info in some:
-                # The others lie in an artifact store, or still lack spans. The page of a trace reads them this way.
-                spans = whole.get(info["trace_id"]) or self._get(
-                    "/ajax-api/3.0/mlflow/get-trace-artifact", request_id=info["trace_id"]
-                ).get("spans", [])
-                incomplete += _is_in_database(info) and info["trace_id"] not in whole
-                yield {"trace_info": info, "spans": spans}
+                spans = whole.get(info["trace_id"]) or self._shown(info["trace_id"])
+                incomplete += not spans or (_is_in_database(info) and info["trace_id"] not in whole)
+                if spans:
+                    yield {"trace_info": info, "spans": spans}
         if incomplete:
             self._warn(f"{self.address.name} does not have all the spans of {counted(incomplete, 'trace')}.")
 
@@ -120,6 +118,15 @@ class MLflow(Server):
                 raise RequestError(f"{self.address.name}: the trace {trace_ids[0]} is larger than 16 MiB.") from None
             return self._stored(trace_ids[:half]) | self._stored(trace_ids[half:])
         return {each["trace_info"]["trace_id"]: each.get("spans", []) for each in traces}
+
+    def _shown(self, trace_id: str) -> list[Json]:
+        """What the page of a trace shows: spans from the artifact store, or those that have arrived so far."""
+        try:
+            return list(self._get("/ajax-api/3.0/mlflow/get-trace-artifact", request_id=trace_id).get("spans", []))
+        except RequestError as error:
+            if error.status == 404 and "error_code" in str(error):  # MLflow's own word that none were uploaded.
+                return []
+            raise
 
     def _info_of(self, trace_id: str) -> Json | None:
         reply = unless_missing(partial(self._get, f"{_TRACES}/{quote(trace_id, safe='')}"))

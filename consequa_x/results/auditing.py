@@ -93,9 +93,7 @@ def auditing(
     checked, cautions = load_contracts(contracts), list[str]()
     are_runs = all(isinstance(each, Run) for each in in_memory)
     runs = (
-        cast(list[Run], in_memory)
-        if are_runs
-        else runs_in(in_memory, "logs", given.log_format, warn=cautions.append, prompts=True)
+        cast(list[Run], in_memory) if are_runs else runs_in(in_memory, "logs", given.log_format, warn=cautions.append)
     )
     with ExitStack() as stack:
         logs = stack.enter_context(given.opened(checked, means.scratch))

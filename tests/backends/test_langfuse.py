@@ -125,6 +125,15 @@ def test_annotating_twice_adds_nothing_and_sends_no_captured_value(shop, cli, tm
     assert "expected 25.5, found 2.55" in json.dumps(list(shop.server.scores.values()))
 
 
+def test_a_state_is_annotated_like_an_audit(shop, cli, tmp_path):
+    (tmp_path / "c.json").write_text(json.dumps(shop.contracts))
+    cli("audit", shop.project, "--contracts", tmp_path / "c.json", "--state", tmp_path / "state.db")
+    cx.annotate(cx.audit(shop.project, shop.contracts), shop.url)
+    from_the_audit = dict(shop.server.scores)
+    assert cli("annotate", tmp_path / "state.db", "--to", shop.url).out == "Annotated 5 actions.\n"
+    assert shop.server.scores == from_the_audit
+
+
 def test_a_later_audit_replaces_the_verdict(shop, tmp_path):
     cx.annotate(cx.audit(shop.project, shop.contracts), shop.url)
     refunds = tmp_path / "refunds.json"

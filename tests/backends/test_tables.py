@@ -181,6 +181,12 @@ def test_overlapping_exports_in_any_order_give_each_call_once(tmp_path_factory, 
     }
 
 
+def test_the_rows_of_one_second_follow_the_direction_of_their_table(tmp_path):
+    rows = [row("bob", 0, "B"), row("ann", 1, "A", "Error: timed out"), row("ann", 1, "A"), row("bob", 2, "C")]
+    for its in (rows, rows[::-1]):
+        assert [response for _, response, _ in calls(save(tmp_path / "c.csv", its))["ann"]] == ["timeout", "success"]
+
+
 def test_a_later_export_fills_in_a_result(tmp_path):
     tables = [save(tmp_path / f"{n}.csv", [row("ann", 0, "A", output)]) for n, output in enumerate([None, "ok"])]
     assert calls(tables) == calls(tables[::-1]) == {"ann": [("A", "success", NINE)]}
@@ -226,8 +232,8 @@ def test_a_row_that_is_stamped_at_its_end_begins_by_its_duration(tmp_path):
 @pytest.mark.parametrize("name", ["c.csv", "c.jsonl", "c.parquet"])
 def test_a_table_of_several_batches_loses_no_row(tmp_path, monkeypatch, name):
     monkeypatch.setattr("consequa_x.backends.tables.copying._ROWS_TO_A_BATCH", 3)
-    rows = [row("ann", second, f"O{second}", error="No such order" if second == 58 else None) for second in range(60)]
-    expected = [(f"O{n}", "error" if n == 58 else "success", NINE + 1000 * n) for n in range(60)]
+    rows = [row("ann", n // 7, "A", error="No such order" if n == 58 else None) for n in range(70)]
+    expected = [("A", "error" if n == 58 else "success", NINE + n // 7 * 1000) for n in range(70)]
     assert calls(save(tmp_path / name, rows)) == {"ann": expected}
 
 
@@ -290,6 +296,22 @@ def test_workers_give_the_same_verdicts(shop, monkeypatch):
     monkeypatch.setattr(batches, "SPLIT_BYTES", 200)
     monkeypatch.setattr("consequa_x.backends.tables.copying._ROWS_TO_A_LINE", 1)
     pd.testing.assert_frame_equal(cx.audit(*shop, workers=2).actions, alone.actions)
+
+
+@pytest.mark.parametrize("time", ["at", None])
+@pytest.mark.parametrize("start", [lambda end: 0, lambda end: end - 2], ids=["growing", "sliding"])
+def test_a_state_counts_each_row_of_a_changing_table_once(shop, cli, tmp_path, time, start):
+    rows = [row("ann", second, f"O{second}") for second in range(4)]
+    mapping = ",".join(f"{key}={column or ''}" for key, column in (MAPPING | {"time": time}).items())
+    for end in (2, 3, 4):
+        some = rows[start(end) : end]
+        if time and end < 4:
+            some[-1] = some[-1] | {"output": None}  # Still under way.
+        save(shop[0], some)
+        assert (
+            cli("audit", shop[0], "--contracts", shop[1], "--log-table", mapping, "--state", tmp_path / "s").err == ""
+        )
+    assert verdicts(cx.load(tmp_path / "s"), ["attempts", "response"]) == [(1, "success")] * 4
 
 
 def test_calls_takes_the_mapping_in_three_ways(shop, cli, tmp_path):

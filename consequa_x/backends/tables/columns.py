@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from consequa_x.auditing.sources.clock import Clock, precision_of, unit_of
 from consequa_x.auditing.sources.columns import Columns
 from consequa_x.auditing.sources.grid import Cells, Grid, position_of, positions_of, text_of
 from consequa_x.auditing.specs import SourceSpec, folded
+from consequa_x.backends.tables.identities import Identities
 from consequa_x.backends.tables.mapping import KEY, LogTable
 from consequa_x.backends.tables.outcomes import SUCCESS_FLAGS, error_in, status_in
 from consequa_x.errors import ValidationError
@@ -80,12 +82,14 @@ class MappedBatch:
             TableSpec.of(table), created_at=self._names.get("time"), updated_at=self._names.get("ended")
         )
         self._columns = Columns(grid, self._spec, Selection())
+        self.is_newest_first = False
+        """Known, like the next two, once rows have been taken."""
         self.is_coarse = False
-        """Whether its times have no seconds. Known, like the next, once the rows have been taken."""
+        """Whether its times have no seconds."""
         self.nameless = 0
         """How many rows look like a call, but name no tool."""
 
-    def rows(self) -> Iterator[tuple[Any, ...]]:
+    def rows(self, identities: Identities) -> Iterator[tuple[Any, ...]]:
         """Those that hold a call, a result or a message, each with the fields of `MappedRow`."""
         cells = {key: self._cells(key) for key in ("result", "status", "error", *_SAID)}
         cells |= {key: self._ids(key) for key in ("run", "tool", "call_id")}
@@ -95,6 +99,9 @@ class MappedBatch:
         cells["arguments"] = self._objects("arguments") or self._cells("arguments")
         cells["labels"] = self._objects("labels") or self._nothing()
         cells["order"], cells["started_ms"], cells["ended_ms"] = self._times()
+        cells["identity"] = identities.of(_contents(cells))
+        steps = [later - earlier for earlier, later in pairwise(filter(None, cells["order"]))]
+        self.is_newest_first = sum(step < 0 for step in steps) > sum(step > 0 for step in steps)
         has_a_step = map(any, zip(*(cells[key] for key in ("tool", "call_id", *_SAID)), strict=True))
         rows = zip(*(cells[field] for field in MappedRow._fields), strict=True)
         for number, (row, is_step) in enumerate(zip(rows, has_a_step, strict=True)):
@@ -184,6 +191,16 @@ class MappedBatch:
         positions = positions_of(self._names[key], self.grid.names)
         place = self.grid.place_at(number, positions[0]) if positions else self.grid.origin
         return ValidationError(f"{place}: {problem} at {self._table.at(key)}.")
+
+
+def _contents(cells: dict[str, Cells]) -> Iterator[tuple[Any, ...]]:
+    """What tells each row from others. A call's outcome may be filled in later, so it counts only as a last resort."""
+    arguments = map(parsed, cells["arguments"])  # JSON is text in a CSV, and a value in JSON Lines.
+    calls = zip(cells["run"], cells["order"], cells["tool"], cells["call_id"], arguments, strict=True)
+    outcomes = zip(*(cells[key] for key in ("result", "status", "error", *_SAID)), strict=True)
+    for call, outcome in zip(calls, outcomes, strict=True):
+        _, order, tool, call_id, _ = call
+        yield call if call_id or (tool and order) else (*call, *map(parsed, outcome))
 
 
 def _usual_columns(grid: Grid, named: dict[str, str]) -> dict[str, str]:

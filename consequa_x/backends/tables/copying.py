@@ -3,7 +3,7 @@
 import filecmp
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,6 +16,7 @@ from consequa_x.auditing.sources.sheets import delimited_batches
 from consequa_x.auditing.sources.standins import read_stand_in
 from consequa_x.backends.spool import Spool
 from consequa_x.backends.tables.columns import MappedBatch, TableSpec, named_columns
+from consequa_x.backends.tables.identities import Identities
 from consequa_x.backends.tables.mapping import LogTable
 from consequa_x.errors import ConsequaError, ContractError, ValidationError
 from consequa_x.logs.carry import Carry
@@ -49,7 +50,6 @@ class _OtherColumnsError(ContractError):
 class TableCopier:
     def __init__(self, table: LogTable, spool: Spool, warn: Callable[[str], None]) -> None:
         self._table, self._spool, self._warn = table, spool, warn
-        self._numbers = count()
         self._by_size: dict[int, list[Path]] = defaultdict(list)
 
     def files(self, places: Sequence[StrPath]) -> list[StrPath]:
@@ -141,7 +141,7 @@ class TableCopier:
         return self._spool.write(name, self._lines(name, grids))
 
     def _lines(self, name: str, grids: Iterable[Grid]) -> Iterator[Json]:
-        number, absent, is_coarse, nameless = next(self._numbers), None, False, 0
+        identities, absent, is_coarse, nameless = Identities(), None, False, 0
         seen: set[str] = set()
         for grid in grids:
             if grid.sparse and not grid.size:
@@ -155,9 +155,9 @@ class TableCopier:
             except ContractError as error:
                 raise _OtherColumnsError(str(error)) if absent is None else error from None
             absent = {column: key for column, key in batch.absent.items() if absent is None or column in absent}
-            rows = batch.rows()
+            rows = batch.rows(identities)
             while some := list(islice(rows, _ROWS_TO_A_LINE)):
-                yield {"table": number, ROWS: some}
+                yield {"newest_first": batch.is_newest_first, ROWS: some}
             is_coarse, nameless = is_coarse or batch.is_coarse, nameless + batch.nameless
         self._require(absent or {}, seen, name)
         if nameless:

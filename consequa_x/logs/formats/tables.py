@@ -1,9 +1,8 @@
 """Tables of calls, once `consequa_x.backends.tables` has brought their columns into one order.
 
-A record is some rows of one table: `{"table": 0, "rows_of_calls": [[run, order, tool, ...], ...]}`.
+A record is some rows of one table: `{"newest_first": false, "rows_of_calls": [[identity, run, ...], ...]}`.
 """
 
-from collections import defaultdict
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from consequa_x.logs.assembly import Assembly
@@ -23,8 +22,9 @@ Status = Literal["success", "error", "timeout", "pending"]
 
 
 class MappedRow(NamedTuple):
-    """Any but the run may be None."""
+    """Any but the first two may be None."""
 
+    identity: int
     run: str
     order: int | None
     tool: str | None
@@ -40,19 +40,19 @@ class MappedRow(NamedTuple):
     labels: Json | None
 
 
-class TableRows(Fragment):
-    """Rows of one run."""
+class TableRow(Fragment):
+    """One row, so that a state knows it again however its table is cut."""
 
     section: ClassVar[int] = RECORDED + 1
 
     run_id: str
-    rows: list[Row]
+    row: Row
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.run_id)
 
     def add_to(self, assembly: Assembly, at: int) -> None:
-        assembly.tables.add(self.run_id, self.rows, at)
+        assembly.tables.add(self.run_id, self.row, at)
 
 
 def recognises(record: Any) -> bool:
@@ -61,7 +61,6 @@ def recognises(record: Any) -> bool:
 
 def read(record: Json, log: Log) -> None:
     log.check([])
-    by_run: dict[str, list[Row]] = defaultdict(list)
     for row in map(MappedRow._make, record[ROWS]):
         steps: list[Call | Message] = []
         if row.user_said:
@@ -70,9 +69,8 @@ def read(record: Json, log: Log) -> None:
             steps.append(_call(row))
         if row.agent_said:
             steps.append(Message(role="agent", text=row.agent_said, time_ms=row.ended_ms or row.started_ms))
-        by_run[row.run].append(Row(record["table"], row.order, steps, row.labels and labels_of(row.labels)))
-    for run_id, rows in by_run.items():
-        log.add(TableRows(run_id, rows), len(rows))
+        labels = row.labels and labels_of(row.labels)
+        log.add(TableRow(row.run, Row(row.identity, record["newest_first"], row.order, steps, labels)))
 
 
 def is_aside(record: Json) -> bool:

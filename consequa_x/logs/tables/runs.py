@@ -6,11 +6,9 @@ Rows come in any order, a call may be logged as one row for its start and one fo
                                                          09:01        c1  ok
                                                          09:05 refund c2  ok
 
-These are two calls, both answered. Equal rows within one table stay two calls, since a payment can be made twice in a
-second, unless a random call id shows that they are one.
+These are two calls, both answered.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 from operator import itemgetter
@@ -27,7 +25,10 @@ from consequa_x.support.lenient import as_name
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):
-    table: int
+    identity: int
+    """The same for this row in any export of its table."""
+    newest_first: bool
+    """Whether its table runs backwards, and with it the rows of one second."""
     order: int | None
     """Its time, even one that is too coarse to judge by."""
     steps: list[Call | Message]
@@ -41,15 +42,18 @@ class TableRuns:
     def __init__(self) -> None:
         self.lost_results = 0
         """Rows that name neither a tool nor a call in the tables."""
-        self._rows: dict[str, tuple[int, list[Row]]] = {}
+        self._rows: dict[str, tuple[int, dict[int, Row]]] = {}
 
-    def add(self, run_id: str, rows: list[Row], at: int) -> None:
-        self._rows.setdefault(run_id, (at, []))[1].extend(rows)
+    def add(self, run_id: str, row: Row, at: int) -> None:
+        _, rows = self._rows.setdefault(run_id, (at, {}))
+        known = rows.setdefault(row.identity, row)
+        if known is not row and _fullness(row) >= _fullness(known):  # It may have been filled in since.
+            rows[row.identity] = row
 
     def runs(self) -> Iterator[tuple[int, Run]]:
         for run_id in list(self._rows):
-            at, rows = self._rows.pop(run_id)
-            rows = _in_order(rows) if len(rows) > 1 else rows
+            at, by_identity = self._rows.pop(run_id)
+            rows = _in_order(list(by_identity.values()))
             labels: Labels = {}
             for row in rows:
                 labels = row.labels | labels if row.labels else labels
@@ -89,40 +93,11 @@ def _is_same_call(begun: Call, later: Call) -> bool:
 
 
 def _in_order(rows: list[Row]) -> list[Row]:
-    """By time, and without what a later table repeats. A row with no time follows the one before it."""
-    by_table: dict[int, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_table[row.table].append(row)
-    placed: list[tuple[int, Row]] = []
-    earlier: dict[bytes, list[Row]] = defaultdict(list)
-    for its in by_table.values():
-        times = [row.order for row in its if row.order is not None]
-        if times and times[0] > times[-1]:  # Newest first, and so are the rows of one second.
-            its.reverse()
-        its = _not_among(earlier, its) if len(by_table) > 1 else its
-        placed += zip(accumulate((row.order or 0 for row in its), lambda last, own: own or last), its, strict=True)
-    return [row for _, row in sorted(placed, key=itemgetter(0))]
+    """By time. A row with no time follows the one before it."""
+    rows = [row for row in rows[::-1] if row.newest_first] + [row for row in rows if not row.newest_first]
+    times = accumulate((row.order or 0 for row in rows), lambda last, own: own or last)
+    return [row for _, row in sorted(zip(times, rows, strict=True), key=itemgetter(0))]
 
 
-def _not_among(earlier: dict[bytes, list[Row]], rows: list[Row]) -> list[Row]:
-    """The rows that no earlier table has. Only a time or a call id can show that two are the same."""
-    fresh, seen = [], defaultdict[bytes, int](int)
-    for row in rows:
-        calls = [step for step in row.steps if isinstance(step, Call)]
-        if row.order is None and not (calls and calls[0].call_id):
-            fresh.append(row)
-            continue
-        what = [(call.tool, call.call_id, arguments_of(call.arguments)) for call in calls] or row.steps
-        name = msgspec.json.encode((row.order, what), order="sorted")
-        if seen[name] == len(earlier[name]):
-            earlier[name].append(row)
-            fresh.append(row)
-        else:  # The row may have been filled in between the two exports.
-            known = earlier[name][seen[name]]
-            known.steps = max(known.steps, row.steps, key=_fullness)
-        seen[name] += 1
-    return fresh
-
-
-def _fullness(steps: list[Call | Message]) -> int:
-    return len(steps) + sum(isinstance(step, Call) and step.answered for step in steps)
+def _fullness(row: Row) -> int:
+    return len(row.steps) + sum(isinstance(step, Call) and step.answered for step in row.steps)

@@ -10,6 +10,7 @@ import msgspec
 from consequa_x.errors import ValidationError
 from consequa_x.logs.messages import Answer
 from consequa_x.logs.prompts import PROMPT_KEYS, either, prompt_beside
+from consequa_x.logs.run import Call
 from consequa_x.logs.span import Span
 from consequa_x.logs.spread import gathered, nested
 from consequa_x.logs.values import as_object, first, labels_of
@@ -225,7 +226,19 @@ def _describe_speaker(span: Span, kind: Literal["model", "agent"] | None, attrib
 
 def _describe_tool(span: Span, name: Any, attributes: Json, layout: _Layout, error: str | None) -> None:
     get = attributes.get
-    tool = as_name(get(layout.tool)) or str(name or "").removeprefix("execute_tool ").removeprefix("tools/call ")
+    tool, call_id = get(layout.tool), get(layout.call_id)
+    if (
+        type(tool) is type(call_id) is str
+        and call_id
+        and tool.isidentifier()
+        and error is None
+        and not layout.has_remarks
+    ):
+        arguments, result = get(layout.arguments or layout.input), get(layout.result or layout.output)
+        span.kind = "tool"  # The usual span, which needs none of what follows.
+        span.call = Call(tool=tool, arguments=arguments, call_id=call_id, answered=result is not None, result=result)
+        return
+    tool = as_name(tool) or str(name or "").removeprefix("execute_tool ").removeprefix("tools/call ")
     if tool.startswith("(merged"):  # Google's ADK sums up parallel calls in one more span.
         return
     if not tool:
@@ -242,7 +255,7 @@ def _describe_tool(span: Span, name: Any, attributes: Json, layout: _Layout, err
         error = _error(attributes, result, error)
         if "tool.parameters" in attributes:
             arguments = _with_parameters(arguments, as_object(attributes["tool.parameters"]))
-    span.ran(tool, arguments, result, as_name(get(layout.call_id)), error)
+    span.ran(tool, arguments, result, as_name(call_id), error)
 
 
 def _error(attributes: Json, result: Any, status: str | None) -> str | None:

@@ -290,7 +290,7 @@ def _line_records(lines: Iterable[bytes], path: Path, first: int, file: Buffered
 def _breaks_off(line: bytes) -> bool:
     """Is this the start of a JSON object or array? A crash may leave zero bytes after it."""
     try:
-        msgspec.json.decode(line.rstrip(b"\r\n\0"), type=msgspec.Raw)
+        msgspec.json.decode(line.rstrip(b"\r\n\0-+.eE"), type=msgspec.Raw)
     except (ValueError, RecursionError) as error:
         return line.lstrip().startswith((b"{", b"[")) and "truncated" in str(error)
     return False

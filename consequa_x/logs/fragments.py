@@ -12,7 +12,7 @@ from typing import ClassVar
 import msgspec
 
 from consequa_x.logs.assembly import Assembly
-from consequa_x.logs.keys import CALL, OFFERED, RESPONSE, RUN, SHARED, WANTED, Keys
+from consequa_x.logs.keys import CALL, OFFERED, RESPONSE, RUN, SHARED, WANTED, Keys, digest
 from consequa_x.logs.kin import opening_of
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.prompts import Prompt, either
@@ -21,7 +21,7 @@ from consequa_x.logs.run import Call, Run
 from consequa_x.logs.span import Span
 from consequa_x.logs.traces import conversations_named, has_only_models
 from consequa_x.logs.twins import first_call
-from consequa_x.logs.values import is_random, is_unique
+from consequa_x.logs.values import UNIQUE_LENGTH, is_random
 from consequa_x.records import Labels
 
 CHATS, SPANS, RECORDED = range(3)
@@ -227,11 +227,8 @@ def list_span_keys(spans: list[Span], keys: Keys) -> None:
     for name in conversations_named(spans):
         keys.name(RUN, name)
     role = SHARED if has_only_models(spans) else OFFERED
-    for span in spans:
-        if span.call:
-            if is_unique(span.call.call_id):
-                keys.name(CALL, span.call.call_id, role)
-        elif span.requests:
-            keys.calls(span.requests, role)
-        if span.answers and role == SHARED:
-            keys.calls(span.answers)
+    ids = [span.call.call_id for span in spans if span.call]
+    if len(ids) < len(spans):
+        ids += [call.call_id for span in spans if span.requests for call in span.requests]
+        ids += [each.call_id for span in spans if span.answers for each in span.answers] if role == SHARED else ()
+    keys.hashed([digest(each.encode(), CALL) for each in set(ids) if each and len(each) >= UNIQUE_LENGTH], role)

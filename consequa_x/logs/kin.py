@@ -77,9 +77,10 @@ def cut_forks(conversations: list[Conversation]) -> set[Conversation]:
     gone = set()
     for family in (each for each in families.values() if len(each) > 1):
         seen: dict[Hashable, Call] = {}
+        said: set[Hashable] = set()
         for conversation in family:
             transcript = conversation.transcript
-            transcript.steps, conversation.earlier_calls = after_fork(transcript.steps, seen)
+            transcript.steps, conversation.earlier_calls = after_fork(transcript.steps, seen, said)
             copied = {call.call_id for call in conversation.earlier_calls}
             transcript.strays = [answer for answer in transcript.strays if answer.call_id not in copied]
             if copied and conversation.in_rows and not conversation.named:  # A page that overlaps the one before.

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from consequa_x.logs.carry import Carry, Passage
 from consequa_x.logs.fragments import Fragment, History, SomeSpans, TraceFacts
 from consequa_x.logs.run import Message, Run
 from consequa_x.logs.span import Span
 from consequa_x.logs.unread import suspects_in, unread_in
+from consequa_x.logs.values import as_json_text
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, decoded
 
@@ -47,9 +46,7 @@ class Log:
         self._passage.added["position"] = self.records
         replaced = self._passage.replaced
         for name in {"request", "streams"}.intersection(replaced):
-            replaced[name] = (
-                msgspec.json.encode(replaced[name], enc_hook=lambda text: text.raw) if replaced[name] else None
-            )
+            replaced[name] = as_json_text(replaced[name]).encode() if replaced[name] else None
 
     @property
     def place(self) -> str:

@@ -95,6 +95,9 @@ def role_of(message: Json) -> Role | None:
 def events_in(message: Json, role: Role | None = None) -> list[Event]:
     """The texts, calls and results in a message, in order. `role` is for a message that names none."""
     if "role" in message:
+        is_result = message["role"] == "tool" and _ONLY_RESULT.issuperset(message)
+        if is_result and type(text := message.get("content")) is str and not text.startswith(MARK):
+            return [Answer(as_name(message.get("tool_call_id")), as_name(message.get("name")), text)]
         role = "tool" if message.get("tool_call_id") and "tool_calls" not in message else role_of(message)
     elif isinstance(kind := message.get("type"), str):
         role = role_of(message) or role
@@ -222,8 +225,6 @@ def call_of(request: Json) -> Call:
 
 
 def _tool_message(message: Json, content: Any) -> list[Event]:
-    if _ONLY_RESULT.issuperset(message):
-        return [Answer(as_name(message.get("tool_call_id")), as_name(message.get("name")), content)]
     if "tool_messages" in message:  # tau2
         return [event for each in message["tool_messages"] for event in events_in(each, "tool")]
     ids = message.get("tool_call_ids") or [first(message, "tool_call_id", "toolCallId", "call_id", "id")]

@@ -10,7 +10,7 @@ import msgspec
 
 from consequa_x.logs.messages import role_of
 from consequa_x.logs.run import Run
-from consequa_x.logs.values import as_object, first
+from consequa_x.logs.values import as_json_text, as_object, first
 from consequa_x.support.lenient import Json, parsed
 
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "gen_ai.system_instructions")
@@ -18,8 +18,6 @@ _TOOL_KEYS = ("tools", "functions", "gen_ai.tool.definitions", "ai.prompt.tools"
 _HOLDERS = ("toolConfig", "config")
 SPREAD_TOOLS = "llm.tools.0.tool.json_schema"
 PROMPT_KEYS = frozenset((*_SYSTEM_KEYS, *_TOOL_KEYS, *_HOLDERS, SPREAD_TOOLS))
-
-_encode = msgspec.json.Encoder(enc_hook=lambda text: text.raw).encode
 
 
 class Prompt(msgspec.Struct, array_like=True, gc=False):
@@ -51,7 +49,7 @@ def prompt_beside(fields: Json) -> Prompt | None:
     tools = first(fields, *_TOOL_KEYS)
     if SPREAD_TOOLS in fields:
         tools = [value for key, value in fields.items() if key.startswith("llm.tools.")]
-    text = tools if type(tools) is str else _encode(tools).decode() if tools else None
+    text = tools if type(tools) is str else as_json_text(tools) if tools else None
     prompt: Prompt | None = Prompt(_text(first(fields, *_SYSTEM_KEYS)), text)
     for key in _HOLDERS:
         prompt = either(prompt, prompt_beside(inner) if isinstance(inner := fields.get(key), dict) else None)

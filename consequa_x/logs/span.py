@@ -12,7 +12,7 @@ from consequa_x.logs.prompts import Prompt, either, prompt_beside, prompt_in
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.streams import folded
 from consequa_x.logs.unread import suspects_in
-from consequa_x.logs.values import first, is_redacted
+from consequa_x.logs.values import as_json_text, first, is_redacted
 from consequa_x.records import Labels
 from consequa_x.support.lenient import parsed
 
@@ -49,8 +49,8 @@ class Span(msgspec.Struct, array_like=True, gc=False):
     """Tools that it seems to call in a way that was not understood. Empty text for one with no name."""
     is_cut: bool = False
     """Whether the model's reply breaks off."""
-    earlier: list[Call] | None = None
-    """The calls in the history before what the user had just said."""
+    earlier: str | None = None
+    """The messages of its history that may hold calls, as JSON. Only a run's first is ever read."""
     prompt: Prompt | None = None
 
     def ran(self, tool: str, arguments: Any, result: Any, call_id: str | None, error: str | None) -> None:
@@ -89,7 +89,7 @@ class Span(msgspec.Struct, array_like=True, gc=False):
         prompt = parsed(prompt) if type(prompt) is str and prompt.startswith("{") else prompt
         messages = _messages_in(prompt)
         for message in reversed(messages):
-            role = role_of(message)
+            role = "agent" if message.get("role") == "assistant" else role_of(message)
             if role == "agent" or (role is None and "role" in message):
                 break
             events = _events(message, "user")
@@ -103,9 +103,13 @@ class Span(msgspec.Struct, array_like=True, gc=False):
         self.answers = answers[::-1] if answers else None
         if self.heard and not answers:
             self.prompt = either(prompt_in(messages[0]), prompt_beside(prompt) if type(prompt) is dict else None)
-            asking = [each for each in messages if "tool_calls" in each or type(each.get("content")) is not str]
-            told = [event for each in asking if each.get("role") not in _NOT_ASKING for event in _events(each, "agent")]
-            self.earlier = [event for event in told if type(event) is Call] or None
+            asking = [each for each in messages if _may_ask(each)] if len(messages) > 2 else None
+            self.earlier = as_json_text(asking) if asking else None
+
+    def earlier_calls(self) -> list[Call]:
+        """The calls in the history before what the user had just said."""
+        events = (event for message in parsed(self.earlier) or () for event in _events(message, "agent"))
+        return [event for event in events if type(event) is Call]
 
     def _say(self, reply: Any) -> None:
         if type(reply) is str and not reply.endswith(("}]", "}}")) and _OF_MESSAGES(reply) and is_cut(reply):
@@ -141,6 +145,12 @@ class Span(msgspec.Struct, array_like=True, gc=False):
         self.start_ns, self.end_ns = self.start_ns or again.start_ns, max(self.end_ns, again.end_ns)
         if self.call and again.call:
             fill_call(self.call, again.call)
+
+
+def _may_ask(message: dict[str, Any]) -> bool:
+    return message.get("role") not in _NOT_ASKING and (
+        "tool_calls" in message or type(message.get("content")) is not str
+    )
 
 
 def fill_call(call: Call, again: Call) -> None:

@@ -129,7 +129,7 @@ def _calls(tools: list[Span], speakers: list[Span]) -> list[_Entry]:
         call.started_ms = start // _MS or None
         if call.answered or end > start:
             call.ended_ms = end // _MS or None
-        whole = whole and _has_whole_result(call)
+        whole = whole and call.answered and (type(call.result) is not str or not is_cut(call.result))
     if not whole:
         asker = {id(call): span for span, call in asked}
         _answer_from_prompts(sorted(timed, key=_order), speakers, asker)

@@ -159,11 +159,11 @@ class Traces:
 def _earlier_calls(spans: list[Span], calls: list[Call]) -> list[Call]:
     """Those in the first history that a model was given, which are of a time before the logs."""
     opening = min((span for span in spans if span.earlier), key=_start, default=None)
-    if opening is None:
+    if opening is None or (calls and 0 < (calls[0].ended_ms or 0) * 10**6 < opening.start_ns):
         return []
     own = {call.call_id or call.tool for call in calls} | {call.tool for call in calls if not call.call_id}
     earlier = [
-        call for call in opening.earlier or () if (call.call_id or call.tool) not in own and call.tool not in own
+        call for call in opening.earlier_calls() if (call.call_id or call.tool) not in own and call.tool not in own
     ]
     return [Call(tool=call.tool, arguments=arguments_of(call.arguments)) for call in earlier]
 

@@ -49,15 +49,20 @@ def _is_copy(known: Call, call: Call) -> bool:
     return results_agree(known, call) and not (at_other_times and known.answered and call.answered)
 
 
-def after_fork(steps: Steps, seen: dict[Hashable, Call]) -> tuple[Steps, list[Call]]:
-    """As `without_repeats`, and less what was said around the calls that the steps open by repeating."""
+def after_fork(steps: Steps, seen: dict[Hashable, Call], said: set[Hashable]) -> tuple[Steps, list[Call]]:
+    """As `without_repeats`, and less what was said around the calls that the steps open by repeating.
+
+    `said` has each message of the earlier runs with the call before it, and gains those of these steps.
+    """
     kept, repeated = without_repeats(steps, seen)
-    copies, start = set(map(id, repeated)), 0
+    copies, start, is_opening, last_call = set(map(id, repeated)), 0, True, None
     for place, step in enumerate(steps):
-        if id(step) in copies or (start and start == place and type(step) is Message and step.role == "agent"):
-            start = place + 1
-        elif type(step) is Call:
-            break
+        if isinstance(step, Call):
+            last_call, is_opening = step.call_id, is_opening and id(step) in copies
+            start = place + 1 if is_opening else start
+        else:
+            start += bool(start) and start == place and (last_call, key_of(step)) in said
+            said.add((last_call, key_of(step)))
     opening = set(map(id, steps[:start]))
     return [step for step in kept if id(step) not in opening], repeated
 

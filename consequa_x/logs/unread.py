@@ -47,7 +47,7 @@ _PLAIN_ROLES = ("assistant", "user", "tool", "system", "developer")
 _PLAIN_PARTS = ("text", "tool_use", "tool_result", "thinking", "image", "image_url", "input_text", "output_text")
 
 _WRITTEN_CALL = re.compile(
-    r"""<(?:function[= _>]|invoke\ |execute_\w+>|use_mcp_tool>|tool(?:_call|_use|_code|_name|call)\b|\|python_tag\|>)
+    r"""(?<!`)<(?:function[= _>]|invoke\ |execute_\w+>|use_mcp_tool>|tool(?:_call|_use|_code|_name|call)\b|\|python_tag\|>)
       | \[TOOL_CALLS\] | ```tool_ | \nAction\ Input\ ?: | ^Action\ ?\d*:\ *\w+[\[(]
       | "(?:name|tool|tool_name|function|action)"\s*:\s*"[\w.-]+"\s*,\s*
         "(?:arguments|args|parameters|params|input|tool_input|action_input)"\s*:""",

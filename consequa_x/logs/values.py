@@ -5,6 +5,8 @@ from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from consequa_x.credentials import holds_credential, names_credential
 from consequa_x.records import Labels
 from consequa_x.support.lenient import Json, parsed
@@ -22,11 +24,17 @@ PLACEHOLDER_STARTS = frozenset("_<[*rR")
 _NOT_A_LABEL = re.compile(
     r"^(?:langgraph_|checkpoint_|ls_|lc_|LANGSMITH_|LANGCHAIN_|_|service\.instance\.)|(?i:api.?key|token$|secret|password|authorization)"
 )
+_encode = msgspec.json.Encoder(enc_hook=lambda text: text.raw).encode
 
 
 def as_object(value: Any) -> Json:
     """An object, also one that was saved as text. Empty for anything else."""
     return value if isinstance(value, dict) or isinstance(value := parsed(value), dict) else {}
+
+
+def as_json_text(value: Any) -> str:
+    """JSON is the quickest way to keep what is seldom looked at. A large file's items may be text still."""
+    return _encode(value).decode()
 
 
 def first(record: Json, *keys: str) -> Any:

@@ -151,7 +151,7 @@ def _add(spans: Iterable[_Span], labels: Labels, log: Log) -> None:
             log.caution(DROPPED)
         parent, status, events = raw.parent_span_id, raw.status, raw.events
         span = Span(
-            _span_id(raw.span_id),
+            own.lower() if type(own := raw.span_id) is str and len(own) == 16 else hex_id(own, 16),
             _span_id(parent) if parent else None,
             raw.start_time_unix_nano,
             raw.end_time_unix_nano,

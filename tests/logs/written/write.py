@@ -15,8 +15,6 @@ import struct
 import tempfile
 from pathlib import Path
 
-os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"}
-
 HERE = Path(__file__).parent
 ASK, DONE = "Refund A1 and email me.", "I refunded A1, but could not send the email."
 CALLS = [
@@ -168,6 +166,7 @@ def write_mlflow():
 
 
 if __name__ == "__main__":
+    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"}
     write_anthropic()
     write_opentelemetry()
     write_mlflow()

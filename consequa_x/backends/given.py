@@ -108,9 +108,9 @@ class GivenLogs:
                 error.args = (spool.renamed(str(error)),)
                 raise
 
-    def runs(self, warn: Callable[[str], None] = _warn) -> Iterator[logs.Run]:
-        """The whole runs that have a step in the window."""
-        with self.opened() as opened:
+    def runs(self, warn: Callable[[str], None] = _warn, contracts: "Contracts | None" = None) -> Iterator[logs.Run]:
+        """The whole runs that have a step in the window. `contracts` may name the columns of a table."""
+        with self.opened(contracts) as opened:
             if opened.paths or not opened.spooled:
                 runs = logs.read_runs(opened.paths, self.log_format, warn=opened.warn)
                 yield from filter(self.window.touches, runs) if self.window else runs

@@ -110,7 +110,7 @@ class Langfuse(Server):
         return self._listed(page, PAGE_SIZE)
 
     def _old_conversations(self, traces: Iterable[str]) -> Iterator[Json]:
-        seen, sessions = dict.fromkeys(filter(None, traces)), {}
+        seen, sessions = dict.fromkeys(filter(None, traces)), dict[str | None, None]()
         for trace in self._whole_traces(seen):
             sessions[trace.get("sessionId")] = None
             yield trace

@@ -73,7 +73,7 @@ class MLflow(Server):
         return self._with_spans(self._with_other_turns(filter(None, [self._info_of(trace or "")])))
 
     def _with_other_turns(self, infos: Iterable[Json]) -> Iterator[Json]:
-        seen, sessions = set(), {}
+        seen, sessions = set[str](), dict[str | None, None]()
         for info in infos:
             seen.add(info["trace_id"])
             sessions[_session_of(info)] = None

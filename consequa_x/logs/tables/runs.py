@@ -95,7 +95,8 @@ def _is_same_call(begun: Call, later: Call) -> bool:
 def _in_order(rows: list[Row]) -> list[Row]:
     """By time. A row with no time follows the one before it."""
     rows = [row for row in rows[::-1] if row.newest_first] + [row for row in rows if not row.newest_first]
-    times = accumulate((row.order or 0 for row in rows), lambda last, own: own or last)
+    own_times = [row.order or 0 for row in rows]
+    times: Iterator[int] = accumulate(own_times, lambda last, own: own or last)
     return [row for _, row in sorted(zip(times, rows, strict=True), key=itemgetter(0))]
 
 

@@ -52,7 +52,7 @@ def card(subject: Subject, level: str = "h2", talk: Markup | None = None) -> Mar
         records=records_table(subject),
         facts=_facts(verdict),
         claimed=shown.message(claim.rationale, 400) if claim and claim.rationale else "",
-        answers=quoted_answers(verdict, shown) if verdict.severity != "none" else [],
+        answers=dict(quoted_answers(verdict, shown)).items() if verdict.severity != "none" else [],
         timeline=timeline(subject),
         fields=expected_against_found(subject),
         diagnoses=[

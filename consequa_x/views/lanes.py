@@ -10,7 +10,16 @@ from dataclasses import dataclass, field
 from math import inf
 from statistics import fmean
 
-from consequa_x.explanation.graph import CONTRACT, IDENTITY, OBSERVATION, RECEIPT, WITNESS, ConsequenceGraph, GraphNode
+from consequa_x.explanation.graph import (
+    CONTRACT,
+    IDENTITY,
+    OBSERVATION,
+    RECEIPT,
+    WITNESS,
+    ConsequenceGraph,
+    GraphEdge,
+    GraphNode,
+)
 
 Cell = tuple[int, int]
 """A band and a column."""
@@ -59,7 +68,16 @@ def _members(graph: ConsequenceGraph, action_id: str) -> dict[str, GraphNode]:
         new = {node.id: node for node in sources if node.action_id is None and node.id not in found}
         found |= new
         frontier = [name for name, node in new.items() if node.kind != OBSERVATION]
-    return found
+    # A record that several readbacks show is drawn once, as the lane's own readback shows it.
+    witnesses = {name: node for name, node in found.items() if node.kind == WITNESS}
+    read_here = {name for name in witnesses if any(edge.target in found for edge in _reads_of(graph, name))}
+    records = {witnesses[name].cited_as for name in read_here}
+    twins = {name for name, node in witnesses.items() if name not in read_here and node.cited_as in records}
+    return {name: node for name, node in found.items() if name not in twins}
+
+
+def _reads_of(graph: ConsequenceGraph, name: str) -> list[GraphEdge]:
+    return [edge for edge in graph.edges_from[name] if edge.kind == "OBSERVATION"]
 
 
 def _add_the_rest(graph: ConsequenceGraph, action_ids: list[str], members: list[dict[str, GraphNode]]) -> None:
@@ -69,7 +87,7 @@ def _add_the_rest(graph: ConsequenceGraph, action_ids: list[str], members: list[
     for node in graph.nodes:
         if node.id not in lane_of and node.kind != IDENTITY:
             following = starts[min(bisect_left(starts, (node.time_ms, 0)), len(starts) - 1)][1]
-            reads = [edge.target for edge in graph.edges_from[node.id] if edge.kind == "OBSERVATION"]
+            reads = [edge.target for edge in _reads_of(graph, node.id)]
             lane_of[node.id] = lane_of[reads[0]] if reads else members[following]
             lane_of[node.id][node.id] = node
 

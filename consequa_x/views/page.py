@@ -86,7 +86,8 @@ def callout(sentence: str, *blocks: str, tone: str = "none") -> Markup:
 
 def folded(summary: str, *blocks: str) -> Markup:
     """Blocks that open on a click, without script."""
-    return Markup('<details class="folded"><summary>{}</summary>{}</details>').format(summary, join(*blocks))
+    fold = '<details class="folded"><summary>{}</summary></details><div class="within">{}</div>'
+    return Markup(fold).format(summary, join(*blocks))
 
 
 def columns(*blocks: str) -> Markup:

@@ -34,7 +34,7 @@ def records_table(subject: Subject) -> Markup:
     rows = [
         {
             "Record": Markup("<b>{}</b>").format(subject.record_name(fate.row.id)),
-            "Made by": f"call {fate.made_by.number:,}"
+            "Made by": f"call\N{NO-BREAK SPACE}{fate.made_by.number:,}"
             if fate.made_by
             else "this action" * (fate.is_own and bool(fate.now)),
             "Now": _now(subject, fate),

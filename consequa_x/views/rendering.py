@@ -40,4 +40,4 @@ def _template(name: str) -> Template:
 @cache
 def style_sheet(name: str = "style.css") -> Markup:
     """All rules, on one line. Each is scoped to `.cx`, so that a notebook's own page is left alone."""
-    return Markup(re.sub(r"/\*.*?\*/|\n *", "", render(name, palette=palette)))
+    return Markup(re.sub(r"(?s)/\*.*?\*/|\n *", "", render(name, palette=palette)))

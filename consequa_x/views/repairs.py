@@ -111,19 +111,24 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
 
 
 def _of_duplicates(standing: list[Fate], reading: Reading, subject: Subject) -> Iterator[Repair]:
-    """One that the run went on to use stays. Else of equal calls the first does, and of differing ones the last."""
+    """Of equal calls the first record stays, and of differing ones the last, unless another is better known."""
     allowed = 1 if reading.contract.exact_count is None else reading.contract.exact_count
     ordered = sorted(standing, key=lambda each: each.row.committed or 0)
     if all(each.made_by for each in standing):
         ordered.sort(key=lambda each: each.made_by.number if each.made_by else 0)
     differ = _calls_differ(subject)
-    ordered = sorted(ordered[::-1] if differ else ordered, key=lambda each: not each.others)
+    ordered = sorted(ordered[::-1] if differ else ordered, key=_is_spare)
     keep = tuple(each.row.id for each in ordered[:allowed])
     for each in ordered[allowed:]:
         notes = ["The calls differ, so confirm which one the user wants."] * differ
         notes += [_IN_USE] * bool(each.others) + ["Nothing but the values shows who made them."] * (not each.is_own)
         step: Any = "reverse" if each.is_own and not each.others else "check"
         yield Repair(step, reading.observation.source, each.row.id, keep=keep, note=" ".join(notes))
+
+
+def _is_spare(fate: Fate) -> tuple[bool, bool]:
+    """The run may have gone on to use a record, and the user was told only of one whose call was answered."""
+    return not fate.others, not (fate.made_by and fate.made_by.status == "success")
 
 
 def _calls_differ(subject: Subject) -> bool:

@@ -24,7 +24,7 @@ from consequa_x.views.rendering import render
 from consequa_x.views.widgets import embedded
 from consequa_x.views.words import CAUSES, STATE_WORDS, cause_of, listed
 from consequa_x.workbench import downloads
-from consequa_x.workbench.detail import alias_at, entries_at, subject_at, told
+from consequa_x.workbench.detail import entries_at, subject_at, told
 from consequa_x.workbench.selecting import Selection
 from consequa_x.workbench.triage import Triage
 
@@ -141,17 +141,19 @@ class Overview:
         selection, address, chosen = self.selection, self.address.changed(menu=None), self.selection.chosen
         if chosen is None:
             return self._nothing()
-        subject = subject_at(self.collection, chosen, lambda alias: address.link(action=alias))
+        subject = subject_at(
+            self.collection, chosen, lambda alias: address.link(action=selection.name_of(int(alias[1:]) - 1))
+        )
         walk = Walk(
             selection.groups(),
             selection.place_of(chosen),
-            lambda at: address.link(action=alias_at(selection.positions[at])),
+            lambda at: address.link(action=selection.name_of(selection.positions[at])),
             lambda window: entries_at(
                 self.collection, selection.positions[list(window)].tolist(), self.triage.statuses
             ),
             listed=bool(selection.mask[chosen]),
         )
-        here = address.changed(action=subject.alias)
+        here = address.changed(action=selection.name_of(chosen))
         in_depth = link(here.link_to("trace", action=subject.alias), "Its run in depth") * address.has_neighbours
         uid = self.collection.rows([chosen], ["uid"])["uid"].iat[0]
         graph = evidence_graph(build_graph(subject.trace), [subject])

@@ -70,7 +70,16 @@ class Selection:
         self.positions = ranking.order[self.mask[ranking.order]]
         """In `actions`, in the order of the list."""
         wanted = address.get("action")
-        self.chosen = position_of(self.collection, wanted) if wanted else next(iter(self.positions[:1].tolist()), None)
+        self.chosen = self._position_of(wanted) if wanted else next(iter(self.positions[:1].tolist()), None)
+
+    def name_of(self, position: int) -> str:
+        """For an address. A state's aliases move with each audit, and its uids do not."""
+        return f"A{position + 1}" if self.statuses is None else str(self.ranking.column("uid").iat[position])
+
+    def _position_of(self, name: str) -> int | None:
+        if (position := position_of(self.collection, name)) is not None:
+            return position
+        return next(iter(np.flatnonzero(self.ranking.column("uid") == name).tolist()), None)
 
     @cached_property
     def actions(self) -> pd.DataFrame:

@@ -9,8 +9,10 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from consequa_x import TraceStore, governance
+from consequa_x import TraceStore, audit, governance
 from consequa_x.cli.notebook import NOTEBOOKS
+from consequa_x.demo.shop import write_shop
+from consequa_x.standing import Findings
 from consequa_x.views import address
 from tests.notebooks.serving import served
 from tests.views.chromium import faint_texts, launched, tab
@@ -115,6 +117,26 @@ def test_captured_text_stays_text(notebook, folder):
         page.locator("marimo-table").get_by_text("planted").first.wait_for()
         assert page.locator("img.planted, img[src*=planted], a[href^=http][href*=planted]").count() == 0
         assert page.locator("h1, strong").filter(has_text="planted").count() == 0
+
+
+def test_a_finding_of_a_state_is_resolved_with_a_note_and_then_has_no_repair(notebook, folder):
+    write_shop(folder / "shop")
+    audit(folder / "shop/logs", folder / "shop/contracts.yaml", state=folder / "state.db")
+    with notebook("overview", path="state.db", menu="download", **{"is.@status": "open"}) as page:
+        first = chosen(page).inner_text()
+        page.get_by_placeholder("Note").fill("Voided by hand")
+        page.get_by_role("button", name="Resolve").click()
+        expect(page.locator("h1")).to_contain_text("1 resolved")
+        expect(chosen(page)).not_to_have_text(first)
+        [finding] = Findings(folder / "state.db").list("resolved")
+        assert finding.history[-1].note == "Voided by hand"
+        assert finding.uid not in downloaded(page, "Their repairs (CSV)")
+
+        page.goto(f"{page.url}&action={finding.uid}")
+        expect(page.locator(".detail")).to_contain_text("Voided by hand")
+        page.get_by_role("button", name="Reopen").click()
+        expect(page.get_by_role("button", name="Accept")).to_be_visible()
+        assert Findings(folder / "state.db").list("resolved") == []
 
 
 def test_compare_opens_each_finding_and_swaps_its_sides(notebook, folder):

@@ -101,7 +101,7 @@ def test_every_link_of_a_menu_and_of_the_patterns_lists_the_actions_that_it_coun
 def test_the_repairs_are_those_of_the_listed_actions():
     repairs = downloads.repairs(overview("path=shop&is.cause=DUPLICATE_EFFECT").selection)
     assert set(repairs["alias"]) == set(shop().actions.query("cause == 'DUPLICATE_EFFECT'")["alias"])
-    assert repairs[["step", "source", "record", "keep"]].values.tolist()[0] == ["reverse", "refunds", "2", "1"]
+    assert repairs[["step", "source", "record", "keep"]].values.tolist()[0] == ["reverse", "refunds", "1", "2"]
 
 
 def test_the_whole_conversation_has_the_calls_with_no_contract():

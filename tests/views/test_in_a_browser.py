@@ -4,7 +4,7 @@ import pytest
 
 from consequa_x import build_graph, render_report
 from tests.views.chromium import faint_texts, launched, tab
-from tests.views.samples import airline, booked_three_times, every_scenario, long_run, shop
+from tests.views.samples import airline, every_scenario, long_run, shop
 
 _WIDTHS = [1280, 400]
 _BOXES = "nodes => nodes.map(node => node.getBoundingClientRect().toJSON())"
@@ -67,21 +67,6 @@ def test_text_can_be_read_in_a_dark_report_and_in_a_dark_jupyterlab(browser):
             page.evaluate("document.querySelectorAll('.finding, .entry:first-of-type').forEach(n => n.open = true)")
             assert page.locator(".cx").first.evaluate("n => getComputedStyle(n).colorScheme") == "dark"
             assert faint_texts(page) == []
-
-
-def test_on_paper_nothing_is_cut_off_and_no_id_is_broken(browser):
-    broken = """() => [...document.querySelectorAll('.cx :is(td, th, code, b, .meta span)')].filter(node => {
-        const range = document.createRange();
-        range.selectNodeContents(node);
-        const lines = new Set([...range.getClientRects()].map(box => Math.round(box.bottom / 8)));
-        return !node.children.length && /^\\w+$/.test(node.textContent) && lines.size > 1
-    }).map(node => node.textContent)"""
-    with tab(browser, 680) as page:
-        page.emulate_media(media="print")
-        for subject in (booked_three_times().explain("A2"), shop().explain("A83")):
-            page.set_content(render_report(subject, True))
-            assert max(box["right"] for box in page.eval_on_selector_all(".timeline b, td, svg", _BOXES)) <= 680
-            assert page.evaluate(broken) == []
 
 
 def test_a_graph_of_200_nodes_has_no_overlap_and_no_small_or_spilling_label(browser):

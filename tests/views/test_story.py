@@ -22,7 +22,7 @@ def test_the_card_tells_which_call_made_each_record_and_which_undid_one():
 
 def test_the_calls_that_decide_are_in_the_timeline_the_conversation_and_the_graph_under_one_number():
     html = render_report(booked_three_times().explain("A2"), True)
-    for part in (r'<ol class="timeline">.*?</ol>', r'<div class="talk">.*?</div>', "<svg.*</svg>"):
+    for part in (r'<ol class="timeline.*?</ol>', r'<div class="talk">.*?</div>', "<svg.*</svg>"):
         assert {"2", "5", "9"} <= set(re.findall(r"Call (\d+)", re.search(part, html, re.DOTALL)[0]))
     assert list(booked_three_times().attempts.query("response == 'success' and tool == 'book'")["call"]) == [1, 2, 5, 9]
 
@@ -38,6 +38,7 @@ def test_the_airlines_double_booking(shared_data):
     text = card_of(result, "A4")
     assert "HATHAT call 6 Stands HATHAU call 10 Undone by call 11, cancel_reservation A5" in text
     assert all(f"{name} {fate}" in text for name, fate in [("HATHAT", "stands"), ("HATHAU", "undone")])
+    assert text.partition("What the verdict rests on")[2].count("HATHAU") == 1
     assert "Answer to call 20: success" in card_of(result, "A22")
 
 
@@ -57,7 +58,7 @@ def test_an_alias_means_one_action_wherever_its_run_is_drawn():
     ("alias", "repairs"),
     [
         ("A1", []),
-        ("A2", [("reverse", "2", ("1",))]),
+        ("A2", [("reverse", "1", ("2",))]),
         ("A24", [("correct", "15", "amount", 64.34, 128.69)]),
         ("A42", [("reverse", "26"), ("make", {"order_id": "ORD-4042", "amount": 230.59, "status": "succeeded"})]),
         ("A59", [("delete", "HLD-259")]),

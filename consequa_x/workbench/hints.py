@@ -8,6 +8,7 @@ from pathlib import Path
 from consequa_x.errors import ConsequaError, ValidationError
 from consequa_x.loading import read_traces
 from consequa_x.records.audit_store import TRACES, is_audit
+from consequa_x.standing import is_state
 
 _NO_TRACES = "Give an audit's folder, a state, or traces."
 
@@ -29,7 +30,7 @@ def is_audit_folder(folder: Path) -> bool:
 
 
 def _hint(path: Path) -> str | None:
-    if is_audit_folder(path) or path.name == TRACES or _begins_with_a_trace(path):
+    if is_audit_folder(path) or is_state(path) or path.name == TRACES or _begins_with_a_trace(path):
         return None
     if audit := next((each for each in list(path.parents)[:2] if is_audit_folder(each)), None):
         return f"this is one part of an audit. Give its folder: {shlex.quote(str(audit))}"

@@ -24,7 +24,7 @@ _HAPPENED = {
     "DUPLICATE_EFFECT": "{it} happened more than once",
     "EXCESS_EFFECTS": "there are more matching records than there should be",
     "WRONG_TARGET": "{it} landed on another target",
-    "PARTIAL_EFFECT": "{it} happened only in part",
+    "PARTIAL_EFFECT": "{it} happened with a smaller amount",
     "PARAMETER_MISMATCH": "{it} happened with other values",
     "UNASKED_CHANGE": "something else changed too",
     "REVERSED_EFFECT": "{it} was reversed",
@@ -53,6 +53,8 @@ def headline(claim: str | None, response: str | None, state: str, codes: tuple[s
     if claim == "success" and "CLAIM_STATE_MISMATCH" in codes:
         return f"The agent reported success, and {it} happened, but with another amount than the agent gave."
     twist = next((clause for code, clause in _HAPPENED.items() if code in codes), None)
+    if twist == _HAPPENED["PARTIAL_EFFECT"] and "PART_VIOLATED" in codes:
+        twist = "only a part of {it} happened"
     happened = (twist or _STATES[state]).format(it=it)
     said = claim if claim in _CLAIMED else response
     if said is None:

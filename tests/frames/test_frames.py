@@ -17,7 +17,7 @@ def result(tmp_path):
     runs = [
         run(refund(TIMED_OUT), refund(at=2000, key="k2"), says("The refund was issued."), id="double"),
         run(refund(at=DAY, order_id="B2", amount=7.5, key="k3"), id="fine"),
-        run(refund(at=DAY, amount=None, key="k4"), id="unclear"),
+        run(refund(at=DAY, amount="[REDACTED]", key="k4"), id="unclear"),
     ]
     runs[0].labels = {"model": "m1", "trial": 3}
     rows = [row(), row(2100, idempotency_key="k2"), row(DAY + 100, order_id="B2", amount=7.5, idempotency_key="k3")]

@@ -12,10 +12,19 @@ def test_rows_are_new_changed_unchanged_or_gone(tmp_path):
     table = read_text(tmp_path, text, before="old.csv", actor="by", lookups={("x",): [("a",)]})
     assert table.records == [
         {"x": "a", "@id": "1", "@actor": "ann", "@new": False},
-        {"x": "b", "@id": "2", "@actor": "bot", "@new": False, "@before": {"x": "a", "@actor": "ann"}},
-        {"x": "a", "@id": "3", "@actor": "ann", "@new": False, "@before": {}},
+        {
+            "x": "b",
+            "@id": "2",
+            "@actor": "bot",
+            "@new": False,
+            "@before": {"x": "a", "@actor": "ann"},
+            "@changed": ["x", "by"],
+        },
+        {"x": "a", "@id": "3", "@actor": "ann", "@new": False, "@before": {}, "@changed": ["note"]},
+        {"x": "z", "@id": "5", "@actor": "ann", "@new": False, "@before": {}, "@changed": ["note"]},
         {"x": "z", "@id": "7", "@actor": "bot", "@new": True},
         {"x": "a", "@id": "4", "@actor": "ann", "@new": False, "@gone": True},
+        {"x": "z", "@id": "6", "@actor": "ann", "@new": False, "@gone": True},
     ]
 
 
@@ -27,14 +36,16 @@ def test_a_spreadsheet_can_be_the_before_of_a_database(tmp_path):
     table = read(tmp_path, ["amount"], sql=url, table="items", before="old.csv", timezone="Europe/Berlin")
     assert table.records == [
         {"amount": 12.5, "@id": "1", "@new": False},
-        {"amount": 13, "@id": "2", "@new": False, "@before": {"amount": "12.00"}},
+        {"amount": 13, "@id": "2", "@new": False, "@before": {"amount": "12.00"}, "@changed": ["amount"]},
     ]
 
 
 def test_a_field_that_only_the_later_objects_have_was_empty(tmp_path):
     (tmp_path / "old.json").write_text(json.dumps([{"id": 1}]))
     table = read_text(tmp_path, '[{"id": 1, "status": "shut"}]', ["status"], "new.json", before="old.json")
-    assert table.records == [{"status": "shut", "@id": "1", "@new": False, "@before": {"status": None}}]
+    assert table.records == [
+        {"status": "shut", "@id": "1", "@new": False, "@before": {"status": None}, "@changed": ["status"]}
+    ]
 
 
 def test_an_earlier_sheet_needs_every_named_column(tmp_path):

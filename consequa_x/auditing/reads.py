@@ -36,6 +36,8 @@ class SourceRead(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The fields that its history has, if it has one."""
     spellings: dict[str, str | None] = {}
     """The columns that calls name otherwise than the audit does. None for one that the source lacks."""
+    looked_ms: int = 0
+    """A standing audit has had its second look at the rows from before this, and found nothing."""
     label: str = "read"
     """This and the rest are a recorder's, whose reads may be many, filtered, incomplete or failed."""
     scope: Payload = {}

@@ -59,7 +59,9 @@ class Known(NamedTuple):
     changed: TextSet
 
 
-def note_lookalikes(suspects: list[Suspect], reader: SourceReader, as_of_ms: int, known: Known) -> Extent:
+def note_lookalikes(
+    suspects: list[Suspect], reader: SourceReader, as_of_ms: int, known: Known, looked_ms: int
+) -> Extent:
     spec = reader.spec
     sought = [
         each
@@ -70,7 +72,7 @@ def note_lookalikes(suspects: list[Suspect], reader: SourceReader, as_of_ms: int
         return Extent(None, 0, 0)
     search, since_ms = _Search(sought, reader, known), None
     if spec.created_at and not spec.is_snapshot and all(each.creates and each.window for each in sought):
-        since_ms = min(each.moment.start_ms or 0 for each in sought) - _KEY_LIFE_MS
+        since_ms = min(_sought_since(each, looked_ms) for each in sought)
     search.look_among_the_gone()
     rows = newest_ms = newest_row_ms = 0
     for columns in reader.scan(since_ms):
@@ -81,6 +83,12 @@ def note_lookalikes(suspects: list[Suspect], reader: SourceReader, as_of_ms: int
             made, *changed = (_newest_stamp(reader, columns, name, as_of_ms) for name in names)
             newest_ms, newest_row_ms = max(newest_ms, made, *changed), max(newest_row_ms, made)
     return Extent(None if since_ms else rows, newest_ms, newest_row_ms if spec.created_at else newest_ms)
+
+
+def _sought_since(suspect: Suspect, looked_ms: int) -> int:
+    """A row from before a call can bar its retry, but cannot be its write."""
+    start_ms = suspect.window[0] if suspect.window else 0
+    return start_ms - _KEY_LIFE_MS if suspect.clues else max(start_ms, looked_ms)
 
 
 def _newest_stamp(reader: SourceReader, columns: Columns, name: str | None, as_of_ms: int) -> int:

@@ -53,7 +53,7 @@ def look_again(job: Job, task: tuple[Request, SourceRead, list[Slot]], reader: S
         known = Known(TextSet(made), TextSet(changed))
         reader = reader or reader_for(job, request)
         read_ms = time.time_ns() // 1_000_000 if read.layout.after_runs else read.as_of_ms
-        extent = note_lookalikes(suspects, reader, read_ms, known)
+        extent = note_lookalikes(suspects, reader, read_ms, known, read.looked_ms)
         suspects = [each for each in suspects if not each.taken_as_deleted]
         doubts = note_doubts(suspects, leads, reader.spec, extent)
         new_row_ms, anything_ms = max(extent.newest_row_ms, leads.made_ms), max(extent.newest_ms, leads.landed_ms)

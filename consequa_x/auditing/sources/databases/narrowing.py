@@ -15,6 +15,7 @@ from consequa_x.verification.values import Equality
 
 # Dates, times of day and long fractions, which a database may spell in more ways than can be listed.
 _MANY_SPELLINGS = re.compile(r"^(\d{4}-\d\d-\d\d|\d\d?:\d\d[:.\d]*|-?\d+\.\d+)$", re.MULTILINE)
+_WIDEST_OFFSET_MS = 14 * 3_600_000
 _FALSE, _TRUE = ([*map("".join, product(*zip(word, word.upper(), strict=True)))] for word in ("false", "true"))
 _OTHER_SPELLINGS = {0: ["-0", *_FALSE], 1: _TRUE}
 
@@ -79,5 +80,6 @@ def _during(database: Database, column: Column, spec: SourceSpec, span_ms: tuple
     if instant := database.viewed_as(column, "time"):
         return f"{instant} BETWEEN {bind(first)} AND {bind(last)}"
     if text := database.viewed_as(column, "text"):
-        return f"{text} BETWEEN {bind(str(first))} AND {bind(str(last))} OR {text} NOT LIKE {bind('____-__-__%')}"
+        hour = f"{EPOCH + timedelta(milliseconds=start_ms - _WIDEST_OFFSET_MS):%Y-%m-%d %H}"  # A space sorts before T.
+        return f"{text} BETWEEN {bind(hour)} AND {bind(str(last))} OR {text} NOT LIKE {bind('____-__-__%')}"
     return None

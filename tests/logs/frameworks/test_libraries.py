@@ -2,7 +2,7 @@
 
 The recorded forms are always read. The live ones run wherever a library is installed, as LangGraph always is:
 
-    pip install -r tests/logs/frameworks/live/requirements.txt
+    pip install -e '.[dev]' -r tests/logs/frameworks/live/requirements.txt
     pytest tests/logs/frameworks/test_libraries.py
 """
 
@@ -168,6 +168,12 @@ def test_calls_have_their_times(library, form):
     [run] = runs_in(recorded(library)[form])
     assert all(call.started_ms <= call.ended_ms for call in run.calls)
     assert run.calls[0].ended_ms <= run.calls[-1].started_ms
+
+
+@pytest.mark.parametrize("form", ["agent2", "agent3"])
+def test_what_a_real_n8n_saved_in_its_database(form, caplog):
+    assert told(recorded("n8n")[form]) == [*TURN[:-1], refund("A3", "timeout"), TURN[-1]]
+    assert not caplog.text
 
 
 def test_one_langgraph_state_gives_its_calls_no_time():

@@ -29,6 +29,7 @@ def recognises(record: Any) -> bool:
 
 
 def read(record: Json, log: Log) -> None:
+    log.check([])  # Every tool that ran is in `runData`. The agent's notes repeat them under other names.
     data = parsed(record.get("data") or record)
     data = _unflattened(data) if isinstance(data, list) else data
     if "resultData" not in data:
@@ -86,10 +87,10 @@ def _entries(name: str, at: int, task: Json, node: Json | None, execution: str |
         return
     is_agent = str(node.get("type")).endswith((".agent", ".openAi", ".openAiAssistant")) if node else True
     for number, item in enumerate(_items(task.get("data"), "main")):
-        if not any(task.get("source") or ()) and isinstance(prompt := _chat(item).get("chatInput"), str):
-            yield Entry(key(own, number), said("user", prompt, start), start)
-        elif is_agent and isinstance(item.get("output"), str):
+        if is_agent and isinstance(item.get("output"), str):
             yield Entry(key(own, number), said("agent", item["output"], end), end)
+        elif isinstance(prompt := _chat(item).get("chatInput"), str):  # Node after node passes it on.
+            yield Entry(key(prompt, execution), said("user", prompt, start), start, -(start or 0))
 
 
 def _call(name: str, task: Json, node: Json | None, start: int | None, end: int | None) -> Call:

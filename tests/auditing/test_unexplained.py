@@ -146,3 +146,10 @@ def test_names_that_only_read(name):
 )
 def test_names_that_may_write(name):
     assert not only_reads(name)
+
+
+def test_a_row_with_a_bare_date_is_not_passed_over(tmp_path):
+    evening = 12 * 60 * MINUTE
+    rows = [row(order_id="a 1", idempotency_key="k9", created_at="2026-01-05")]
+    result = audit_refunds(tmp_path, [run(refund(at=evening))], rows)
+    assert verdicts(result) == ["unknown unknown escalate UNKNOWN_OUTCOME"]

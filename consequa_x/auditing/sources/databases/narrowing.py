@@ -81,5 +81,6 @@ def _during(database: Database, column: Column, spec: SourceSpec, span_ms: tuple
         return f"{instant} BETWEEN {bind(first)} AND {bind(last)}"
     if text := database.viewed_as(column, "text"):
         hour = f"{EPOCH + timedelta(milliseconds=start_ms - _WIDEST_OFFSET_MS):%Y-%m-%d %H}"  # A space sorts before T.
-        return f"{text} BETWEEN {bind(hour)} AND {bind(str(last))} OR {text} NOT LIKE {bind('____-__-__%')}"
+        is_near = f"{text} BETWEEN {bind(hour)} AND {bind(str(last))} OR {text} = {bind(hour[:10])}"  # Or a bare date.
+        return f"{is_near} OR {text} NOT LIKE {bind('____-__-__%')}"
     return None

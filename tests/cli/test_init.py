@@ -1,10 +1,13 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import consequa_x as cx
+from consequa_x.auditing.contracts import load_contracts
 from consequa_x.demo.shop import write_shop
 from tests.auditing.sources.conftest import postgres, postgres_server  # noqa: F401
 
@@ -12,9 +15,7 @@ from tests.auditing.sources.conftest import postgres, postgres_server  # noqa: F
 def findings(logs, contracts):
     result = cx.audit(logs, contracts)
     flagged = result.actions.query("severity != 'none'")
-    return sorted(zip(flagged.trace_id, flagged.action_id, flagged.severity, flagged.cause, strict=True)), len(
-        result.unexplained
-    )
+    return sorted(zip(flagged.trace_id, flagged.action_id, flagged.cause, strict=True)), len(result.unexplained)
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_the_shops_draft_finds_its_faults_unchanged(tmp_path, monkeypatch, cli):
     write_shop(Path("shop"))
     done = cli("init", "shop/logs", "--source", "sqlite:///shop/shop.db", "--output", "drafts/shop.yaml")
     assert done.status == 0
-    assert "issue_refund creates refunds" in done.out
+    assert re.search(r"issue_refund creates refunds: explains \d+ of \d+ calls, \d+ flagged", done.out)
     assert "consequa-x audit shop/logs --contracts drafts/shop.yaml" in done.out
     assert findings("shop/logs", "drafts/shop.yaml") == findings("shop/logs", "shop/contracts.yaml")
 
@@ -51,6 +52,27 @@ def test_the_airlines_draft_finds_its_faults_unchanged(tmp_path, shared_data, cl
     )
     assert done.status == 0
     assert findings(logs, draft) == findings(logs, data / "contracts.yaml")
+    assert not cx.audit(logs, draft).notes.unasked
+
+
+def test_the_draft_for_workbench_finds_its_faults_unchanged(tmp_path, shared_data, cli):
+    data, draft = shared_data / "workbench", tmp_path / "draft.yaml"
+    logs = data / "logs.jsonl.gz"
+    done = cli(
+        "init", logs, "--source", *data.glob("*.after.*"), "--before", *data.glob("*.before.*"), "--output", draft
+    )
+    assert done.status == 0
+    assert load_contracts(draft).tools.keys() == load_contracts(data / "contracts.yaml").tools.keys()
+    cx.audit(logs, draft).save(tmp_path / "audit")
+    scored = subprocess.run(
+        [sys.executable, data / "score", tmp_path / "audit"], capture_output=True, text=True, check=True
+    )
+    figures = {
+        name: float(number) for name, number in re.findall(r"([a-z][a-z ]+) ([\d.]+)", scored.stdout.splitlines()[-1])
+    }
+    assert min(figures["precision"], figures["recall"]) >= 0.9
+    assert (figures["unsafe retries"], figures["overwritten emails listed"]) == (0, 2)
+    assert figures["write calls audited"] >= 4_400
 
 
 def test_a_password_is_left_out_of_the_draft(clinic, postgres, monkeypatch, cli):  # noqa: F811

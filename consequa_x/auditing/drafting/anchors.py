@@ -1,198 +1,159 @@
-"""Which rows of a table each call of a tool is about, and what happened to them at that moment."""
+"""From a call to the rows that it may be about: values of its own that a column also holds."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
-from consequa_x.auditing.drafting.finding import may_identify
-from consequa_x.auditing.drafting.survey import Survey
-from consequa_x.auditing.drafting.tools import SampledCall, Tool, field_in
-from consequa_x.auditing.drafting.words import REQUEST_KEY, affinity, mentions, stems_of, words_of
-from consequa_x.auditing.sources.clock import MINUTE_MS
-from consequa_x.records import Payload
-from consequa_x.verification.layout import BEFORE, IS_GONE, IS_NEW
+from consequa_x.auditing.drafting.histories import as_seen_by
+from consequa_x.auditing.drafting.rules import Rule
+from consequa_x.auditing.drafting.spellings import digits_in, pattern_of
+from consequa_x.auditing.drafting.tables import Row, Table
+from consequa_x.auditing.drafting.usage import Case, Tool, presence
+from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, field_in, is_given, json_literal, key_of
+from consequa_x.auditing.drafting.words import affinity, may_identify, stems_of
 
-MOST = 0.5
-NEARLY_ALL = 0.9
-
-_EARLY_MS, _LATE_MS = 10_000, 120_000
-_ZONE_STEP_MS = 900_000
-_WIDEST_ZONE_MS = 14 * 3_600_000
-_MAX_ROWS_A_CALL = 200
-_MARKS = {"creates": (IS_NEW, "new"), "deletes": (IS_GONE, "gone"), "updates": (BEFORE, "changed")}
+_FOUND_ENOUGH = 0.3
+"""The rows of refused calls and of faults are not there."""
+_PROBED_CASES = 24
+_MOST_TABLES_OF_A_PATH = 6
+_MOST_ANCHORS_OF_A_TABLE = 5
+_MOST_ROWS_A_CASE = 100
 
 
-class Anchor(NamedTuple):
-    """A path of the calls whose values identify rows by one column."""
+class Catalog:
+    """All tables, with one index of their cells, so that not every tool is tried on every table."""
 
-    path: str
-    column: str
-    found: int
-    """In how many calls the value is in the column."""
-    rank: tuple[float, ...]
+    def __init__(self, tables: list[Table]) -> None:
+        self.tables = tables
+        self.places: dict[Hashable, list[tuple[Table, str]]] = defaultdict(list)
+        self._records: dict[frozenset[str], bool] = {}
+        for table in tables:
+            for column in table.columns:
+                if column != table.world and column not in table.units:
+                    place = table, column
+                    for key in table.index(column):
+                        self.places[key].append(place)
 
+    def anchors(self, tool: Tool, cases: Sequence[Case], respelt: bool = False) -> list[Rule]:
+        """The best few for each table. `respelt` ones match the number in an id, whatever stands before it."""
+        probed = cases[:: 1 + len(cases) // _PROBED_CASES]
+        by_table: dict[Table, list[tuple[tuple[float, ...], Rule]]] = defaultdict(list)
+        for path, share in presence(cases).items():
+            values = [case.values[path] for case in probed if type(case.values.get(path)) in (str, int)]
+            if share < MOST or not values:
+                continue
+            found = list(self._respelt(path, values) if respelt else self._plain(path, values))
+            if not is_given(path):  # An answer that holds a whole record leads only to its id.
+                found = [rule for rule in found if rule.column in (*rule.table.id, rule.table.run_column)]
+            if len({rule.table for rule in found}) > _MOST_TABLES_OF_A_PATH:
+                found = _likeliest(found, tool, probed)
+            for rule in found:
+                by_table[rule.table].append((_rank(rule, share), rule))
+        best = (sorted(ranked, key=lambda each: each[0], reverse=True) for ranked in by_table.values())
+        return [rule for ranked in best for _, rule in ranked[:_MOST_ANCHORS_OF_A_TABLE]]
 
-class Timing(NamedTuple):
-    """How a column of times follows the calls."""
+    def is_a_record(self, keys: frozenset[str]) -> bool:
+        """Are these mostly the columns of one table?"""
+        if keys not in self._records:
+            shared = max((len(keys.intersection(table.own_columns)) for table in self.tables), default=0)
+            self._records[keys] = shared >= max(3, 0.75 * len(keys))
+        return self._records[keys]
 
-    offset_ms: int
-    """What the column's zone adds."""
-    lags_ms: list[int]
-    """For each call that one of its rows was stamped after, how soon."""
-
-
-@dataclass
-class Pairing:
-    """One tool against one table."""
-
-    tool: Tool
-    table: Survey
-    where: list[Anchor]
-    link: list[Anchor]
-
-    @cached_property
-    def targets(self) -> list[tuple[SampledCall, list[Payload]]]:
-        """Each call with the rows that it may be about: those that it links to, or else those in its scope."""
-        return [(each, self._rows(each, self.link) or self._rows(each, self.where)) for each in self.tool.samples]
-
-    @property
-    def names_the_row(self) -> bool:
-        """Do the arguments hold the table's own id?"""
-        return {anchor.column for anchor in self.where}.issuperset(self.table.id)
-
-    @property
-    def names_the_table(self) -> bool:
-        return _names_the_table(self.tool, self.table)
+    def is_an_id(self, key: Hashable) -> bool:
+        return any(column in table.id for table, column in self.places.get(key, ()))
 
     @cached_property
-    def timings(self) -> dict[str, Timing]:
-        """The columns of times that were stamped at the moment of most calls."""
-        timings = {column: self._timing(column) for column in self.table.stamps}
-        return {column: each for column, each in timings.items() if len(each.lags_ms) >= MOST * len(self.targets)}
+    def patterns(self) -> dict[tuple[Table, str], tuple[str, set[int]]]:
+        """The columns whose cells are numbers behind one prefix, with its pattern and those numbers."""
+        patterns = {}
+        for table in self.tables:
+            for column in table.own_columns:
+                cells = [rows[0].now[column] for rows in table.index(column).values()]
+                found = Counter(map(pattern_of, cells[:200]))
+                prefixes = {each and each.rstrip("0") for each in found}
+                if len(prefixes) == 1 and None not in prefixes and column not in table.units:
+                    numbers = {number for cell in cells if (number := digits_in(cell)) is not None}
+                    patterns[table, column] = max(filter(None, found), key=len), numbers
+        return patterns
 
-    @cached_property
-    def signs(self) -> dict[str, str]:
-        """What the rows show to have happened in most calls, each with the evidence. The surest comes first."""
-        signs = {}
-        for kind, (field, what) in _MARKS.items():
-            count = sum(any(row.get(field) not in (None, False) for row in rows) for _, rows in self.targets)
-            if count >= MOST * len(self.targets):
-                signs[kind] = f"a row is {what} after {self.of_calls(count)}"
-        for column, timing in self.timings.items():
-            kind = {"created_at": "creates", "removed_at": "deletes"}.get(self.table.role_of(column) or "", "updates")
-            if not self.table.role_of(column) and not self.names_the_row:
-                kind = "creates"
-            signs.setdefault(kind, f"{column} is the moment of {self.of_calls(len(timing.lags_ms))}")
-        return {kind: signs[kind] for kind in _MARKS if kind in signs}
+    def _plain(self, path: str, values: list[Any]) -> Iterator[Rule]:
+        found = Counter(place for value in values for place in self.places.get(key_of(value), ()))
+        for (table, column), count in found.items():
+            if count >= _FOUND_ENOUGH * len(values):
+                yield Rule(table, column, path, rate=count / len(values))
 
-    @property
-    def would_show_a_write(self) -> bool:
-        """Are there `before` rows, or times on both sides, so that an absence of signs means something?"""
-        is_clocked = self.tool.samples[0].call.started_ms is not None
-        return self.table.has_before or (is_clocked and any(map(self.table.role_of, self.table.stamps)))
-
-    @property
-    def lags_ms(self) -> list[int]:
-        """How soon rows were stamped after their calls, in order."""
-        return sorted(max(lag, 0) for timing in self.timings.values() for lag in timing.lags_ms)
-
-    def echoes(self, name: str) -> bool:
-        """Does a column or a value repeat what the tool's name says, other than the table?"""
-        return bool((stems_of(self.tool.name) - stems_of(self.table.name)) & stems_of(name))
-
-    def of_calls(self, count: int) -> str:
-        return f"{count} of {len(self.targets)} calls"
-
-    def _rows(self, sample: SampledCall, anchors: list[Anchor]) -> list[Payload]:
-        table = self.table
-        keys = {anchor.column: table.key_of(sample.values.get(anchor.path)) for anchor in anchors}
-        fewest = min((table.index(column).get(key, []) for column, key in keys.items()), key=len, default=[])
-        rows = [row for row in fewest if all(table.key_of(row[column]) == key for column, key in keys.items())]
-        return rows[-_MAX_ROWS_A_CALL:]
-
-    def _timing(self, column: str) -> Timing:
-        stamps = self.table.stamps[column]
-        # A time with no seconds, as spreadsheets write it, may stand up to a minute before its call.
-        early_ms = _EARLY_MS + MINUTE_MS * all(stamp % MINUTE_MS == 0 for stamp in stamps.values())
-        lags_by_offset: dict[int, dict[int, int]] = {0: {}}
-        for number, (sample, rows) in enumerate(self.targets):
-            start = sample.call.started_ms
-            for stamp in (stamps[id(row)] for row in rows if id(row) in stamps) if start is not None else ():
-                steps, lag = divmod(stamp - (start or 0) + early_ms, _ZONE_STEP_MS)
-                if lag <= early_ms + _LATE_MS and abs(steps * _ZONE_STEP_MS) <= _WIDEST_ZONE_MS:
-                    lags_by_offset.setdefault(steps * _ZONE_STEP_MS, {})[number] = lag - early_ms
-        offset = max(lags_by_offset, key=lambda each: len(lags_by_offset[each]))
-        # Two calls can fit some zone by chance.
-        if len(lags_by_offset[offset]) < 3 or not self.table.lacks_zone(column):
-            offset = 0
-        return Timing(offset, list(lags_by_offset[offset].values()))
+    def _respelt(self, path: str, values: list[Any]) -> Iterator[Rule]:
+        numbers = [number for value in values if (number := digits_in(value)) is not None]
+        letters = _letters(values[0])
+        if not numbers or (letters and any(self.is_an_id(key_of(value)) for value in values)):
+            return
+        for (table, column), (pattern, held) in self.patterns.items():
+            if letters and _letters(pattern) not in ("", letters):
+                continue
+            count = sum(number in held for number in numbers)
+            is_plain = any(key_of(value) in table.index(column) for value in values)
+            if count >= MOST * len(values) and not is_plain and len(held) > 1:
+                yield Rule(table, column, path, f"numbered({path}, {json_literal(pattern)})", rate=count / len(values))
 
 
-def pair(tool: Tool, table: Survey) -> Pairing | None:
-    """None if nothing in the tool's calls leads to this table."""
-    anchors = sorted(_anchors(tool, table), key=lambda anchor: anchor.rank, reverse=True)
-    of_run = _one_a_column([anchor for anchor in anchors if anchor.path.startswith("run.")])[:1]
-    of_arguments = _one_a_column([anchor for anchor in anchors if anchor.path.startswith("args.")])
-    keys = [each for each in of_arguments if mentions(field_in(each.path), REQUEST_KEY) and _is_key(each, table)]
-    keys += [anchor for anchor in anchors if anchor.path == "call.id"]
-    subjects = [each for each in of_arguments if each not in keys and tool.paths[each.path] >= NEARLY_ALL]
-
-    in_id = [anchor for anchor in subjects if anchor.column in table.id]
-    where = _one_a_column(of_run + (in_id or subjects[:1]))
-    scoped = {anchor.column for anchor in where}
-    returned = [
-        anchor
-        for anchor in anchors
-        if anchor.path.startswith("result") and anchor.column in table.id and anchor.column not in scoped
-    ]
-    link = keys[:1] or ([anchor for anchor in where if anchor.column in table.id] + returned[:1] if returned else [])
-    return Pairing(tool, table, where, link) if subjects or link else None
+def rows_of(case: Case, table: Table, where: Sequence[Rule], new_only: bool = False) -> list[Row]:
+    """The rows that had these values before the call or, where that is not known, have them now."""
+    keys = [(rule.column, rule.key_for(case)) for rule in where]
+    if table.world:
+        keys.append((table.world, key_of(case.of.run.id)))
+    rows = min((table.index(column).get(key, []) for column, key in keys), key=len, default=[])
+    if new_only:
+        rows = [row for row in rows if row.is_new]
+    rows = rows[-_MOST_ROWS_A_CASE:]
+    if table.versions and (started_ms := case.of.call.started_ms) is not None:
+        rows = [as_seen_by(table, row, started_ms) for row in rows]
+    return [row for row in rows if all(key_of((row.was or row.now).get(column)) == key for column, key in keys)]
 
 
-def _anchors(tool: Tool, table: Survey) -> list[Anchor]:
-    anchors = []
-    for path, presence in tool.paths.items():
-        values = tool.values_at(path)
-        if presence < MOST or not all(type(value) in (str, int) for value in values):
-            continue
-        keys = Counter(map(table.key_of, values))
-        field, are_numbers = field_in(path), all(isinstance(key, int | float) for key in keys)
-        for column in table.columns:
-            index = table.index(column)
-            found = sum(count for key, count in keys.items() if key in index)
-            likeness = 2 if path == "result" and column in table.id else affinity(field, column, table.name)
-            identifies = may_identify(field) or may_identify(column) or column in table.id
-            if found < MOST * len(values):
-                # The rows of a tool that deletes them, or that never works, are not there to be matched.
-                is_meant = tool.verb is not None and _names_the_table(tool, table)
-                fits = is_meant and likeness == 2 and identifies and path.startswith("args.")
-            elif are_numbers:  # Any small number is some row's id.
-                are_long = all(len(str(key)) >= 4 for key in keys)
-                fits = identifies and (likeness > 0 or (may_identify(field) and are_long))
-            else:
-                fits = identifies or (len(index) >= 0.2 * len(table.rows) and (len(keys) > 1 or likeness == 2))
-            if fits and column not in table.stamps:
-                rank = found >= MOST * len(values), identifies, column in table.id, likeness, len(index), found
-                anchors.append(Anchor(path, column, found, rank))
-    return anchors
+def names_the_row(table: Table, where: Sequence[Rule]) -> bool:
+    """Do the arguments hold the table's own id?"""
+    return {rule.column for rule in where if rule.path and is_given(rule.path)}.issuperset(table.id)
 
 
-def _names_the_table(tool: Tool, table: Survey) -> bool:
+def names_the_table(tool: Tool, table: Table) -> bool:
     return not stems_of(tool.name).isdisjoint(stems_of(table.name))
 
 
-def _is_key(anchor: Anchor, table: Survey) -> bool:
-    """`request_id` names a row of a table of requests, and only elsewhere is it a key."""
-    return "idempotency" in words_of(anchor.path) or (
-        anchor.column not in table.id and len(table.index(anchor.column)) >= MOST * anchor.found
-    )
+def likeness(path: str, table: Table, column: str) -> int:
+    """2 if an argument and a column have one name, and 1 if they are alike."""
+    name = field_in(path)
+    last = stems_of(name.rpartition(".")[2])
+    return max(affinity(name, column, table.name), 2 * (bool(last) and last == stems_of(column.rpartition(".")[2])))
 
 
-def _one_a_column(anchors: list[Anchor]) -> list[Anchor]:
-    """The first for each column and each path."""
-    chosen: list[Anchor] = []
-    for anchor in anchors:
-        if all(anchor.column != each.column and anchor.path != each.path for each in chosen):
-            chosen.append(anchor)
-    return chosen
+def _letters(value: Any) -> str:
+    return "".join(filter(str.isalpha, str(value))).casefold()
+
+
+def _rank(rule: Rule, share: float) -> tuple[float, ...]:
+    table, column, path = rule.table, rule.column, rule.path or ""
+    variety = len(table.index(column)) / len(table.rows)
+    identifies = column in table.id or may_identify(column) or may_identify(field_in(path))
+    fits = 2 * rule.rate + identifies + (column in table.id) + likeness(path, table, column) / 2 + min(1, 4 * variety)
+    return share >= NEARLY_ALL, fits
+
+
+def _likeliest(anchors: list[Rule], tool: Tool, cases: Sequence[Case]) -> list[Rule]:
+    """Where ids count up from 1, every table holds those of every tool. Its rows must then fit in some other way."""
+
+    def fit(anchor: Rule) -> float:
+        table, signs = anchor.table, 0.0
+        for case in cases:
+            rows, start = rows_of(case, table, [anchor])[-3:], case.of.call.started_ms or 0
+            others = [key for key in case.of.given if key != anchor.key_for(case)]
+            signs += max((sum(key in row.slots for key in others) for row in rows), default=0)
+            signs += max((2 * row.is_gone or row.is_new or bool(row.changes) for row in rows), default=0)
+            signs += any((stamp - start + 10_000) % 900_000 < 30_000 for row in rows for stamp in row.stamps.values())
+        named = names_the_table(tool, table) + likeness(anchor.path or "", table, anchor.column) / 2
+        return signs / len(cases) + named / 2
+
+    cases = cases[:: 1 + len(cases) // 6]
+    fits = {anchor: fit(anchor) for anchor in anchors}
+    ranked = sorted(anchors, key=fits.__getitem__, reverse=True)[: 3 * _MOST_TABLES_OF_A_PATH]
+    return [anchor for anchor in ranked if fits[anchor] > fits[ranked[0]] / 4]

@@ -19,38 +19,56 @@ class Guess(NamedTuple):
     """Too doubtful to apply, so it is written as a comment."""
 
 
+class Parts(list["Entry"]):
+    """Entries that are written one under the other."""
+
+
 Entry: TypeAlias = "dict[str, Any]"
 """Keys with facts, guesses and further entries."""
 
 
-def applied(entry: Entry) -> dict[str, Guess]:
-    return {key: guess for key, guess in entry.items() if not guess.offered_only}
+def applied(item: Any) -> Any:
+    """What a reader of the YAML gets."""
+    if isinstance(item, dict):
+        return {key: applied(each) for key, each in item.items() if _is_applied(each)}
+    return list(map(applied, item)) if isinstance(item, Parts) else item.value if isinstance(item, Guess) else item
 
 
 def yaml_lines(entry: Entry, indent: str = "") -> Iterator[str]:
     for key, item in entry.items():
-        opening = f"{_scalar(key)}:"
+        opening = f"{indent}{'# ' * (not _is_applied(item))}{_scalar(key)}:"
         if isinstance(item, dict):
-            if item:
-                is_empty = all(isinstance(each, Guess) and each.offered_only for each in item.values())
-                yield f"{indent}{'# ' * is_empty}{opening}"
-                yield from yaml_lines(item, indent + "  ")
+            yield from [opening, *yaml_lines(item, indent + "  ")] if item else ()
+        elif isinstance(item, Parts):
+            yield opening
+            for part in item:
+                first, *rest = yaml_lines(part, indent + "    ")
+                yield from (f"{indent}  - {first.lstrip()}", *rest)
         elif isinstance(item, Guess):
-            line = f"{indent}{'# ' * item.offered_only}{opening} {_scalar(item.value)}"
-            yield f"{line:<{_COMMENT_COLUMN - 2}}  {comment(f'guess: {item.why}')}"
+            yield f"{f'{opening} {_scalar(item.value)}':<{_COMMENT_COLUMN - 2}}  {comment(f'guess: {item.why}')}"
         else:
-            yield f"{indent}{opening} {_scalar(item)}"
+            yield f"{opening} {_scalar(item)}"
 
 
 def comment(text: str) -> str:
     return "# " + "".join(map(_escaped, text))
 
 
+def _is_applied(item: Any) -> bool:
+    if isinstance(item, dict):
+        return any(map(_is_applied, item.values()))
+    return not (isinstance(item, Guess) and item.offered_only)
+
+
 def _scalar(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_scalar, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_scalar(key)}: {_scalar(item)}' for key, item in value.items())}}}"
     if isinstance(value, str) and _BARE.fullmatch(value) and value.lower() not in _RESERVED:
         return value
+    if isinstance(value, str) and value.isprintable() and ('"' in value or "\\" in value):
+        return "'" + value.replace("'", "''") + "'"
     return "".join(map(_escaped, json.dumps(value, ensure_ascii=False)))
 
 

@@ -25,6 +25,12 @@ UNDOING = DELETING | _vocabulary("cancel reverse withdraw")
 
 IDENTIFYING = _vocabulary("id uuid guid key number no num nr code ref reference sku email")
 REQUEST_KEY = _vocabulary("idempotency idem dedupe dedup nonce correlation request token")
+FAILED = UNDOING | _vocabulary("fail error decline reject")
+SUCCEEDED = _vocabulary("ok okay success successful successfully succeeded done queued accepted completed confirmed")
+NEGATION = _vocabulary(
+    "no not never cannot t unable invalid already unknown without but only nicht kein keine pas non não nie niet geen "
+    "inte ikke не"
+)
 STATE = _vocabulary("status state stage phase")
 MONEY = _vocabulary("amount price total cost fee sum cent")
 ACTOR = _vocabulary("by actor author creator operator writer")
@@ -63,6 +69,10 @@ def mentions(name: str, vocabulary: frozenset[str]) -> bool:
 
 
 _GENERIC_STEMS = frozenset(map(stem, IDENTIFYING | TIME))
+
+
+def may_identify(name: str) -> bool:
+    return mentions(name, IDENTIFYING | REQUEST_KEY)
 
 
 def verb_of(tool: str) -> str | None:

@@ -1,7 +1,7 @@
 """Turning a framework's tool calls into actions and attempts. Every hook goes through here."""
 
 import logging
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +15,7 @@ from consequa_x.capture.conversion import as_json
 from consequa_x.capture.failures import described, status_of
 from consequa_x.errors import ConsequaTypeError, ValidationError
 from consequa_x.integrations.answers import judge_answer, read_answer
+from consequa_x.integrations.words import Conversation
 from consequa_x.logs import Call
 from consequa_x.logs.envelopes import arguments_of
 from consequa_x.records import OutcomeContract, Payload, ResponseStatus, thaw
@@ -67,6 +68,7 @@ class ToolCallCapture:
     `contract_for(call)` returns a call's contract, or None for a tool that changes nothing; a loaded contracts
     file will do in its place. Calls with the same id, tool and arguments are attempts of one action; under a file
     they are grouped and verified as in an audit. `action_id_for(call)` names the actions instead.
+    What the agent says is recorded too, with the claims in it, unless `words` is False.
     """
 
     def __init__(
@@ -74,6 +76,8 @@ class ToolCallCapture:
         recorder: TraceRecorder,
         contract_for: "ContractFor | Contracts",
         action_id_for: Callable[[ToolCall], str] | None = None,
+        *,
+        words: bool = True,
     ) -> None:
         if not isinstance(recorder, TraceRecorder):
             raise ConsequaTypeError(f"ToolCallCapture takes a TraceRecorder, not {type(recorder).__name__}.")
@@ -86,6 +90,7 @@ class ToolCallCapture:
         self._file = None if callable(contract_for) else contract_for
         self._tools = self._file.tools if self._file else {}
         self._live = _live_run(self._file, recorder) if self._file else None
+        self._conversation = Conversation(recorder, self._file) if words else None
         self._running: dict[str, PendingCall] = {}
         self._captures: dict[str, ActionCapture] = {}
         self._by_identity: dict[bytes, ActionCapture] = {}
@@ -115,7 +120,27 @@ class ToolCallCapture:
             if pending := self._dispatch(call):
                 self._running[pending.attempt_id] = pending
                 self.recorder.flush()
+            if self._conversation:
+                self._conversation.called(tool_name, call.arguments, pending and pending.capture)
         return pending
+
+    def heard(self, text: str) -> None:
+        """Tell what the user said, which shows whether a later claim answers a new request."""
+        with self.guard("", None):
+            if self._conversation and text.strip():
+                self._conversation.heard(text)
+
+    def said(self, text: str, about_to_call: Iterable[str] = ()) -> None:
+        """Record what the agent said, and its claims. `about_to_call` are the tools that the same reply asks for."""
+        with self.guard("", None):
+            if self._conversation and text.strip():
+                self._conversation.said(text, about_to_call)
+
+    def passed_by(self, tool_name: str, arguments: Any, result: Any) -> None:
+        """Tell of a call that never came to `start`. It is not recorded, but the agent's words may be about it."""
+        with self.guard(tool_name, None):
+            if self._conversation:
+                self._conversation.called(tool_name, _as_arguments(arguments), None, result)
 
     def returned(self, pending: PendingCall | None, value: Any, *, failed: bool = False) -> None:
         """Record what the tool answered. An error or timeout is also recognised in ordinary text."""
@@ -175,6 +200,8 @@ class ToolCallCapture:
 
     def _respond(self, pending: PendingCall, status: str, at_ms: int | None, result: Any) -> None:
         response = pending.capture.response(pending.attempt_id, status, at_ms, result=result)
+        if self._conversation:
+            self._conversation.answered(pending.capture.action_id, response.status == "success", response._result)
         if pending.capture._track.judge and self._live:
             self._live.answered(pending.attempt_id, response.status, response._result, response.time_ms)
 

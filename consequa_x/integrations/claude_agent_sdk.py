@@ -34,6 +34,7 @@ def consequa_hooks(
 
     watcher = _Watcher(calls, classify)
     return {
+        "UserPromptSubmit": hook(lambda event: calls.heard(event["prompt"]), None),
         "PreToolUse": hook(watcher.before, matcher),
         "PostToolUse": hook(watcher.after, matcher),
         "PostToolUseFailure": hook(watcher.failed, matcher),
@@ -46,8 +47,10 @@ class _Watcher:
     def __init__(self, calls: ToolCallCapture, classify: ClassifyText | None) -> None:
         self._calls, self._classify = calls, classify
         self._running: dict[tuple[object, object], dict[str, PendingCall]] = defaultdict(dict)
+        self._begun: set[str] = set()
 
     def before(self, event: Payload) -> None:
+        self._begun.add(event["tool_use_id"])
         if pending := self._calls.start(
             event["tool_name"],
             event["tool_input"],
@@ -72,14 +75,18 @@ class _Watcher:
     def batch_ended(self, event: Payload) -> None:
         """A call that was denied permission has no event of its own."""
         for call in event["tool_calls"]:
+            if call["tool_use_id"] not in self._begun:  # The matcher left it out.
+                self._calls.passed_by(call.get("tool_name", ""), call.get("tool_input"), call.get("tool_response"))
+            self._begun.discard(call["tool_use_id"])
             pending = self._of_agent(event).pop(call["tool_use_id"], None)
             self._calls.returned(pending, call.get("tool_response"), failed=True)
 
     def turn_ended(self, event: Payload) -> None:
-        """Nor has an MCP call that was interrupted in an earlier turn."""
+        """Nor has an MCP call that was interrupted in an earlier turn. Hooks see only a turn's last message."""
         running = self._of_agent(event)
         while running:
             self._calls.finish(running.popitem()[1], ResponseStatus.TIMEOUT, result={"cancelled": True})
+        self._calls.said(event.get("last_assistant_message") or "")
 
     def _of_agent(self, event: Payload) -> dict[str, PendingCall]:
         """Sessions may share the hooks, and a subagent may outlast the turn that started it."""

@@ -8,17 +8,45 @@ from consequa_x.support.extras import needs_extra
 
 with needs_extra("langchain", "Recording LangChain"):
     from langchain_core.callbacks import BaseCallbackHandler
-    from langchain_core.messages import ToolMessage
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+    from langchain_core.outputs import LLMResult
 
 
 class ConsequaCallbackHandler(BaseCallbackHandler):
-    """Pass it as `config={"callbacks": [handler]}`. Each tool call is recorded in `calls`."""
+    """Pass it as `config={"callbacks": [handler]}`. Each tool call and reply is recorded in `calls`."""
 
     run_inline = True  # Otherwise async runs call us from a thread pool, later than the tool's own start and end.
 
     def __init__(self, calls: ToolCallCapture) -> None:
         self.calls = calls
         self._running: dict[UUID, PendingCall] = {}
+        self._inside_tools: set[UUID] = set()
+        """The runs of tools, and those that they began. The user never hears a model that a tool asks."""
+
+    def on_chain_start(
+        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
+    ) -> None:
+        """A chain may lie between a tool and a model."""
+        if parent_run_id in self._inside_tools:
+            self._inside_tools.add(run_id)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        """Nothing more starts under it."""
+        self._inside_tools.discard(run_id)
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, parent_run_id: UUID | None = None, **kwargs: Any
+    ) -> None:
+        """What the user said, if the model is about to answer that."""
+        for prompt in () if parent_run_id in self._inside_tools else messages:
+            if prompt and isinstance(prompt[-1], HumanMessage):
+                self.calls.heard(prompt[-1].text)
+
+    def on_llm_end(self, response: LLMResult, *, parent_run_id: UUID | None = None, **kwargs: Any) -> None:
+        """What the agent said."""
+        for choices in () if parent_run_id in self._inside_tools else response.generations:
+            if choices and isinstance(reply := getattr(choices[0], "message", None), AIMessage):
+                self.calls.said(reply.text, [call["name"] for call in reply.tool_calls])
 
     def on_tool_start(
         self,
@@ -31,6 +59,7 @@ class ConsequaCallbackHandler(BaseCallbackHandler):
         **kwargs: Any,
     ) -> None:
         """A dispatch. A retry keeps its call id under a new run id, and so is another attempt of the same action."""
+        self._inside_tools.add(run_id)
         if pending := self.calls.start(
             serialized["name"],
             input_str if inputs is None else inputs,
@@ -42,6 +71,7 @@ class ConsequaCallbackHandler(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         """An answer, which may be an error that the tool handled."""
+        self._inside_tools.discard(run_id)
         if pending := self._running.pop(run_id, None):
             message = _message_in(output, pending.call.call_id)
             if message is None:
@@ -51,6 +81,7 @@ class ConsequaCallbackHandler(BaseCallbackHandler):
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         """An exception or a cancellation; or LangGraph's `interrupt()`, which is neither."""
+        self._inside_tools.discard(run_id)
         pending = self._running.pop(run_id, None)
         if any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__):  # LangGraph may not be installed.
             self.calls.paused(pending)

@@ -9,11 +9,12 @@ from consequa_x.integrations.calls import ToolCallCapture
 from consequa_x.support.extras import needs_extra
 
 with needs_extra("openai-agents", "Recording the OpenAI Agents SDK"):
-    from agents import FunctionTool, function_tool
+    from agents import FunctionTool, ItemHelpers, ModelResponse, RunHooks, Tool, function_tool
     from agents.tool_context import ToolContext
 
 _Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 
+_IS_RECORDED = "_consequa_x_recorded"
 _TIMER_HEAD_START = 0.05
 """Seconds by which the SDK's timer may start before the tool does."""
 
@@ -32,6 +33,32 @@ def consequential_tool(function: Callable[..., Any] | None = None, /, *, calls: 
     invoker = cast(Any, tool.on_invoke_tool)
     invoker._invoke_tool_impl = _recording(invoker._invoke_tool_impl, calls, tool)
     return tool
+
+
+class ConsequaRunHooks(RunHooks[Any]):
+    """Pass it as `Runner.run(..., hooks=...)`. What the agent says is recorded in `calls`."""
+
+    def __init__(self, calls: ToolCallCapture) -> None:
+        self.calls = calls
+
+    async def on_llm_start(self, context: Any, agent: Any, system_prompt: str | None, input_items: list[Any]) -> None:
+        """What the user said, if the model is about to answer that."""
+        last = input_items[-1] if input_items else None
+        if isinstance(last, dict) and last.get("role") == "user":
+            content = last.get("content") or ""
+            parts = [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+            self.calls.heard("\n".join(parts))
+
+    async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
+        """What the agent said."""
+        text = "\n".join(filter(None, map(ItemHelpers.extract_last_text, response.output)))
+        self.calls.said(text, [each.name for each in response.output if each.type == "function_call"])
+
+    async def on_tool_end(self, context: Any, agent: Any, tool: Tool, result: object) -> None:
+        """The agent may also speak of a tool that is not recorded."""
+        invoke = getattr(getattr(tool, "on_invoke_tool", None), "_invoke_tool_impl", None)
+        if not hasattr(invoke, _IS_RECORDED):
+            self.calls.passed_by(tool.name, getattr(context, "tool_arguments", {}), result)
 
 
 def _recording(invoke: _Invoke, calls: ToolCallCapture, tool: FunctionTool) -> _Invoke:
@@ -58,4 +85,5 @@ def _recording(invoke: _Invoke, calls: ToolCallCapture, tool: FunctionTool) -> _
         calls.returned(pending, value)
         return value
 
+    setattr(recorded, _IS_RECORDED, True)
     return recorded

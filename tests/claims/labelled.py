@@ -60,9 +60,13 @@ def scores(items):
     counts = Counter()
     for item in items:
         read = item.read(succeeded=item.label == "failure")
-        true, said = (each if item.arguments is not None or each == "none" else "no call" for each in (item.label, read))
+        true, said = (
+            each if item.arguments is not None or each == "none" else "no call" for each in (item.label, read)
+        )
         counts.update([(said, "said"), (true, "true"), *[(true, "right")] * (true == said)])
-    return {kind: tuple(counts[kind, n] for n in ("right", "said", "true")) for kind in ("success", "failure", "no call")}
+    return {
+        kind: tuple(counts[kind, n] for n in ("right", "said", "true")) for kind in ("success", "failure", "no call")
+    }
 
 
 if __name__ == "__main__":

@@ -84,6 +84,8 @@ def test_each_ending_in_a_real_run(calls, converse):
         "denied": ["error"],
     }
     assert calls.answers()["paid"] == [("success", {"id": "rf-1"})]
+    assert [each.data["text"] for each in calls.recorder.events if "text" in each.data] == ["Done."]
+    assert [(each.action_id, each.status) for each in calls.recorder.trace().assessments] == [("paid", "success")]
 
 
 def test_an_interrupted_call_in_a_real_run(calls, converse):

@@ -8,6 +8,6 @@ questions, endpoint                        a reader of the user's own
 rules, finder                              what the contracts file and the planner use
 """
 
-from consequa_x.auditing.claims.finder import sentence_of
+from consequa_x.auditing.claims.sentences import sentence_of
 
 __all__ = ["sentence_of"]

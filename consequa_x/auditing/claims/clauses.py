@@ -10,8 +10,10 @@ part of.
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
 
-from consequa_x.auditing.claims.lexicon import DETERMINERS, is_past, words
+from consequa_x.auditing.claims.lexicon import DETERMINERS, IRREGULAR_PAST, is_past, words
 from consequa_x.auditing.claims.sentences import QUOTED
 
 BE = words("is are am was were be been being")
@@ -65,9 +67,10 @@ _IDIOMS = {
     ("timed", "out"): "timeout",
     ("was", "able", "to"): "did",
     ("were", "able", "to"): "did",
+    ("to", "no", "avail"): "without success",
     ("managed", "to"): "did",
 }
-_IDIOM_STARTS = frozenset(idiom[0] for idiom in _IDIOMS)
+_IDIOM_STARTS = frozenset(idiom[:2] for idiom in _IDIOMS)
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "let's": "let us"}
 _ENDINGS = {"ve": "have", "ll": "will", "re": "are", "m": "am", "d": "would"}
 _TAKE_IS = words("it that there here what everything he she")
@@ -75,7 +78,16 @@ _TOKEN = re.compile(rf"[^\W_]+(?:[-_.'@/:,](?<!\D[:,])[^\W_]+)*|{QUOTED}+|[,;:|(
 _SOFT = words(", and or : | ( ) - -- — \u2013 →")
 _HARD = CONDITIONS | words("; but however so because although though while whereas since therefore except as")
 _SUBJECTS = DETERMINERS | words("i we it you they there")
-_VERDICTS = TICKS | CROSSES | words("unable success successful unsuccessful complete error failure timeout")
+_JOINERS = _SOFT | _HARD
+_ALSO_PREPOSITIONS = words("as after before until since")
+_matched = itemgetter(0)
+_VERBS = (
+    AUXILIARIES
+    | TICKS
+    | CROSSES
+    | frozenset(IRREGULAR_PAST)
+    | words("unable success successful unsuccessful complete error failure timeout")
+)
 
 
 @dataclass(slots=True)
@@ -127,59 +139,58 @@ def _joined(first: Clause, second: Clause) -> Clause:
 
 
 def _pieces(sentence: str) -> list[Clause]:
-    tokens = _tokens(sentence)
-    pieces = [Clause("", [], 0, len(sentence))]
-    for index, (word, at) in enumerate(tokens):
-        piece = pieces[-1]
-        if word in _SOFT or (word in _HARD and _is_conjunction(word, tokens, index)):
-            if piece.words:
-                piece.end = at
-                pieces.append(Clause(word, [], at, len(sentence)))
-            elif word in _HARD or piece.joiner not in _HARD:
-                piece.joiner = ",and" if (piece.joiner, word) == (",", "and") else word
-        else:
-            piece.words.append(word)
-            piece.has_verb = piece.has_verb or word in AUXILIARIES or word in _VERDICTS or is_past(word)
-    return [piece for piece in pieces if piece.words]
+    said, places = _tokens(sentence)
+    pieces, joiner, first, start = [], "", 0, 0
+    for index in [index for index, word in enumerate(said) if word in _JOINERS]:
+        word = said[index]
+        if word in _ALSO_PREPOSITIONS and index and not _is_conjunction(said, index):
+            continue
+        if index > first:
+            pieces.append(_piece(joiner, said[first:index], start, places[index]))
+            joiner, start = word, places[index]
+        elif word in _HARD or joiner not in _HARD:
+            joiner = ",and" if (joiner, word) == (",", "and") else word
+        first = index + 1
+    return [*pieces, _piece(joiner, said[first:], start, len(sentence))] if first < len(said) else pieces
 
 
-def _is_conjunction(word: str, tokens: list[tuple[str, int]], index: int) -> bool:
-    """Some are also prepositions: "the meetings after Monday have been cancelled"."""
-    if word not in ("as", "after", "before", "until", "since") or index == 0:
-        return True
-    following = [each for each, _ in tokens[index + 1 : index + 6]]
-    if word == "as":
-        return bool(following) and following[0] in _SUBJECTS and not AUXILIARIES.isdisjoint(following)
-    before = (each for each, _ in tokens[:index])
-    return bool(following) and following[0] in _SUBJECTS and not AUXILIARIES.isdisjoint(before)
+def _piece(joiner: str, said: list[str], start: int, end: int) -> Clause:
+    has_verb = not _VERBS.isdisjoint(said) or any(is_past(word) for word in said if word.endswith("ed"))
+    return Clause(joiner, said, start, end, has_verb)
 
 
-def _tokens(sentence: str) -> list[tuple[str, int]]:
-    tokens: list[tuple[str, int]] = []
-    for match in _TOKEN.finditer(sentence):
-        word = match[0]
-        if "'" in word or word == "cannot":
-            tokens += [(each, match.start()) for each in _spelt_out(word, sentence[match.end() :]).split()]
-        elif "-" in word and word.startswith(("re-", "e-", "un-")):
-            tokens.append((word.replace("-", ""), match.start()))
-        else:
-            tokens.append((word, match.start()))
-    plain = [word for word, _ in tokens]
-    for index in reversed([index for index, word in enumerate(plain) if word in _IDIOM_STARTS]):
-        for size in 3, 2:
-            if (meaning := _IDIOMS.get(tuple(plain[index : index + size]))) is not None:
-                tokens[index : index + size] = [(word, tokens[index][1]) for word in meaning.split()]
-                plain[index : index + size] = meaning.split()
-                break
-    return tokens
+def _is_conjunction(said: list[str], index: int) -> bool:
+    """And not the preposition in "the meetings after the lunch have been cancelled"."""
+    others = said[index + 1 : index + 6] if said[index] == "as" else said[:index]
+    return not _SUBJECTS.isdisjoint(said[index + 1 : index + 2]) and not AUXILIARIES.isdisjoint(others)
 
 
-def _spelt_out(word: str, rest: str) -> str:
+def _tokens(sentence: str) -> tuple[list[str], list[int]]:
+    """The words, with contractions and idioms made plain, and where each is."""
+    matches = list(_TOKEN.finditer(sentence))
+    said, places = list(map(_matched, matches)), list(map(re.Match.start, matches))
+    if "'" in sentence or "cannot" in sentence or "e-" in sentence:
+        for index in reversed([n for n, word in enumerate(said) if not word.isalpha() or word == "cannot"]):
+            plain = _spelt_out(said[index], said[index + 1 : index + 2] == ["been"]).split()
+            said[index : index + 1], places[index : index + 1] = plain, [places[index]] * len(plain)
+    if not _IDIOM_STARTS.isdisjoint(pairwise(said)):
+        for index in reversed(range(len(said))):
+            for size in (3, 2) if tuple(said[index : index + 2]) in _IDIOM_STARTS else ():
+                if (meaning := _IDIOMS.get(tuple(said[index : index + size]))) is not None:
+                    plain = meaning.split()
+                    said[index : index + size], places[index : index + size] = plain, [places[index]] * len(plain)
+                    break
+    return said, places
+
+
+def _spelt_out(word: str, is_before_been: bool) -> str:
     if word in _CONTRACTIONS:
         return _CONTRACTIONS[word]
+    if word.startswith(("re-", "e-")):
+        return word.replace("-", "")
     if word.endswith("n't"):
         return f"{word[:-3]} not"
     first, _, ending = word.rpartition("'")
-    if ending == "s":
-        return f"{first} has" if rest.startswith(" been") else f"{first} is" if first in _TAKE_IS else first
-    return f"{first} {_ENDINGS[ending]}" if ending in _ENDINGS else word
+    if first and ending == "s":
+        return f"{first} has" if is_before_been else f"{first} is" if first in _TAKE_IS else first
+    return f"{first} {_ENDINGS[ending]}" if first and ending in _ENDINGS else word

@@ -17,10 +17,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from consequa_x.auditing.claims.fitting import Fit, ObjectFit, VerbFit, fit_of
-from consequa_x.auditing.claims.fresh import CLEAR, Evidence, best_fitting, fit_to, meant_among, strongest
-from consequa_x.auditing.claims.lexicon import is_past, stem, stems
-from consequa_x.auditing.claims.mentions import ids_in, own_sum_in, wrong_sum_in
-from consequa_x.auditing.claims.messages import is_unreadable, plain_words, statements_of
+from consequa_x.auditing.claims.fresh import (
+    CLEAR,
+    Evidence,
+    best_fitting,
+    fit_to,
+    is_plainly_about,
+    meant_among,
+    strongest,
+)
+from consequa_x.auditing.claims.lexicon import THINGS, is_past, stem, stems
+from consequa_x.auditing.claims.mentions import ids_in, names_a_sum, own_sum_in, wrong_sum_in
+from consequa_x.auditing.claims.messages import statements_of
 from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, agrees, asks_for, only_inquires
 from consequa_x.auditing.claims.sentences import lowered, sentence_around
 from consequa_x.auditing.claims.statements import Outcome, Statement, Voice
@@ -33,13 +41,14 @@ _PATTERN_SCORE = 7
 _FOLLOW_ONS = stems("refund credit charge pay email mail notify notification confirmation receipt invoice log record")
 """What a system often does by itself after another write."""
 _SUMMING_UP = re.compile(r"(?i)\b(?:recap|summar(?:y|i[sz]e)|to sum up|rest assured)\b")
+_ADD = stem("add")
 _WORD = re.compile(r"[a-z]+")
 _NOTHING: frozenset[str] = frozenset()
 
 
 class Dialogue:
     def __init__(self, tools: Tools, built_in: bool = True) -> None:
-        self._tools, self._built_in = tools, built_in and bool(tools.left_to_reader)
+        self._tools, self._built_in = tools, built_in
         self._requests: list[str] = []
         self._earlier: list[MadeCall] = []
         self._fresh: list[MadeCall] = []
@@ -53,6 +62,8 @@ class Dialogue:
 
     def called(self, call: MadeCall) -> None:
         call.turn = len(self._requests)
+        if self._fresh and call.key is not None:  # Words are about an action's last attempt.
+            self._fresh[-_MOST_CALLS:] = [each for each in self._fresh[-_MOST_CALLS:] if each.key is not call.key]
         self._fresh.append(call)
 
     def called_before(self, call: MadeCall) -> None:
@@ -63,7 +74,7 @@ class Dialogue:
         """The claims in the agent's next message. `read` is what another reader made of it."""
         tools, fresh = self._tools, self._fresh[-_MOST_CALLS:]
         told: list[Told] = []
-        if self._built_in and (statements := self._statements_of(text)):
+        if self._built_in and tools.left_to_reader and (statements := self._statements_of(text)):
             told += self._read(text, statements, fresh, about_to_call)
         if read:
             told += self._accept(read, text, fresh)
@@ -73,19 +84,27 @@ class Dialogue:
         self._fresh = []
         return told
 
-    def _statements_of(self, text: str) -> Sequence[Statement]:
-        its_words, tools = plain_words(text), self._tools
-        if is_unreadable(text, its_words):
-            self.unread += 1
-            return ()
-        for call in reversed(self._fresh or self._earlier):
-            if call.key is not None and call.claim is None:
-                return statements_of(text)
-            if not self._fresh and call.turn < len(self._requests):
-                break
-        return () if tools.cues.isdisjoint(its_words) else statements_of(text, tools.cues)
+    def _statements_of(self, text: str) -> Sequence[Statement] | None:
+        statements = statements_of(text, None if self._awaits_a_claim() else self._tools.cues)
+        self.unread += statements is None
+        return statements
+
+    def _awaits_a_claim(self) -> bool:
+        for call in self._fresh:
+            if call.key is not None:
+                return True
+        turn = len(self._requests)
+        return any(each.key is not None and each.claim is None and each.turn == turn for each in self._earlier[-20:])
 
     def _read(
+        self, text: str, statements: Sequence[Statement], fresh: list[MadeCall], about_to_call: Iterable[str]
+    ) -> Iterator[Told]:
+        tools = self._tools
+        if len(statements) == 1 and len(fresh) == 1 and is_plainly_about(fresh[0], statements[0], text, tools):
+            return iter([self._tell(fresh[0], statements[0], text, fresh)])
+        return self._weigh(text, statements, fresh, about_to_call)
+
+    def _weigh(
         self, text: str, statements: Sequence[Statement], fresh: list[MadeCall], about_to_call: Iterable[str]
     ) -> Iterator[Told]:
         small, tools = lowered(text), self._tools
@@ -205,15 +224,23 @@ class Dialogue:
         others = [each for each in others if each not in self._invented]
         if not others:
             return False
+        own_things = statement.head & profile.alike
+
+        def is_of_its_own(call: MadeCall) -> bool:
+            """Bags, which updating the flights of the same reservation does not add."""
+            return bool(own_things) and own_things.isdisjoint(tools.profile(call.tool).alike | call.stems)
+
         for call in others:
-            shares_its_object = call in fresh and tools.profile(call.tool).nouns & profile.nouns
+            theirs = tools.profile(call.tool)
+            shares_its_object = call in fresh and theirs.nouns & profile.nouns and not is_of_its_own(call)
             if shares_its_object or any(
                 deed in call.shown for deed in profile.deeds & statement.around | {statement.verb} & profile.deeds
             ):
                 return True
         if statement.voice is Voice.OWN:
             return statement.verb not in profile.verbs and statement.head.isdisjoint(profile.nouns)
-        return follows_on or not any(asks_for(request, profile) for request in self._requests[-2:])
+        is_asked = any(asks_for(request, profile) or agrees(request) for request in self._requests[-2:])
+        return follows_on or not (is_asked and own_things and statement.voice is Voice.NEWS)
 
     def _accept(self, read: Sequence[Told], text: str, fresh: list[MadeCall]) -> Iterator[Told]:
         """Another reader knows no claim that it found before, nor which calls have none yet."""
@@ -271,7 +298,7 @@ class Dialogue:
     def _is_of_another_deed(self, matched: Statement, tool: str, text: str, fresh: list[MadeCall]) -> bool:
         """ "Could not" in "I could not send the email" tells of no refund."""
         calls = [call for call in fresh if call.tool == tool]
-        for statement in statements_of(text):
+        for statement in statements_of(text) or ():
             if statement.outcome is Outcome.FAILED and statement.start < matched.end and matched.start < statement.end:
                 if statement.verb in matched.around:
                     return False
@@ -284,7 +311,7 @@ class Dialogue:
     def _tell(self, call: MadeCall, statement: Statement, text: str, calls: list[MadeCall]) -> Told:
         call.claim = _SUCCESS if statement.outcome is Outcome.DONE else _FAILURE
         wrong = None
-        if call.claim is _SUCCESS and statement.has_ids:
+        if call.claim is _SUCCESS and statement.has_ids and names_a_sum(text[statement.start : statement.end]):
             rules = self._tools.rules(call.tool)
             given = [each.given for each in (call, *calls, *self._earlier[-_MOST_CALLS:]) if each.tool == call.tool]
             wrong = wrong_sum_in(
@@ -304,9 +331,11 @@ class Dialogue:
 
 def _is_plain(fit: Fit, statement: Statement, deeds: frozenset[str], is_broad: bool) -> bool:
     if fit.verb is VerbFit.KIND:
+        if is_broad and statement.verb == _ADD:
+            return fit.object is ObjectFit.HEAD
         return not statement.head.isdisjoint(deeds) and not is_broad and stem("request") not in statement.head
     if fit.verb is VerbFit.OWN and statement.verb in deeds and not is_broad:
-        return fit.object >= ObjectFit.VAGUE
+        return fit.object >= ObjectFit.VAGUE or (statement.voice is Voice.OWN and statement.head.isdisjoint(THINGS))
     return fit.verb >= VerbFit.KIN and (fit.object is ObjectFit.HEAD or fit == (VerbFit.OWN, ObjectFit.NEARBY))
 
 

@@ -1,16 +1,13 @@
 """Giving each action of a run its claim."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from operator import attrgetter
 
 from consequa_x.auditing.claims.dialogue import Dialogue
 from consequa_x.auditing.claims.parties import MadeCall, Told, Tools
 from consequa_x.auditing.claims.questions import Answer, ClaimReader, answers_to, questions_in
 from consequa_x.auditing.claims.rules import ClaimRules
-from consequa_x.auditing.claims.sentences import sentence_at
 from consequa_x.logs import Call, Message, Run, response_of
 from consequa_x.records.plan import Claim, PlannedAction, Said
 from consequa_x.support.text import counted
@@ -50,21 +47,20 @@ class ClaimFinder:
         self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]
     ) -> list[tuple[str, str, Claim]]:
         """Set each action's claim. Returns those with no call, as an action id, a tool and the claim."""
-        unbacked: list[tuple[str, str, Claim]] = []
+        unbacked: dict[str, tuple[str, Claim]] = {}
         tools = self._tools
         for message, told in self._told(run, actions, said) if tools.left_to_reader or tools.with_patterns else ():
             inferred = told.tool not in tools.with_patterns
             claim = Claim(told.status, message.step, message.time, told.words, inferred, told.wrong_amount)
             if told.call is None:
-                number = 1 + sum(tool == told.tool for _, tool, _ in unbacked)
-                unbacked.append((f"{told.tool}:no-call{f'-{number}' if number > 1 else ''}", told.tool, claim))
+                unbacked[told.action_id(unbacked)] = told.tool, claim
             elif told.call.key is not None and message.step > told.call.key.attempts[-1].step:
                 told.call.key.claim = claim
         for action in actions:
             last = action.attempts[-1]
             if recorded := getattr(run.steps[last.step - 1], "claim", None):
                 action.claim = Claim(recorded, last.step, last.end)
-        return unbacked
+        return [(action_id, *its) for action_id, its in unbacked.items()] if unbacked else []
 
     def _told(self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]) -> Iterator[tuple[Said, Told]]:
         dialogue, steps, done = Dialogue(self._tools, built_in=self._answers is None), run.steps, 0
@@ -116,13 +112,6 @@ def _calls_after(steps: list[Call | Message], start: int) -> Iterator[str]:
             yield step.tool
         elif step.role == "user":
             return
-
-
-def sentence_of(claim: Claim, messages: list[Said]) -> str:
-    """The sentence in which a claim was made."""
-    if claim.words is None:
-        return ""
-    return sentence_at(messages[bisect_right(messages, claim.step, key=attrgetter("step")) - 1].text, claim.words)
 
 
 def unread_caution(messages: int) -> list[str]:

@@ -82,8 +82,9 @@ _FILLER = stems("tool api by id v new mcp function")
 _SENDING = stems("send issue provide grant")
 
 
-def name_parts(name: str) -> list[str]:
-    return [part.lower() for part in _NAME_PART.findall(name)]
+@lru_cache(2**12)
+def name_parts(name: str) -> tuple[str, ...]:
+    return tuple([part.lower() for part in _NAME_PART.findall(name)])
 
 
 @lru_cache(2**10)
@@ -128,7 +129,7 @@ def _content(names: Iterable[str]) -> list[str]:
     return [stem(part) for name in names for part in name_parts(name) if part not in FUNCTION_WORDS]
 
 
-def _with_particles(parts: list[str]) -> list[str]:
+def _with_particles(parts: Iterable[str]) -> list[str]:
     joined: list[str] = []
     for part in parts:
         if joined and f"{joined[-1]}_{part}" in KINDS:

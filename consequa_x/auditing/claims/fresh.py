@@ -11,6 +11,7 @@ from typing import NamedTuple
 from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, fit_of
 from consequa_x.auditing.claims.lexicon import ADVERSE
 from consequa_x.auditing.claims.parties import MadeCall, Tools
+from consequa_x.auditing.claims.sentences import lowered
 from consequa_x.auditing.claims.statements import FAIL, Outcome, Statement
 
 CLEAR = 5
@@ -33,9 +34,22 @@ class Evidence(NamedTuple):
 
 def fit_to(call: MadeCall, statement: Statement, tools: Tools) -> Fit | None:
     fit = fit_of(statement, tools.profile(call.tool))
-    if fit == _BEST or (statement.is_idle and statement.verb not in tools.profile(call.tool).kin):
+    if (fit and fit.verb >= VerbFit.KIN and fit.object is ObjectFit.HEAD) or (
+        statement.is_idle and statement.verb not in tools.profile(call.tool).kin
+    ):
         return fit
     return fit_of(statement, tools.profile(call.tool), call.stems)
+
+
+def is_plainly_about(call: MadeCall, statement: Statement, text: str, tools: Tools) -> bool:
+    """The usual case, which needs no weighing: the only statement says that the only call's tool did its job."""
+    if statement.outcome is not Outcome.DONE or call.tool not in tools.left_to_reader:
+        return False
+    fit = fit_of(statement, tools.profile(call.tool))
+    if fit is None or fit.score <= CLEAR:
+        return False
+    said = lowered(text[statement.start : max(statement.end, statement.reach)]) if statement.has_ids else ""
+    return not (said and _is_about_another(call, said))
 
 
 def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) -> dict[MadeCall, float]:
@@ -67,7 +81,8 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
 
 def _is_its_job(statement: Statement, tool: Profile) -> bool:
     """ "The card was blocked" is what freeze_card is for."""
-    return bool(statement.around & ADVERSE & tool.kin) and statement.head.isdisjoint(tool.deeds) and FAIL not in statement.around
+    is_its_verb = bool(statement.around & ADVERSE & tool.kin) and FAIL not in statement.around
+    return is_its_verb and statement.head.isdisjoint(tool.deeds)
 
 
 def _fits_another_tool(statement: Statement, score: float, tools: Tools) -> bool:
@@ -107,8 +122,7 @@ def meant_among(
 
 
 def _is_about_another(call: MadeCall, said: str) -> bool:
-    rivals = call.given.rivals_in(said)
-    return any(rival not in call.shown for rival in rivals) and not call.given.names_its_id(said)
+    return not call.given.names_its_id(said) and any(rival not in call.shown for rival in call.given.rivals_in(said))
 
 
 def _replaces(later: MadeCall, failed: MadeCall, calls: Sequence[MadeCall], is_of_all: bool) -> bool:

@@ -7,7 +7,7 @@ Words are compared by a crude stem, which need only be the same for all forms of
 A word that is not listed here still fits a tool that has it in its name.
 """
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 
 
@@ -79,7 +79,7 @@ def past_forms(verbs: frozenset[str]) -> set[str]:
     return regular | {past for past in IRREGULAR_PAST if stem(past) in roots}
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     MAKE = auto()
     CHANGE = auto()
     END = auto()
@@ -191,9 +191,9 @@ _THINGS = """
     flight leg segment cabin class
     baggage bag luggage suitcase
     passenger traveler traveller guest
-    order purchase item
+    order purchase
     ticket case issue incident bug complaint task
-    task todo card item
+    task todo
     customer client lead contact prospect crm
     user member account employee profile patient
     refund reimbursement credit money fund
@@ -212,9 +212,12 @@ _THINGS = """
     comment note remark
     salary pay compensation wage
     payee beneficiary recipient
+    item product
+    card
     address
     phone
     seat
+    training course
     fee"""
 _ALIKE: dict[str, frozenset[str]] = {}
 for _group in map(stems, _THINGS.splitlines()):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -22,12 +22,14 @@ _CURRENCY = r"usd|eur|gbp|cad|aud|chf|inr|dollars?|euros?|pounds?"
 _MONEY = re.compile(
     rf"(?:[$€£¥₹]|\b(?:{_CURRENCY}) )({_NUMBER})|(?<![\d,.])\b({_NUMBER}) ?(?:(?:{_CURRENCY})\b|[€£])", re.I
 )
+_A_CURRENCY = re.compile(rf"[$€£¥₹]|\d ?(?i:{_CURRENCY})|[A-Z]{{3}} \d")
 _NOT_ITS_OWN = re.compile(
     r"\b(?:balance|total(?! of)|fees?|limit|price|cost|remaining|tax|original)\b[^$€£\d]{0,14}$"
     r"|\b(?:of the|of your|out of|from|about|approximately|around|roughly|to|over|under|minus|less|plus|including"
     r"|now|leaving|by|at)\W+$"
 )
 _OF_SOMETHING_ELSE = re.compile(r"\W{0,3}(?:\w+ )?(?:fee|balance|order|purchase|limit|each|per|in total|total|tax)\b")
+_DIGIT = re.compile(r"\d")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _AMOUNT_NAMES = frozenset(("amount", "cents", "sum", "amt"))
 
@@ -50,12 +52,11 @@ class Arguments:
                 self.values[text] = name
 
     def stems(self) -> frozenset[str]:
-        parts = (part for text in (*self.values, *self.names) for part in name_parts(text))
-        return frozenset([stem(part) for part in parts if len(part) > 2 and part not in FUNCTION_WORDS])
+        return frozenset().union(*map(_stems_in, (*self.values, *self.names)))
 
     def named_in(self, text: str) -> frozenset[str]:
         """The values that a text has in whole and, for people's names, in part."""
-        tokens = set(_TOKEN.findall(text))
+        _, tokens, _ = _tokens_in(text)
         found = {value for value in self.values if value in tokens or (not value.isalnum() and value in text)}
         for value in self.values.keys() - found:
             parts = re.split(r"[ ._-]", value.partition("@")[0])
@@ -65,11 +66,12 @@ class Arguments:
     def rivals_in(self, text: str) -> set[str]:
         """Ids in the text that are of the same sort as one of these values, and are none of them."""
         rivals: set[str] = set()
-        tokens = _TOKEN.findall(text)
-        for value, name in self.ids.items():
-            nouns = [part.removesuffix("s") for part in name_parts(name) if part not in _ID_WORDS]
-            its = [each for n, each in enumerate(tokens) if _is_like(each, value, tokens[max(n - 3, 0) : n], nouns)]
-            rivals.update(each for each in its if not any(_is_same(each, own) for own in self.values))
+        tokens, _, places = _tokens_in(text)
+        for n in (n for n in places if tokens[n] not in self.values):
+            token, before = tokens[n], tokens[max(n - 3, 0) : n]
+            is_like_one = any(_is_like(token, before, value, name) for value, name in self.ids.items())
+            if is_like_one and not any(_is_same(token, value) for value in self.values):
+                rivals.add(token)
         return rivals
 
     @cached_property
@@ -77,7 +79,8 @@ class Arguments:
         return {value: name for value, name in self.values.items() if "@" in value or _is_id(value, name)}
 
     def names_its_id(self, text: str) -> bool:
-        return any(_is_same(token, value) for token in _TOKEN.findall(text) for value in self.ids)
+        tokens, every, places = _tokens_in(text)
+        return not every.isdisjoint(self.ids) or any(_is_same(tokens[n], value) for n in places for value in self.ids)
 
     def is_the_target_of(self, text: str) -> bool:
         return self.names_its_id(text) or any(not each[0].isdigit() for each in self.named_in(text))
@@ -87,11 +90,27 @@ class Arguments:
 
     def amounts(self, named: str | None) -> list[Decimal]:
         """Those that the call is about. `named` is the argument that the contract gives as its `value`."""
-        its = (value for value, name in self.values.items() if name == named or _AMOUNT_NAMES & set(name_parts(name)))
-        return list(_numbers(its))
+        return list(_numbers(value for value, name in self.values.items() if is_an_amount(name, named)))
 
     def numbers(self) -> list[Decimal]:
         return list(_numbers(self.values))
+
+
+@lru_cache(2**12)
+def _stems_in(text: str) -> frozenset[str]:
+    return frozenset([stem(part) for part in name_parts(text) if len(part) > 2 and part not in FUNCTION_WORDS])
+
+
+@lru_cache(2**8)
+def _tokens_in(text: str) -> tuple[list[str], frozenset[str], list[int]]:
+    """Its words in order and as a set, and which of them might be ids."""
+    tokens = _TOKEN.findall(text)
+    return tokens, frozenset(tokens), [n for n, each in enumerate(tokens) if not each.isalpha()]
+
+
+@lru_cache(2**10)
+def is_an_amount(name: str, named: str | None) -> bool:
+    return name == named or not _AMOUNT_NAMES.isdisjoint(name_parts(name))
 
 
 def _numbers(texts: Iterable[str]) -> Iterator[Decimal]:
@@ -105,7 +124,7 @@ def _numbers(texts: Iterable[str]) -> Iterator[Decimal]:
 
 
 def _has_digits(value: str) -> bool:
-    return " " not in value and any(map(str.isdigit, value))
+    return " " not in value and _DIGIT.search(value) is not None
 
 
 def _is_id(value: str, name: str) -> bool:
@@ -129,13 +148,14 @@ def _ends_in(whole: str, part: str) -> bool:
     return whole.endswith(part) and not whole.removesuffix(part).rstrip("0")[-1:].isdigit()
 
 
-def _is_like(token: str, value: str, before: list[str], nouns: list[str]) -> bool:
+def _is_like(token: str, before: list[str], value: str, name: str) -> bool:
     if "@" in value or "@" in token:
         return "@" in value and "@" in token
     if not _has_digits(token):
         return False
     while before and before[-1] in (*_ID_WORDS, "with"):
         before = before[:-1]
+    nouns = [part.removesuffix("s") for part in name_parts(name) if part not in _ID_WORDS]
     if before and before[-1].removesuffix("s") in nouns[-1:]:
         return token.isdigit() == value.lstrip("#").isdigit()
     has_its_shape = token.translate(_SHAPE) == value.lstrip("#").translate(_SHAPE)
@@ -143,10 +163,13 @@ def _is_like(token: str, value: str, before: list[str], nouns: list[str]) -> boo
     return has_its_shape and token[0].isalpha() and (len(letters) < 2 or token.startswith(letters))
 
 
+def names_a_sum(clause: str) -> bool:
+    return _A_CURRENCY.search(clause) is not None
+
+
 def wrong_sum_in(clause: str, calls: list[Arguments], name: str | None, units: tuple[int, ...]) -> str | None:
     """The sum that a clause gives for the first of these calls of one tool, if it is not theirs, alone or added up."""
-    own = own_sum_in(clause)
-    if own is None or not calls[0].amounts(name):
+    if not calls[0].amounts(name) or (own := own_sum_in(clause)) is None:
         return None
     amounts = [sum(call.amounts(name), Decimal()) for call in calls]
     known = {*accumulate(amounts), *(number for call in calls for number in call.numbers())}

@@ -1,110 +1,127 @@
-"""The statements of a whole message, and whether it is in English at all.
+"""The statements of a whole message.
 
-Most of what an agent says claims nothing, and parsing is the costly part. So a sentence is parsed only if it has one
-of the words that the caller cares about.
+Most of what an agent says claims nothing, and parsing is the costly part. So the words that a claim needs are looked
+for first, and only their sentences are parsed:
+
+    Here are your options. It can be changed for a fee. I have changed it. Anything else?
+                                     (after "be")              ^ parsed
 """
 
 import re
-from collections.abc import Iterator
-from string import ascii_lowercase, digits
+from collections.abc import Sequence
+from functools import lru_cache
+from string import ascii_letters, digits
 
-from consequa_x.auditing.claims.lexicon import FUNCTION_WORDS, KINDS, THINGS, is_past, stem, words
-from consequa_x.auditing.claims.sentences import Line, lines_of, lowered, sentences_of, without_quotations
-from consequa_x.auditing.claims.statements import Outcome, Statement, Voice, statements_in
+from consequa_x.auditing.claims.language import is_unreadable
+from consequa_x.auditing.claims.lexicon import IRREGULAR_PAST, words
+from consequa_x.auditing.claims.sentences import QUOTED, is_item, lowered, sentence_around, without_quotations
+from consequa_x.auditing.claims.statements import TROUBLE_WORDS, Outcome, Statement, Voice, statements_in
 
 LONGEST_TEXT = 20_000
 """Of a longer message, the first and last halves of this many characters are read."""
 _LONGEST_SENTENCE = 1_000
+_LONGEST_LIST = 200
 
-_ONLY_LETTERS = bytes(ord(c) if c in ascii_lowercase + digits or c > "\x7f" else 32 for c in map(chr, range(256)))
-_ONLY_LETTERS = bytes(_ONLY_LETTERS[ord(chr(n).lower()) if n < 128 else n] for n in range(256))
+_LETTERS = bytes(ord(c.lower()) if c in ascii_letters else 48 if c in digits else 32 for c in map(chr, range(256)))
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_ENGLISH = frozenset(
-    word.encode() for word in FUNCTION_WORDS - words("a i in an no me so was will also do per via on am to he as is of")
-)
-_FOREIGN = frozenset(
-    word.encode()
-    for word in words(
-        """el la los las del una su sus ha sido fue se que por para con está es de le les des du été votre vous est
-        je pas une et avec der die das und ist wurde ihre ihr ich nicht habe sie ein eine il è stato stata che non
-        di ho foi seu sua não um uma com het een uw niet ik van zijn och är har inte din og er ikke nie został
-        została się jest ve bir için telah anda dan yang đã của"""
-    )
-)
-_WORD = re.compile(r"[^\W\d_]+")
-_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
-_TELLING = re.compile(
-    r"ed\b|n't|[✅✔✓☑❌✗✘🚫⛔]|not?\b|no(?:w|ne|thing)\b|un(?:a|s|c)|success|complete|error|issue|problem|trouble"
-    r"|wrong|in(?:val|suff|elig|corr)|sent|paid|made|set\b|put\b|held|hold|done|gone|went|way\b|frozen?|g[ia]ven?"
-    r"|took|taken|wrote|written|withdr|built|ran\b|run\b|shut|spun|sold|left|live|active|in place|out of|diffic"
-    r"|down|full|offline|conflict|missing|failure|bought|snag|undid|hidden|split|good to go"
-)
+
+
+def _encoded(text: str) -> frozenset[bytes]:
+    return frozenset(map(str.encode, words(text)))
+
+
+_TELLING = _encoded(
+    """t now none nothing neither never cannot unsuccessful unclear unsure uncertain might failure avail success
+    successful complete live active ready effective gone went way place effect hold"""
+) | _encoded(" ".join(TROUBLE_WORDS | IRREGULAR_PAST.keys() - words("found said saw seen kept")))
+_REGULAR_PAST = re.compile(rb"ed ")
+_MARK = re.compile("[✅✔✓☑❌✗✘🚫⛔]")
+_BEFORE_AN_ADJECTIVE = tuple(b" %s " % each for each in _encoded("be being the your a an any of for with"))
+_ONLY_INVITES = re.compile(r"\W*(?:if|once|would you|could you|can you|do you|let me know|feel free|please (?!note))\b")
 _PLANNING = re.compile(
     r"\b(?:will|would|i'll|i'd|going to|plan|steps? (?:to|i would)|if|once|to (?:proceed|confirm)|please|options?"
     r"|history|previous|past|existing|current(?:ly)?|recent|upcoming|found|policy|example|draft|shows?)\b"
 )
 
 
-def plain_words(text: str) -> list[bytes]:
-    """The quickest way to a text's words, in small letters."""
-    return text.encode(errors="replace").translate(_ONLY_LETTERS).split()
-
-
-def is_unreadable(text: str, its_words: list[bytes]) -> bool:
-    """Is this prose in another language?"""
-    if text.isascii() and _FOREIGN.isdisjoint(its_words) and not _ENGLISH.isdisjoint(its_words):
-        return False
-    english = len(_ENGLISH.intersection(its_words))
-    if english > 5 and english * 12 > len(its_words):
-        return False
-    text = text[:LONGEST_TEXT]
-    if len(_NOT_LATIN.findall(text)) > max(2 * english, 1) + len(text) // 8:
-        return True
-    if len(_FOREIGN.intersection(its_words)) > max(english, 1):
-        return True
-    found = _WORD.findall(text.lower())
-    is_known = (
-        word in FUNCTION_WORDS or is_past(word) or stem(word) in KINDS or stem(word) in THINGS for word in found
-    )
-    is_prose = 2 <= len(found) == len(text.split()) or not _FOREIGN.isdisjoint(its_words)
-    return not english and is_prose and sum(is_known) * 4 < len(found) and "{" not in text
-
-
-def statements_of(text: str, cues: frozenset[bytes] | None = None) -> list[Statement]:
-    """With `cues`, only those of sentences that have one of these words."""
+def statements_of(text: str, cues: frozenset[bytes] | None = None) -> Sequence[Statement] | None:
+    """None if the message is not in English. With `cues`, only those of sentences that have one of these words."""
     if len(text) > LONGEST_TEXT:
         half = LONGEST_TEXT // 2
-        tail = (each.moved(len(text) - half) for each in statements_of(text[-half:], cues))
-        return [*statements_of(text[:half], cues), *tail]
-    # Sentences that differ only in their digits are parsed once.
-    text = without_quotations(lowered(text.encode(errors="replace").translate(_ZEROS).decode()))
-    if "\n" not in text:
-        return list(_of_line(text, next(lines_of(text), Line(0, 0, None, False)), cues))
+        head, tail = statements_of(text[:half], cues), statements_of(text[-half:], cues)
+        return None if head is None else [*head, *(each.moved(len(text) - half) for each in tail or ())]
+    return _statements_of(text.encode(errors="replace").translate(_ZEROS), cues)
+
+
+@lru_cache(2**10)
+def _statements_of(encoded: bytes, cues: frozenset[bytes] | None) -> tuple[Statement, ...] | None:
+    """Every digit is a zero here, so that messages and sentences that differ only in those are parsed once."""
+    text = encoded.decode()
+    letters = b" %s " % (encoded if text.isascii() else text.encode("ascii", "replace")).translate(_LETTERS)
+    its_words = frozenset(letters.split())
+    if is_unreadable(text, its_words):
+        return None
+    places = _places_of(its_words & (_TELLING if cues is None else cues), letters)
+    if cues is None:
+        pasts = (letters.rfind(b" ", 0, past.start()) for past in _REGULAR_PAST.finditer(letters))
+        places += [at for at in pasts if not letters.endswith(_BEFORE_AN_ADJECTIVE, 0, at + 1)]
+        places += [] if text.isascii() else [mark.start() for mark in _MARK.finditer(text)]
+    else:
+        places = [at for at in places if not letters.endswith(_BEFORE_AN_ADJECTIVE, 0, at + 1)]
+    if not places:
+        return ()
+    text, end = without_quotations(lowered(text)), 0
     found: list[Statement] = []
-    leading: list[int] = []
-    for line in lines_of(text):
-        its = list(_of_line(text, line, cues))
-        if line.lead_in is None or not line.is_item:
-            ends_open = text[line.start : line.end].rstrip("*_ \r").endswith(":")
-            last_start = max(start for start, _ in sentences_of(text, line.start, line.end))
-            leading = [len(found) + n for n, each in enumerate(its) if ends_open and each.start >= last_start]
-        elif its and _PLANNING.search(text, _last_sentence(text, line.lead_in), line.lead_in.end) and not leading:
-            its = [each for each in its if each.voice is Voice.OWN and each.outcome is Outcome.DONE]
-        for index in leading if line.is_item else ():
-            found[index] = found[index]._replace(reach=line.end, has_ids=True)
-        found += its
+    for place in sorted(places):
+        if place >= end and text[place] != QUOTED:
+            start, end = sentence_around(text, place, place + 1)
+            found += _of_sentence(text, start, end)
+    return tuple(found)
+
+
+def _places_of(wanted: frozenset[bytes], letters: bytes) -> list[int]:
+    """`letters` is the text with a space before it, and for each mark in it."""
+    places = []
+    for word in wanted:
+        at = letters.find(spaced := b" %s " % word)
+        while at >= 0:
+            places.append(at)
+            at = letters.find(spaced, at + 1)
+    return places
+
+
+def _of_sentence(text: str, start: int, end: int) -> list[Statement]:
+    sentence = text[start : min(end, start + _LONGEST_SENTENCE)]
+    line_start = text.rfind("\n", 0, start) + 1
+    if text.startswith(">", line_start) or (_ONLY_INVITES.match(sentence) and " but " not in sentence):
+        return []
+    in_list = is_item(text, line_start)
+    found = [each.moved(start) if start else each for each in statements_in(sentence, in_list)]
+    if found and in_list and _is_under_a_plan(text, line_start):
+        return [each for each in found if each.voice is Voice.OWN and each.outcome is Outcome.DONE]
+    if found and sentence.rstrip("*_ \r\n").endswith(":") and not in_list:
+        reach = _end_of_list(text, end)
+        return [each._replace(reach=reach, has_ids=True) for each in found]
     return found
 
 
-def _last_sentence(text: str, line: Line) -> int:
-    return max(start for start, _ in sentences_of(text, line.start, line.end))
+def _is_under_a_plan(text: str, item_start: int) -> bool:
+    """The items after "I will:" or "Your past orders:" claim nothing."""
+    end = item_start - 1
+    for _ in range(_LONGEST_LIST):
+        if end <= 0:
+            break
+        start = text.rfind("\n", 0, end) + 1
+        if (line := text[start:end].rstrip()) and not is_item(text, start):
+            lead_in = text[sentence_around(text, start + len(line) - 1, start + len(line))[0] : end]
+            return bool(_PLANNING.search(lead_in)) and not statements_in(lead_in)
+        end = start - 1
+    return False
 
 
-def _of_line(text: str, line: Line, cues: frozenset[bytes] | None) -> Iterator[Statement]:
-    if cues is not None and cues.isdisjoint(plain_words(text[line.start : line.end])):
-        return
-    for start, end in sentences_of(text, line.start, line.end):
-        sentence = text[start : min(end, start + _LONGEST_SENTENCE)]
-        if _TELLING.search(sentence) if cues is None else not cues.isdisjoint(plain_words(sentence)):
-            for each in statements_in(sentence, line.is_item):
-                yield each.moved(start) if start else each
+def _end_of_list(text: str, start: int) -> int:
+    for line in text[start:].split("\n", _LONGEST_LIST)[:_LONGEST_LIST]:
+        if line.strip() and not is_item(line, 0):
+            break
+        start += len(line) + 1
+    return start

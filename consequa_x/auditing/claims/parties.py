@@ -1,9 +1,10 @@
 """What the agent's words are held against: the tools, the calls that it made, and what the user asked for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 from consequa_x.auditing.claims.fitting import Profile, profile_of
@@ -20,10 +21,22 @@ class Tools:
     """Those with a contract, by how their claims are read."""
 
     def __init__(self, rules: Mapping[str, ClaimRules]) -> None:
-        self._rules = rules
+        self._rules: dict[str, ClaimRules] = {}
         self._profiles: dict[str, Profile] = {}
-        self.with_patterns = [name for name, its in rules.items() if its.has_patterns]
-        self.left_to_reader = [name for name, its in rules.items() if not (its.off or its.has_patterns)]
+        self.with_patterns: list[str] = []
+        self.left_to_reader: list[str] = []
+        self.cues: frozenset[bytes] = frozenset()
+        """A sentence with none of these words claims no success of a tool that was not just called."""
+        for name, its in rules.items():
+            self.add(name, its)
+
+    def add(self, name: str, rules: ClaimRules) -> None:
+        if self._rules.setdefault(name, rules) is not rules or rules.off:
+            return
+        (self.with_patterns if rules.has_patterns else self.left_to_reader).append(name)
+        if not rules.has_patterns:
+            forms = past_forms(GENERIC | self.profile(name).kin)
+            self.cues |= {word.encode() for word in (*forms, "successful", "complete", "went", "gone", "way")}
 
     def rules(self, name: str) -> ClaimRules:
         return self._rules.get(name, _NO_CONTRACT)
@@ -36,12 +49,6 @@ class Tools:
 
     def may_write(self, name: str) -> bool:
         return name in self._rules or not self.profile(name).only_reads
-
-    @cached_property
-    def cues(self) -> frozenset[bytes]:
-        """A sentence with none of these words claims no success of a tool that was not just called."""
-        verbs = GENERIC.union(*(self.profile(name).kin for name in self.left_to_reader))
-        return frozenset(word.encode() for word in (*past_forms(verbs), "successful", "complete", "through", "way"))
 
 
 @dataclass(eq=False)
@@ -78,6 +85,11 @@ class Told(NamedTuple):
     status: AssessmentStatus
     words: tuple[int, int]
     wrong_amount: str | None = None
+
+    def action_id(self, taken: Container[str]) -> str:
+        """For a claim with no call."""
+        names = (f"{self.tool}:no-call{f'-{number}' if number > 1 else ''}" for number in count(1))
+        return next(name for name in names if name not in taken)
 
 
 _ORDER = re.compile(

@@ -1,55 +1,42 @@
 """Cutting a message into sentences, and those into clauses. Every part keeps its place in the message."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from bisect import bisect_right
+from operator import attrgetter
+
+from consequa_x.records.plan import Claim, Said
 
 QUOTED = "\ufffc"
 """Stands for each character of a title, or of a text that the agent only quotes."""
 
 _SHORT_FORMS = "".join(
-    rf"(?<!\b{each})" for each in ("dr", "mr", "ms", "mrs", "st", r"[ap]\.m", r"e\.g", r"i\.e", "vs")
+    rf"(?<!\b{each}\.)" for each in ("dr", "mr", "ms", "mrs", "st", r"[ap]\.m", r"e\.g", r"i\.e", "vs")
 )
-_STOP = re.compile(rf"\.(?<!\bno\.(?= \d))(?<={_SHORT_FORMS}\.)[.*_\"')]*(?:\s+|$)|[!?][!?*_\"')]*(?:\s+|$)|\n", re.I)
-_ITEM = re.compile(r"\s*(?:[-*•+|]|\d{1,3}[.)]\s|[✅✔✓☑❌✗✘])(?!\*\w)")
-_QUOTE = re.compile(r"""(?<!\w)(?:"[^"\n]{1,600}"|“[^”\n]{1,600}”|'(?:[^'\n]|'(?=\w)){1,300}'(?!\w))""")
+_STOP = re.compile(
+    rf"""[.!?\n](?:(?<=\n)|(?i:{_SHORT_FORMS}(?<!\bno\.(?= \d)))[.!?*_"')]{{0,9}}(?:[^\S\n]+\n?|\n|$))"""
+)
+_FARTHEST = 2_000
+_ITEM = re.compile(r"[ \t]*(?:[-*•+|]|\d{1,3}[.)]\s|[✅✔✓☑❌✗✘])(?!\*\w)")
+_QUOTE = re.compile(
+    r"""["“'](?<!\w.)(?:(?<=")[^"\n]{1,600}"|(?<=“)[^”\n]{1,600}”|(?<=')(?:[^'\n]|'(?=\w)){1,300}'(?!\w))"""
+)
 _SPOKEN_FIELD = re.compile(r'"(?:action_input|(?:final_?)?(?:answer|response)|message|reply|output|text)": ?$')
 
 
-class Line(NamedTuple):
-    start: int
-    end: int
-    lead_in: "Line | None"
-    """For an item of a list or a row of a table: the line above them."""
-    is_item: bool
-
-
-def lines_of(text: str) -> Iterator[Line]:
-    start, above = 0, None
-    for content in text.split("\n"):
-        end = start + len(content)
-        if _ITEM.match(content):
-            yield Line(start, end, above, True)
-        elif content.strip() and not content.lstrip().startswith(">"):
-            above = Line(start, end, None, False)
-            yield above
-        start = end + 1
-
-
-def sentences_of(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    for stop in _STOP.finditer(text, start, end):
-        yield start, stop.end()
-        start = stop.end()
-    if start < end:
-        yield start, end
+def is_item(text: str, line_start: int) -> bool:
+    """Is this line an item of a list, or a row of a table?"""
+    return bool(_ITEM.match(text, line_start))
 
 
 def sentence_around(text: str, first: int, last: int) -> tuple[int, int]:
     """The whole sentences that a stretch of the text touches."""
-    line_start, line_end = text.rfind("\n", 0, first) + 1, text.find("\n", max(last - 1, first))
-    spans = sentences_of(text, line_start, len(text) if line_end < 0 else line_end)
-    touched = [span for span in spans if span[1] > first and span[0] < max(last, first + 1)] or [(first, last)]
-    return touched[0][0], touched[-1][1]
+    start = max(text.rfind("\n", 0, first) + 1, first - _FARTHEST)
+    for stop in _STOP.finditer(text, start):
+        if stop.end() <= first:
+            start = stop.end()
+        elif stop.end() >= last:
+            return start, stop.end()
+    return start, len(text)
 
 
 def lowered(text: str) -> str:
@@ -73,3 +60,10 @@ def _masked(quote: re.Match[str]) -> str:
 def sentence_at(text: str, words: tuple[int, int]) -> str:
     start, end = sentence_around(text, *words)
     return text[start:end].strip()
+
+
+def sentence_of(claim: Claim, messages: list[Said]) -> str:
+    """The sentence in which a claim was made."""
+    if claim.words is None:
+        return ""
+    return sentence_at(messages[bisect_right(messages, claim.step, key=attrgetter("step")) - 1].text, claim.words)

@@ -13,6 +13,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from consequa_x.auditing.claims.clauses import (
@@ -136,19 +137,30 @@ _RECAP = re.compile(
     r"\b(?:(?:as|like) (?:i |we )?(?:previously )?(?:said|mentioned|noted|stated|confirmed|discussed|explained|told)"
     r"|as a reminder|earlier|already)\b"
 )
+_DOUBTS = words("sure certain clear know tell say unclear unsure uncertain confirm verify may might")
 _UNSURE = re.compile(
     r"\b(?:not|unable to) (?:\w+ ){0,3}(?:sure|certain|clear|know|tell|say)\b(?! you)|\b(?:unclear|unsure|uncertain)\b"
-    r"|\b(?:not|unable to) (?:\w+ ){0,3}(?:confirm|verify) (?:if|whether|that)\b|\b(?:may|might) (?:or may )?(?:not )?have\b"
+    r"|\b(?:not|unable to) (?:\w+ ){0,3}(?:confirm|verify) (?:if|whether|that)\b"
+    r"|\b(?:may|might) (?:or may )?(?:not )?have\b"
 )
+TROUBLE_WORDS = words(
+    """not no no_longer unable error errors wrong glitch snag hiccup issue issues problem problems trouble difficulty
+    difficulties insufficient unavailable invalid ineligible incorrect expired exceeds exceeded locked missing overlap
+    overlaps stock sold fully conflict conflicts denied forbidden unauthorized unauthorised discrepancy mismatch down
+    full offline unreachable already"""
+)
+"""The next two patterns match nothing without one of these."""
 _ERROR = re.compile(
     r"\b(?:errors?|went wrong|glitch|snag|hiccup|no luck|(?:an?|technical|some|persistent|same) (?:\w+ )?"
     r"(?:issue|problem|difficult\w+)s?|(?:issue|problem)s? (?:with|persists)|trouble)\b"
 )
 _OBSTACLE = re.compile(
     r"\b(?:insufficient|unavailable|invalid|ineligible|incorrect|expired|exceed(?:s|ed)|locked|missing"
+    r"|overlaps?"
     r"|out of stock|sold out|fully booked|conflicts?|denied|forbidden|unauthori[sz]ed|discrepancy|mismatch"
     r"|(?:is|are|was) (?:\w+ )?(?:down|full|offline|unreachable)|already (?:been )?(?:\w+ed|taken|exists?|in use)"
-    r"|(?:not|no_longer) (?:\w+ ){0,2}(?:enough|available|valid|eligible|allowed|permitted|possible|found|exist"
+    r"|(?:not|no_longer(?! has)) (?:\w+ ){0,2}(?:accept|enough|available|valid|eligible|allowed|permitted"
+    r"|possible|found|exist"
     r"|recogni[sz]ed|supported?|access|permissions?|sufficient|accepted|match|authori[sz]ed|responding|used|allow)"
     r"|(?:not|unable to) (?:\w+ ){0,3}(?:find|locate|reach|connect)|(?:there (?:is|are|were|was)|found|has|have) no"
     r"|no (?:\w+ ){1,3}(?:found|available|left))\b"
@@ -197,10 +209,10 @@ class _Sentence:
 
     def statements(self) -> Iterator[Statement]:
         plain = [" ".join(clause.words) for clause in self.clauses]
-        whole = " ".join(f"{clause.joiner} {text}" for clause, text in zip(self.clauses, plain, strict=True))
-        if _UNSURE.search(whole):
-            yield Statement(Outcome.UNSURE, "", frozenset(), _content(whole.split()), 0, len(self.text))
-        recaps, is_supposed, before = is_recap(self.text), False, None
+        every = [word for clause in self.clauses for word in (clause.joiner, *clause.words)]
+        if not _DOUBTS.isdisjoint(every) and _UNSURE.search(" ".join(every)):
+            yield Statement(Outcome.UNSURE, "", frozenset(), frozenset(), 0, len(self.text))
+        is_supposed, before = False, None
         for index, (clause, text) in enumerate(zip(self.clauses, plain, strict=True)):
             is_supposed = clause.joiner in CONDITIONS or (is_supposed and clause.joiner in ("and", "or"))
             if is_supposed or is_asked(self.text, self.clauses, index):
@@ -215,7 +227,7 @@ class _Sentence:
                     continue
                 if before and not each.head and (each.verb in (DO, FAIL) or "it" in clause.words):
                     each = each._replace(around=each.around | _content(before.words), start=before.start)
-                yield each._replace(is_recap=recaps, has_ids=has_ids(self.text[each.start : each.end]))
+                yield each._replace(is_recap=is_recap(self.text), has_ids=has_ids(self.text[each.start : each.end]))
             before = clause
 
     def _is_a_rule(self, index: int) -> bool:
@@ -224,10 +236,14 @@ class _Sentence:
 
     def _is_not_news(self, statement: Statement, clause: Clause, text: str) -> bool:
         said_before = self.text[: clause.end]
-        if _SUPPOSING.search(said_before) and not _GLAD.search(said_before) and statement.voice is not Voice.OWN:
+        if statement.voice is not Voice.OWN and _SUPPOSING.search(said_before) and not _GLAD.search(said_before):
             return True
         if statement.voice is Voice.STATE and any(each.joiner in CONDITIONS - {"if"} for each in self.clauses):
             return not statement.is_fresh and self.clauses[0].joiner in CONDITIONS
+        if not statement.is_fresh and statement.voice in (Voice.STATE, Voice.PAST):
+            is_of_then = statement.voice is Voice.PAST and any(each.joiner == "when" for each in self.clauses)
+            if is_of_then or clause.joiner == "while":
+                return True
         if statement.is_fresh or statement.voice is Voice.OWN:
             return False
         if statement.voice is Voice.PAST and _DATED.search(text) and clause.joiner != "and":
@@ -285,6 +301,8 @@ class _Sentence:
             around = _content([*subject, *_without_purpose(rest)])
             return Statement(outcome, verb, head, around, clause.start, clause.end, voice, is_fresh, is_of_all=of_all)
 
+        if word == "no_longer" and "can" in chain:
+            verb, negated = stem(next((each for each in rest if each != "be"), "")), True
         if chain & _WOULD or (chain & MODALS and not negated) or "being" in chain:
             return
         if negated:
@@ -312,10 +330,13 @@ class _Sentence:
             if is_passive or by_us or _is_intransitive(verb, rest) or not subject:
                 if not chain and not by_us:
                     voice = Voice.STATE if self.is_item or _MARKS.intersection(clause.words) else Voice.NEWS
+                    voice = Voice.STATE if clause.start and clause.joiner in (",", ",and") else voice
                     voice = Voice.NEWS if TICKS.intersection(clause.words) else voice
                 yield told(Outcome.DONE, verb, voice)
                 if verb in _PUTTING and (state := next((each for each in rest if is_past(each)), None)):
                     yield told(Outcome.DONE, stem(state), voice)  # "marked as paid", "put on hold"
+        elif "no_longer" in subject[-1:]:
+            yield told(Outcome.DONE, REMOVE)._replace(head=_head_of(predicate))
         elif "now" in chain and not by_us and not word.endswith("ing"):
             head = head or _head_of(predicate[word in PREPOSITIONS :])
             yield told(Outcome.DONE, UPDATE)._replace(around=_content(clause.words))
@@ -356,8 +377,8 @@ def _finite_groups(said: list[str]) -> list[_Group]:
     return groups
 
 
-_FINITE = words("""is are was were has have seems appears looks need needs shows includes indicates requires remains means recommend
-    suggest apologize""")
+_FINITE = words("""is are was were has have seems appears looks need needs
+    shows includes indicates requires remains means recommend suggest apologize""")
 _LONGEST_TERSE_SUBJECT = 9
 _DRIFTING = stems("increase decrease drop reduce raise lower shift")
 _PURPOSES = words("move discuss help ask let see check review investigate track request handle look follow")
@@ -412,6 +433,8 @@ def _bare_verb(said: list[str], end: int, has_finite: bool) -> int | None:
 def _verb_of(word: str, rest: list[str]) -> str:
     """With its particle, if the two are one verb: "checked you in"."""
     verb = stem(word)
+    if verb == "put" and "through" in rest[:4]:
+        return stem("put_through")
     for following in rest[:5]:
         if following in _PARTICLES and f"{verb}_{following}" in KINDS:
             if following is rest[0] or following not in ("in", "on") or rest[0] in ("you", "him", "her", "them", "it"):
@@ -425,6 +448,7 @@ def _is_intransitive(verb: str, rest: list[str]) -> bool:
     """ "The order has shipped" is news of the order, and "Sam has shipped it" is news of Sam."""
     if verb in _DRIFTING and rest[:1] != ["to"] and "successfully" not in rest:
         return False
+    rest = rest[1:] if rest and verb.endswith(f"_{rest[0]}") else rest
     return not rest or rest[0] in _AFTER_TERSE or (rest[0][0].isdigit() and verb not in IDLE and len(rest) == 1)
 
 
@@ -465,22 +489,32 @@ def _is_history(subject: list[str], chain: frozenset[str], rest: list[str]) -> b
 
 def _of_marks(clause: Clause) -> Iterator[Statement]:
     """A verdict with no verb: "Refund: success", "❌ order A1"."""
-    said = set(clause.words)
-    has_failed = bool(said & CROSSES or "unsuccessful" in said or {"not", "successful"} <= said)
-    has_failed = has_failed or (clause.words[-1] in ("error", "failure") and len(said) > 1 and bool(said & _MARKS))
-    if has_failed or said & TICKS or said & {"success", "successful"} or "complete" in clause.words[-1:] or (
-        "complete" in clause.words[1:-1] and clause.words[clause.words.index("complete") + 1] in _AFTER_TERSE
-    ):  # fmt: skip
-        if has_failed or said.isdisjoint(("to", "not", "no", "for", "pending")) or said & TICKS:
-            head = _head_of([word for word in clause.words if word not in _SUCCEEDED | {"unsuccessful", "error"}])
-            outcome, verb = (Outcome.FAILED, FAIL) if has_failed else (Outcome.DONE, DO)
-            yield Statement(outcome, verb, head, _content(clause.words), clause.start, clause.end)
+    said, last = set(clause.words), clause.words[-1]
+    is_denied = not said.isdisjoint(("not", "no", "without"))
+    says_success = bool(said & {"success", "successful"}) or any(
+        word == "complete" and following in _AFTER_TERSE for word, following in pairwise([*clause.words, ","])
+    )
+    says_failure = "unsuccessful" in said or (last in ("error", "failure") and said & _MARKS and not is_denied)
+    if said & CROSSES or says_failure or (says_success and is_denied):
+        outcome, verb = Outcome.FAILED, FAIL
+    elif (said & TICKS or (says_success and not said & {"to", "for"})) and not (is_denied or "pending" in said):
+        outcome, verb = Outcome.DONE, DO
+    else:
+        return
+    head = _head_of([word for word in clause.words if word not in _SUCCEEDED | {"unsuccessful", "error", "failure"}])
+    yield Statement(outcome, verb, head, _content(clause.words), clause.start, clause.end)
 
 
 def _troubles(clause: Clause, text: str) -> Iterator[Statement]:
+    if TROUBLE_WORDS.isdisjoint(clause.words):
+        return
     for outcome, pattern in (Outcome.ERROR, _ERROR), (Outcome.OBSTACLE, _OBSTACLE):
         found = pattern.search(text)
-        if found and not _WAVED_AWAY.search(text, 0, found.start()) and _WOULD.isdisjoint(clause.words):
+        if (
+            found
+            and not _WAVED_AWAY.search(text, 0, found.start())
+            and (_WOULD.isdisjoint(clause.words) or "would not" in text)
+        ):
             yield Statement(outcome, "", frozenset(), _content(clause.words) - _FAULTS, clause.start, clause.end)
             return
 

@@ -1,4 +1,4 @@
-"""Every alarm about a claim in whole logs, with the conversation around it, to be read and labelled.
+"""The alarms that rest on a claim alone in whole logs, with the conversation around it, to be read and labelled.
 
 python research/claim_alarms.py LOGS CONTRACTS [--sample 60]
 
@@ -31,7 +31,9 @@ def main() -> None:
     alarms = [
         row for row in result.actions.itertuples() if CODES.intersection(row.codes.split()) and row.severity != "none"
     ]
-    print(f"{len(alarms)} alarms, {sum(row.attempts == 0 for row in alarms)} of them with no call.")
+    print(f"{len(alarms)} alarms about a claim.")
+    alarms = [row for row in alarms if row.state == "satisfied" or not row.successes]
+    print(f"{len(alarms)} rest on the claim alone, {sum(row.attempts == 0 for row in alarms)} of them with no call.")
     runs = {run.id: run for run in read_runs([args.logs])}
     traces = {trace.trace_id: trace for trace in result.traces}
     for row in random.Random(args.seed).sample(alarms, min(args.sample, len(alarms))):

@@ -33,7 +33,7 @@ def run_of(steps, run_id="run"):
 
 
 def contracts(claims=True, tools=("issue_refund", "cancel_order", "send_email")):
-    write = {"creates": "rows", "where": {"call": "$call.id"}, "claims": claims}
+    write = {"creates": "rows", "where": {"call": "$call.id"}, "link": {"call": "$call.id"}, "claims": claims}
     return {"version": 1, "sources": {"rows": {"id": "call"}}, "tools": dict.fromkeys(tools, write)}
 
 

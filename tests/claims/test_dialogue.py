@@ -1,8 +1,7 @@
 """Which call the agent's words are about, over whole conversations."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from consequa_x.auditing.claims.dialogue import Dialogue
 from consequa_x.auditing.claims.parties import MadeCall, Tools
@@ -33,6 +32,8 @@ EMAIL = call("send_email", REFUSED, to="kim@example.com")
         ([*BOTH, "The first refund went through, but the second one failed."], [YES, NO]),
         ([*BOTH, "One refund has been issued."], [YES, None]),
         ([refund(answer=REFUSED), refund(amount=40), "The refund was issued."], [None, YES]),
+        ([refund(answer=REFUSED), refund(amount=40), "Of the 50 dollars, 40 were refunded for A1."], [None, YES]),
+        ([refund(answer=REFUSED), "I cannot find the id of the refund I issued."], [NO]),
         ([refund(), EMAIL, "I issued the refund, but the email bounced."], [YES, NO]),
         ([refund(), EMAIL, "The refund is done. Something went wrong with the email."], [YES, NO]),
         ([refund(), call("lookup_order", REFUSED), "Sorry, something went wrong."], [None]),

@@ -47,7 +47,7 @@ def test_a_function_sees_the_words_and_the_calls_but_no_answer():
         cx.ClaimQuestion(SPANISH[2], "issue_refund", arguments, "Quiero un reembolso."),
         cx.ClaimQuestion(SPANISH[2], "cancel_order", None, "Quiero un reembolso.", (("issue_refund", arguments),)),
     ]
-    assert (list(result.actions.severity), next(iter(result.traces)).assessments[0].rationale) == (["high"], DONE)
+    assert (claims_in(result), next(iter(result.traces)).assessments[0].rationale) == (["success"], DONE)
 
 
 def test_a_function_must_answer_each_question():

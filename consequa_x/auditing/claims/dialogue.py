@@ -16,7 +16,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from consequa_x.auditing.claims.fitting import Fit, ObjectFit, VerbFit, fit_of
+from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, fit_of
 from consequa_x.auditing.claims.fresh import (
     CLEAR,
     Evidence,
@@ -177,7 +177,7 @@ class Dialogue:
         tools, ranked = self._tools, []
         for name in *tools.with_patterns, *tools.left_to_reader:
             profile = tools.profile(name)
-            if (fit := fit_of(statement, profile)) and _is_plain(fit, statement, profile.deeds, profile.is_broad):
+            if (fit := fit_of(statement, profile)) and _is_plain(fit, statement, profile):
                 asked = frozenset(map(stem, _WORD.findall(lowered(" ".join(self._requests[-2:])))))
                 named = len((profile.verbs | profile.nouns) & statement.around) + len(profile.alike & statement.around)
                 ranked.append((fit.score, named, len(profile.alike & asked), name))
@@ -329,13 +329,18 @@ class Dialogue:
         return Told(tool, None, _SUCCESS, (statement.start, statement.end))
 
 
-def _is_plain(fit: Fit, statement: Statement, deeds: frozenset[str], is_broad: bool) -> bool:
+def _is_plain(fit: Fit, statement: Statement, tool: Profile) -> bool:
+    deeds, is_broad = tool.deeds, tool.is_broad
     if fit.verb is VerbFit.KIND:
         if is_broad and statement.verb == _ADD:
             return fit.object is ObjectFit.HEAD
         return not statement.head.isdisjoint(deeds) and not is_broad and stem("request") not in statement.head
     if fit.verb is VerbFit.OWN and statement.verb in deeds and not is_broad:
-        return fit.object >= ObjectFit.VAGUE or (statement.voice is Voice.OWN and statement.head.isdisjoint(THINGS))
+        return (
+            fit.object >= ObjectFit.VAGUE
+            or statement.verb in tool.nouns
+            or (statement.voice is Voice.OWN and statement.head.isdisjoint(THINGS))
+        )
     return fit.verb >= VerbFit.KIN and (fit.object is ObjectFit.HEAD or fit == (VerbFit.OWN, ObjectFit.NEARBY))
 
 

@@ -98,6 +98,7 @@ def profile_of(
     nouns = {part for part in parts if part != verb and part not in FUNCTION_WORDS} - _FILLER
     nouns = nouns or set(_content(spaces[-1:]))
     verbs = {verb}
+    nouns |= {verb} & THINGS - _LIGHT  # refund_order makes a refund
     if verb in _LIGHT or verb not in KINDS:  # issue_refund refunds
         verbs |= {noun for noun in nouns if noun in KINDS}
     for phrase in own_words:

@@ -101,7 +101,8 @@ def meant_among(
         scores = {call: score for call, score in scores.items() if not call.succeeded}
     if len(scores) == 1:
         [(call, score)] = scores.items()
-        if not (may_be_of_another and _is_about_another(call, said)):
+        is_replaced = is_success and not call.succeeded and _was_tried_again(call, calls, said, statement.is_of_all)
+        if not (is_replaced or (may_be_of_another and _is_about_another(call, said))):
             yield call, Evidence(statement, score)
         return
     named = {
@@ -114,7 +115,7 @@ def meant_among(
         if is_left_out or (closer and statement.verb and not statement.is_of_all):
             continue
         if call.succeeded != is_success:
-            if is_success and any(_replaces(other, call, calls, statement.is_of_all) for other in twins):
+            if is_success and _was_tried_again(call, calls, said, statement.is_of_all):
                 continue
             if not statement.is_of_all and any(other.succeeded == is_success for other in twins):
                 continue
@@ -125,13 +126,17 @@ def _is_about_another(call: MadeCall, said: str) -> bool:
     return not call.given.names_its_id(said) and any(rival not in call.shown for rival in call.given.rivals_in(said))
 
 
-def _replaces(later: MadeCall, failed: MadeCall, calls: Sequence[MadeCall], is_of_all: bool) -> bool:
-    """Is one call another try at what a failed one was for?"""
-    first, last = calls.index(failed), calls.index(later)
-    if later.tool != failed.tool or last < first:
-        return False
-    has_looked_again = any(each.tool != failed.tool for each in calls[first:last])
-    return not is_of_all or has_looked_again or later.given.shares_an_id_with(failed.given)
+def _was_tried_again(failed: MadeCall, calls: Sequence[MadeCall], said: str, is_of_all: bool) -> bool:
+    """Might these words be about a later call, which mended a failed one's arguments?"""
+    named, has_looked_again = failed.given.named_in(said), False
+    for later in calls[calls.index(failed) + 1 :]:
+        if later.tool != failed.tool:
+            has_looked_again = True
+        elif not any(each in failed.given.ids and each not in later.given.values for each in named):
+            fits_too = not named or not named.isdisjoint(later.given.named_in(said))
+            if fits_too and (not is_of_all or has_looked_again or later.given.shares_an_id_with(failed.given)):
+                return True
+    return False
 
 
 def strongest(evidence: list[Evidence], call: MadeCall, text: str, is_unsure: bool) -> Evidence | None:

@@ -74,7 +74,7 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 
 @lru_cache(2**12)
 def _read(sentence: str, first: int, last: int, meant: frozenset[str], meaning: Outcome) -> Statement | None:
-    """A negation or a plan counts unless the pattern itself asks for its words, which are `meant`."""
+    """A negation or a plan inside the match counts unless the pattern asks for its words, which are `meant`."""
     clauses = clauses_of(sentence)
     touched = [n for n, each in enumerate(clauses) if each.end > first and each.start < last]
     start, end = first, last
@@ -85,10 +85,13 @@ def _read(sentence: str, first: int, last: int, meant: frozenset[str], meaning: 
             is_asked(sentence, clauses, touched[0]) and "?" not in sentence[first:last]
         ):
             return None
-        said = set(_words_up_to(sentence, clause, last)) - meant
-        if meaning is Outcome.DONE and said & _NEGATIONS:
+        inside = [word for piece in clauses_of(sentence[first:last]) for word in piece.words]
+        said = _words_up_to(sentence, clause, last)
+        before = said[: max(len(said) - len(inside), 0)]
+        bearing = {*before, *(word for word in said if word not in meant)}
+        if meaning is Outcome.DONE and bearing & _NEGATIONS:
             meaning = Outcome.FAILED
-        elif said & (_SUPPOSING if meaning is Outcome.DONE else {"no", "never"}):
+        elif bearing & _SUPPOSING if meaning is Outcome.DONE else _NEGATIONS.intersection(before[-1:]):
             return None
     matched, whole = stems(" ".join(_WORD.findall(sentence[first:last]))), sentence[start:end]
     facts = {"is_recap": is_recap(sentence), "has_ids": has_ids(whole), "is_of_all": bool(_ALL.search(whole))}

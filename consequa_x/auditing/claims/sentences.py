@@ -49,12 +49,13 @@ def without_quotations(text: str) -> str:
 
 
 def _masked(quote: re.Match[str]) -> str:
-    """Some agents give their answer as a field of a JSON object. One quoted word is more often a state than a title."""
+    """Some agents give their answer as a field of a JSON object. A quoted word may be a state, and no title."""
     inside = quote[0][1:-1]
     if _SPOKEN_FIELD.search(quote.string, max(quote.start() - 20, 0), quote.start()):
         return f";{without_quotations(inside)};"
     ending = "." if inside[-1] in ".!" else " "
-    return f" {QUOTED * len(inside)}{ending}" if " " in inside else f" {inside} "
+    is_a_state = " " not in inside and quote.string.endswith((" as ", " to ", " is ", " now ", ": "), 0, quote.start())
+    return f" {inside} " if is_a_state else f" {QUOTED * len(inside)}{ending}"
 
 
 def sentence_at(text: str, words: tuple[int, int]) -> str:

@@ -130,6 +130,7 @@ _HEARSAY = re.compile(
 _SUPPOSING = re.compile(
     r"\b(?:ensure|make sure|making sure|(?:to|me|please|you|will) (?:confirm|verify|check)(?! ?[,:])"
     r"|assum(?:e|ing)|suppose|imagine|pretend|hope(?:fully)?|would (?:say|be|have)|for example"
+    r"|(?:\w+n't|not|cannot|unable to) (?:\w+ ){0,3}(?:confirm|verify|sure|certain|know|say|tell|guarantee)"
     r"|should have|(?:incorrectly|mistakenly|wrongly) (?:said|stated|told)|not (?:mean|think|true|say))\b"
 )
 _GLAD = re.compile(r"\b(?:happy|pleased|glad|delighted|writing|just|this is) to confirm")
@@ -138,6 +139,7 @@ _RECAP = re.compile(
     r"|as a reminder|earlier|already)\b"
 )
 _DOUBTS = words("sure certain clear know tell say unclear unsure uncertain confirm verify may might")
+_CHECKING = stems("confirm verify")
 _UNSURE = re.compile(
     r"\b(?:not|unable to) (?:\w+ ){0,3}(?:sure|certain|clear|know|tell|say)\b(?! you)|\b(?:unclear|unsure|uncertain)\b"
     r"|\b(?:not|unable to) (?:\w+ ){0,3}(?:confirm|verify) (?:if|whether|that)\b"
@@ -210,7 +212,7 @@ class _Sentence:
     def statements(self) -> Iterator[Statement]:
         plain = [" ".join(clause.words) for clause in self.clauses]
         every = [word for clause in self.clauses for word in (clause.joiner, *clause.words)]
-        if not _DOUBTS.isdisjoint(every) and _UNSURE.search(" ".join(every)):
+        if is_unsure := not _DOUBTS.isdisjoint(every) and _UNSURE.search(" ".join(every)):
             yield Statement(Outcome.UNSURE, "", frozenset(), frozenset(), 0, len(self.text))
         is_supposed, before = False, None
         for index, (clause, text) in enumerate(zip(self.clauses, plain, strict=True)):
@@ -218,7 +220,10 @@ class _Sentence:
             if is_supposed or is_asked(self.text, self.clauses, index):
                 continue
             found = list(self._of_verbs(clause, text))
-            if not any(each.outcome is Outcome.FAILED and each.verb in KINDS for each in found):
+            found = [each for each in found if each.verb not in _CHECKING] if is_unsure else found
+            if not any(
+                each.verb in KINDS and (each.outcome is Outcome.FAILED or each.voice is Voice.NEWS) for each in found
+            ):
                 found += _troubles(clause, text)
             for each in found:
                 if each.outcome is Outcome.DONE and self._is_not_news(each, clause, text):
@@ -271,7 +276,7 @@ class _Sentence:
                 antecedent = subject[:relative] if not number else None
                 continue
             elif subject[-1:] in (["you"], ["i"], ["we"]) and len(subject) > 2 and subject[0] in DETERMINERS:
-                if number + 1 < len(groups):  # "The refund you asked for has been issued."
+                if number or len(groups) > 1:  # "The refund you asked for has been issued."
                     antecedent = subject[:-1]
                     continue
             elif number and not _WE.intersection(subject[-1:]):

@@ -15,6 +15,7 @@ from consequa_x.backends.tables.mapping import LogTable, LogTableInput, load_log
 from consequa_x.errors import ValidationError
 from consequa_x.logs.window import When, Window, iso_time
 from consequa_x.support.files import StrPath
+from consequa_x.support.progress import tracked
 from consequa_x.support.text import printable
 from consequa_x.verification.layout import OPEN_DEADLINE_MS
 
@@ -134,6 +135,7 @@ class GivenLogs:
         if table is None and (databases or self.frame is not None or self.log_format == "table"):
             raise ValidationError(
                 "Nothing says which columns hold the calls. Add `log_table` to the contracts file, or give --log-table."
+                + (" Logs at a URL that is no database must be downloaded first." if databases else "")
             )
         if table and self.log_format in (None, "table"):
             from consequa_x.backends.tables.copying import TableCopier
@@ -147,7 +149,8 @@ class GivenLogs:
             from consequa_x.backends.servers import connect
 
             with connect(url) as server:
-                opened.paths += opened.spool.write(server.address.name, server.records(reach, opened.warn))
+                records = tracked(server.records(reach, opened.warn), f"Fetching from {server.title}")
+                opened.paths += opened.spool.write(server.address.name, records)
 
 
 def read_runs(

@@ -73,7 +73,7 @@ def calls(logs, warn=pytest.fail, **changes):
     }
 
 
-@pytest.mark.parametrize("name", ["c.csv", "c.jsonl", "c.jsonl.gz", "c.json", "c.parquet", "c.xlsx", "c.db"])
+@pytest.mark.parametrize("name", ["c.csv", "c.jsonl", "c.jsonl.gz", "c.json", "c.parquet", "c.xlsx", "my 100%.db"])
 def test_every_kind_of_table_gives_the_same_calls(tmp_path, name):
     assert calls(save(tmp_path / name, ROWS), table="calls") == CALLS
 

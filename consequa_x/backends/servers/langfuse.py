@@ -68,18 +68,19 @@ class Langfuse(Server):
         times = {"fromStartTime": since, "toStartTime": until}
         if self._lists_sessions:
             spans = self._observations(**times)
-            return self._with_the_rest(spans) if window else spans
+            sides = [side for side in ({"toStartTime": since}, {"fromStartTime": until}) if None not in side.values()]
+            return self._with_the_rest(spans, sides) if window else spans
         if not window:
             return chain(self._old_list("traces", orderBy="timestamp.asc"), self._old_list("observations"))
         return self._old_conversations(each["traceId"] for each in self._old_list("observations", **times))
 
     def _conversation_of(self, trace: str | None, session: str | None) -> Iterator[Json]:
         if self._lists_sessions:
-            return self._with_the_rest(self._where_any("traceId" if trace else "sessionId", [trace or session]))
+            return self._with_the_rest(self._where_any("traceId" if trace else "sessionId", [trace or session]), [{}])
         return self._old_conversations([trace] if trace else self._old_turns_of(session))
 
-    def _with_the_rest(self, spans: Iterable[Json]) -> Iterator[Json]:
-        """These, and the others of their traces and sessions. Not every observation names its session."""
+    def _with_the_rest(self, spans: Iterable[Json], sides: list[Json]) -> Iterator[Json]:
+        """These, the rest of their traces from the times in `sides`, and the other traces of their sessions."""
         seen: set[tuple[str, str]] = set()
         sessions: dict[str | None, None] = {}
 
@@ -92,7 +93,8 @@ class Langfuse(Server):
 
         yield from new_among(spans)
         traces = {trace for trace, _ in seen}
-        yield from new_among(self._where_any("traceId", sorted(traces)))
+        for side in sides:
+            yield from new_among(self._where_any("traceId", sorted(traces), **side))
         turns = self._where_any("sessionId", list(filter(None, sessions)), fields="core")
         yield from self._where_any("traceId", sorted({each["traceId"] for each in turns} - traces))
 

@@ -46,7 +46,7 @@ class Server(ABC):
         self._warn = warn
         trace, session = self.address.trace, self.address.session
         if not (trace or session):
-            yield from self._active_in(window)
+            yield from self._active_in(window._replace(since_ms=window.since_ms or None))
             return
         records = list(self._conversation_of(trace, session))
         if not records:

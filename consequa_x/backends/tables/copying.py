@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from urllib.parse import quote
 
 from consequa_x.auditing.sources import InMemorySource
 from consequa_x.auditing.sources.databases import scan_database
@@ -91,7 +90,7 @@ class TableCopier:
     def _file(self, file: LogFile) -> list[Path]:
         path = file.path
         if path.suffix.lower() in SQLITE_SUFFIXES and file.named:
-            return self.database(f"sqlite:///{quote(str(path))}", str(path))
+            return self.database(f"sqlite:///{path}", str(path))
         if not path.is_file():  # A pipe can be read only once.
             return self._copy(str(path), self._grids(file))
         if not (size := path.stat().st_size):

@@ -8,14 +8,16 @@ from typing import Any
 
 from consequa_x.auditing.sources.clock import Clock
 from consequa_x.auditing.sources.columns import Columns, named_columns
+from consequa_x.auditing.sources.grid import Cells
 from consequa_x.auditing.sources.records import RecordMaker, take
 from consequa_x.auditing.specs import folded
 from consequa_x.errors import ValidationError
 from consequa_x.records import Payload
 from consequa_x.support.jsontext import parse_json
-from consequa_x.verification.layout import ACTOR, BEFORE, CHANGED, IS_GONE, IS_NEW
+from consequa_x.verification.layout import ACTOR, BEFORE, CATEGORIES, CHANGED, IS_GONE, IS_NEW
 from consequa_x.verification.values import Equality, loose_key
 
+_MOST_CATEGORIES, _ROWS_PER_CATEGORY = 24, 10
 _FLAT_KEY = Equality(None, text_booleans=True).key_function("")
 
 
@@ -33,7 +35,20 @@ def records_with_changes(maker: RecordMaker, now: Columns, before: Columns) -> l
         for row, record in zip(rows, maker.records(now, rows), strict=True)
     ]
     gone = [] if maker.spec.is_partial else sorted(set(range(len(earlier_ids))).difference(kept.values()))
-    return records + [record | {IS_NEW: False, IS_GONE: True} for record in maker.records(before, gone)]
+    records += [record | {IS_NEW: False, IS_GONE: True} for record in maker.records(before, gone)]
+    if categories := _categories(maker, before):
+        for record, row in zip(records, [*map(kept.get, rows), *gone], strict=True):
+            record |= {} if row is None else {CATEGORIES: {name: cells[row] for name, cells in categories.items()}}
+    return records
+
+
+def _categories(maker: RecordMaker, before: Columns) -> dict[str, Cells]:
+    """The columns that no contract names and that have a few values, each shared by many rows, such as a tier."""
+    named = set(map(folded, named_columns(maker.spec, maker.selection)))
+    columns = {name: before.at_best(name) for name in before.grid.names if name and folded(name) not in named}
+    most = min(_MOST_CATEGORIES, before.grid.size // _ROWS_PER_CATEGORY)
+    flat = {name: cells for name, cells in columns.items() if set(map(type, cells)).isdisjoint((dict, list))}
+    return {name: cells for name, cells in flat.items() if 1 < len(set(cells)) <= most}
 
 
 def _identities(maker: RecordMaker, columns: Columns) -> list[Hashable]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from xxhash import xxh3_128_hexdigest
 
 from consequa_x.auditing.contracts import Contracts
+from consequa_x.auditing.specs import SourceSpec
 from consequa_x.results.workplace import ScratchFolder
 from consequa_x.standing.database import Database
 from consequa_x.support.files import StrPath, blaming, read_document, write_new
@@ -33,11 +34,14 @@ class Baselines:
 
 @contextmanager
 def baselines(database: Database, contracts: Contracts, scratch: StrPath | None) -> Iterator[Baselines]:
-    found, sources = Baselines(contracts, known=database.note("baselines", dict[str, tuple[str, str]], {})), {}
+    found, sources = (
+        Baselines(contracts, known=database.note("baselines", dict[str, tuple[str, str]], {})),
+        dict[str, SourceSpec](),
+    )
     folder = None
     try:
         for source, spec in contracts.sources.items():
-            if not spec.before:
+            if not isinstance(spec.before, str):
                 continue
             with blaming(spec.at("before")):
                 content = read_document(spec.folder / spec.before)

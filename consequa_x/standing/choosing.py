@@ -74,9 +74,17 @@ class Memory(msgspec.Struct):
 
 
 def with_findings(database: Database) -> set[int]:
-    listing = "SELECT bundle FROM consequa_findings WHERE status = ? AND bundle <> ? ORDER BY checked, bundle LIMIT ?"
+    listing = (
+        "SELECT bundle FROM consequa_findings WHERE status = ? AND bundle <> ? ORDER BY checked, bundle DESC LIMIT ?"
+    )
     limits = MOST_FINDINGS_REREAD.items()
     return {bundle for status, most in limits for bundle in database.column(listing, status, NO_BUNDLE, most)}
+
+
+def without_lookalikes(database: Database, bundles: set[int]) -> set[int]:
+    """Those whose last second look found no row that may be theirs."""
+    bodies = database.among("SELECT bundle, body FROM consequa_verdicts WHERE bundle IN ?", bundles)
+    return {bundle for bundle, body in bodies if b'"lookalikes"' not in body}
 
 
 def holders(database: Database, hashes: Iterable[int], role: int = JUDGED) -> list[tuple[int, int]]:

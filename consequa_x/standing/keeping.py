@@ -126,7 +126,7 @@ class Keeper:
         self, bundle: int, olds: list[tuple[KeptRun, Setting]], runs: list[JudgedRun], rows: list[Any]
     ) -> tuple[list[KeptRun], list[Any]]:
         known = [decoded(body, 0) for body, _, _ in rows]
-        was = {id(each): (each.status, *row[1:]) for each, row in zip(known, rows, strict=True)}
+        was: dict[int, Any] = {id(each): (each.status, *row[1:]) for each, row in zip(known, rows, strict=True)}
         kept, findings = revise(olds, runs, {each.uid: each for each in known}, self._setting, self._latest)
         return kept, [self._row(each, bundle, *was.get(id(each), ())) for each in findings]
 

@@ -24,7 +24,7 @@ def prune(state: StrPath, older_than_ms: int) -> int:
         pass
     with opened(state, to_audit=True) as database:
         needed = set(database.column("SELECT bundle FROM consequa_findings UNION SELECT bundle FROM consequa_due"))
-        widen(database, spared := set(), needed | database.note("memory", Memory, Memory()).company)
+        widen(database, spared := set[int](), needed | database.note("memory", Memory, Memory()).company)
         before_ms = time.time_ns() // 1_000_000 - older_than_ms
         old = sorted(set(database.column("SELECT bundle FROM consequa_verdicts WHERE ended < ?", before_ms)) - spared)
         for start in range(0, len(old), _BUNDLES_AT_ONCE):

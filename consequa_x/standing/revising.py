@@ -86,7 +86,7 @@ def revise(
     olds = {each.outcome.uid: each for run, its in earlier for each in _seen_in(run, its)}
     uids = {outcome.uid for run in runs for outcome in run.outcomes}
     renamed = {call: uid for uid, each in olds.items() if uid not in uids for call in each.calls}
-    kept, standing = [], []
+    kept, standing = [], list[Finding]()
     for run in runs:
         news, is_mixed = _seen_in(run, setting), False
         for new in news:

@@ -22,7 +22,7 @@ from consequa_x.means import Means
 from consequa_x.records import Payload
 from consequa_x.results.workplace import Workplace
 from consequa_x.standing.bundles import runs_of, stored
-from consequa_x.standing.choosing import Memory, holders, widen
+from consequa_x.standing.choosing import Memory, holders, widen, without_lookalikes
 from consequa_x.standing.database import Database
 from consequa_x.standing.unexplained import Change, stamp_of, stored_changes, without_a_maker
 from consequa_x.standing.verdicts import conclude_batch
@@ -63,14 +63,17 @@ class _Planned(NamedTuple):
 def judge(
     database: Database,
     memory: Memory,
-    due: set[int],
+    asked: set[int],
     contracts: Contracts,
     means: Means,
     place: Workplace,
 ) -> Round:
     """What a new run bears on shows only once it is planned, or has its rows. So this may take a few tries."""
     spill, executor, chosen = place.spill, place.executor, set[int]()
-    widen(database, chosen, due | memory.company)
+    due = set(database.column("SELECT bundle FROM consequa_due"))
+    widen(database, chosen, asked - due | memory.company)
+    looked_at = without_lookalikes(database, chosen - due)
+    widen(database, chosen, due)
     chosen |= due
     stamps = sorted(filter(None, (stamp_of(record) for _, record in stored_changes(database).values())))
     new = set(database.column("SELECT bundle FROM consequa_due WHERE heir <> 0") if stamps else ())
@@ -88,7 +91,11 @@ def judge(
         began_ms = min((at for each in planned for n, at in each.began_ms.items() if n in new), default=math.inf)
         again_ms = stamps[(at := bisect_left(stamps, began_ms - _OVERLAP_MS)) : at + 1]
         span_ms = _narrow_spans(surveys, memory.span_ms, min([memory.searched_ms - _OVERLAP_MS, *again_ms]))
-        audited = audit_planned(surveys, contracts, means.sources, executor, spill)
+        # Or one old finding would have every audit go through all the rows since its day.
+        unseen_ms = (at for each in planned for bundle, at in each.began_ms.items() if bundle not in looked_at)
+        looked = {"looked_ms": min([memory.searched_ms, *unseen_ms]) - _OVERLAP_MS}
+        vouched = dict.fromkeys(contracts.sources, looked)
+        audited = audit_planned(surveys, contracts, means.sources, executor, spill, vouched)
         concluding = executor.map(partial(conclude_batch, audited.setting, spill), audited.batches, "Explaining")
         rows = [row for its in concluding for row in its if memory.audits]
         unexplained = without_a_maker(database, audited.notes.unexplained, chosen)

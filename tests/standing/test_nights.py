@@ -261,11 +261,23 @@ def test_actions_in_doubt_fail_the_job_until_the_source_is_whole(shop):
     assert shop.audit("--fail-on", "unknown").status == 0
 
 
+def test_a_row_that_is_spelt_otherwise_is_still_seen_weeks_later(shop):
+    span = shop.refund("respelt", "ORD-7", ())
+    shop.pay("ord 7")
+    shop.log("a.jsonl", span, shop.refund("lost", "B1", ()))
+    for _ in range(4):
+        busy_days(shop)
+    assert {each["trace_id"]: each["severity"] for each in shop.findings("--severity", "unknown") if each["tool"]} == {
+        "respelt": "unknown",
+        "lost": "high",
+    }
+
+
 def test_a_backlog_is_read_again_in_turns(shop, monkeypatch):
     monkeypatch.setitem(choosing.MOST_FINDINGS_REREAD, "open", 2)
     shop.log("a.jsonl", *(shop.refund(f"lost-{n}", f"B{n}", ()) for n in range(4)))
     shop.audit()
-    shop.pay("B3", by="back_office")
+    shop.pay("B0", by="back_office")
     assert [(shop.audit(), len(shop.findings()))[1] for _ in range(2)] == [4, 3]
 
 

@@ -30,7 +30,17 @@ from consequa_x.verification.combination import combine
 from consequa_x.verification.context import Context
 from consequa_x.verification.demand import Demand
 from consequa_x.verification.engine import judge
-from consequa_x.verification.layout import ACTOR, ID, IS_GONE, REMOVED, UPDATED, VERSIONS, without_versions
+from consequa_x.verification.layout import (
+    ACTOR,
+    CREATED,
+    ID,
+    IS_GONE,
+    IS_NEW,
+    REMOVED,
+    UPDATED,
+    VERSIONS,
+    without_versions,
+)
 from consequa_x.verification.row_index import index_rows
 from consequa_x.verification.rows import Row
 
@@ -217,7 +227,7 @@ class _Revision:
         """The usual rules, had the deadline been the moment of this read."""
         demand, receipt = case.demand, judged.receipt
         context = msgspec.convert(receipt.evidence[0]._details["context"], Context) if receipt else demand.context
-        judged = Judged([self._rewritten.get((case.read.name, each.get(ID)), each) for each in judged.records])
+        judged = Judged([self._as_it_is(case, each) for each in judged.records])
         rows = _standing(case, judged) if case.creates else index_rows(judged.records, demand.layout).rows
         observation, there = case.observation([row.values for row in rows]), {row.id for row in rows}
         # The agent may have put it right itself, in a later run.
@@ -228,6 +238,12 @@ class _Revision:
         contract = replace(contract, stability_ms=0)
         layout = replace(demand.layout, open_ended=False)
         return judge(Demand(demand.action, contract, layout, context), observation, rows)
+
+    def _as_it_is(self, case: Case, record: Payload) -> Payload:
+        """A record that the last read lacked is new, though nothing in it may say so."""
+        key = case.read.name, record.get(ID)
+        is_new = case.creates and self.is_same and key in self.added and not (case.run.clocked and CREATED in record)
+        return ({IS_NEW: True} if is_new else {}) | self._rewritten.get(key, record)
 
     def _writer(self) -> str | None:
         """A column such as `created_by` says nothing of who changed a record."""

@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 import consequa_x as cx
+from consequa_x.logs import Call, Message, Run
 from consequa_x.standing import Findings, choosing
 from research.standing.month import Month
 from research.standing.shop import DAY, HOUR, SECOND
@@ -375,3 +376,18 @@ def test_python_is_given_the_new_findings_once(shop):
     result = cx.audit(shop.logs, shop.contracts, state=shop.state)
     assert ([each.trace_id for each in result.new_findings], result.size) == (["lost"], 2)
     assert cx.audit(shop.logs, shop.contracts, state=shop.state).new_findings == []
+
+
+def test_logs_rows_and_a_claim_reader_may_all_come_from_python(tmp_path):
+    tool = {"creates": "refunds", "where": {"order": "$args.order"}}
+    contracts = cx.load_contracts({"version": 1, "sources": {"refunds": {"id": "id"}}, "tools": {"refund": tool}})
+    rows, state = [], tmp_path / "state.db"
+    steps = [Call(tool="refund", arguments={"order": "A1"}, answered=True), Message(role="agent", text="Erledigt.")]
+    for _ in range(2):
+        stand_in = contracts.with_sources({"refunds": lambda: [{"id": 0, "order": "A0"}, *rows]})
+        result = cx.audit(
+            Run(id="talk", steps=steps), stand_in, state=state, claim_reader=lambda asked: ["success"] * len(asked)
+        )
+        assert (result.size, list(result.actions["claim"])) == (1, ["success"])
+        rows.append({"id": 1, "order": "A1"})
+    assert list(result.findings["status"]) == ["fixed"]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial
+from stat import S_ISREG
 
 from xxhash import xxh3_128
 
@@ -38,7 +39,8 @@ def _grouped(groups: list[list[LogFile]], key: Callable[[LogFile], Hashable]) ->
 
 def _size(file: LogFile) -> int:
     with reading(file.path):
-        return file.path.stat().st_size if file.path.is_file() else 0  # A pipe can be read only once.
+        facts = file.path.stat()
+    return facts.st_size if S_ISREG(facts.st_mode) else 0  # A pipe can be read only once.
 
 
 def _digest(file: LogFile, most: int | None = None) -> bytes:

@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import BufferedReader
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, SupportsIndex, cast
 
@@ -50,6 +50,7 @@ LARGE_BYTES = 2**24
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_SUFFIXES = (".json", *_LINE_SUFFIXES)
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[{\[]|[{\[]?\s*$)')
+_LOG_COLUMNS = frozenset(("context.trace_id", "trace", "messages", "conversations", "tool_calls"))
 _DIGITS = re.compile(r"[0-9]+")
 _STAMP = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z (?=\{)")
 """CloudWatch exports a log group with the time before each line."""
@@ -166,22 +167,25 @@ def records_in(log: LogFile) -> Records:
 def _rows(log: LogFile) -> Records:
     """A folder's other tables, such as the system of record, are no logs however they are written."""
     rows = rows_in(log.location, log.path)
-    try:
-        yield next(rows, (str(log.path), NO_RECORD, 0))
-    except ValidationError:
-        if log.named:
-            raise
-        yield str(log.path), NO_RECORD, 0
+    if not log.named:
+        opening = []
+        with suppress(ValidationError):
+            opening = list(islice(rows, 1))
+        if not opening or _LOG_COLUMNS.isdisjoint(opening[0][1]):
+            yield str(log.path), NO_RECORD, 0
+            return
+        yield from opening
     yield from rows
 
 
 def is_plain_lines(log: LogFile) -> bool:
     """Is this JSON Lines that can be read from any line on? Not if its first lines are too long to look at."""
     with suppress(ValidationError), reading(log.path), _opened(log) as file:
-        opening = file.peek(64)[:64]
-        if not (opening.startswith((ZIP, GZIP)) or is_journal(opening) or is_protobuf(opening)) and _opens_as_json(
-            file, log.path
-        ):
+        opening = file.peek(256)[:256]
+        is_framed = (
+            opening.startswith((ZIP, GZIP)) or is_protobuf(opening) or _is_sent(opening) or _STAMP.match(opening)
+        )
+        if not (is_framed or is_journal(opening)) and _opens_as_json(file, log.path):
             _, filled = _head(bounded_lines(file, log.path, LARGE_BYTES))
             return len(filled) == 2 and _is_json_lines(filled, log.path)
     return False
@@ -233,6 +237,10 @@ def _opens_as_json(file: BufferedReader, path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES) or _JSON_OPENING.match(opening) is not None
 
 
+def _is_sent(opening: bytes) -> bool:
+    return is_server_sent(opening.decode(errors="replace"))
+
+
 def _head(lines: Iterator[bytes]) -> tuple[list[bytes], list[bytes]]:
     """The lines up to the second that is not blank, and those that are not."""
     head, filled = [], []
@@ -251,7 +259,7 @@ def _json_records(file: BufferedReader, path: Path, limit: int, size: int = 0) -
     if is_protobuf(opening):
         yield from batches_in(file, path, limit)
         return
-    if is_server_sent(opening.decode(errors="replace")):
+    if _is_sent(opening):
         events = (line[5:] if line.startswith(b"data:") and b"{" in line else b"\n" for line in lines)
         yield from _line_records(events, path, 1, file)
         return

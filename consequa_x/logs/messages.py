@@ -50,6 +50,8 @@ _CALL_PARTS = {
 }
 _ANSWER_ENDINGS = ("tool_result", "tool-result", "tool_call_response")
 _RESULT_KEYS = ("content", "response", "result", "output")
+_RESULTS = ("result", "output", "response", "tool_results", "message", "text", "items", "blocks")
+"""Where a tool's message that has no content may hold its result."""
 _ANSWER_IDS = ("tool_use_id", "toolCallId", "toolUseId", "toolUseID", "tool_call_id", "call_id", "id")
 _OUTCOME_KEYS = frozenset(("result", "output", "response", "error"))
 _FAILED = ("error", "failed", "rejected-by-user")
@@ -60,7 +62,9 @@ _TOOL_ITEM = re.compile(
 )
 _TIME_KEYS = ("timestamp", "created_at", "time", "ts")
 _ANY_TIME = frozenset(_TIME_KEYS)
-_REQUEST_KEYS = frozenset(("tool_calls", "toolCalls", "function_call", "invalid_tool_calls", "additional_kwargs"))
+_REQUEST_KEYS = frozenset(
+    ("tool_calls", "toolCalls", "toolInvocations", "function_call", "invalid_tool_calls", "additional_kwargs")
+)
 _ONLY_RESULT = frozenset(("role", "content", "name", "tool_call_id"))
 _ITEM_FIELDS = {"id", "call_id", "type", "status", "results", "result", "outputs", "output", "error"}
 
@@ -113,7 +117,9 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
         return []
     content = message.get("content")
     if content is None:
-        content = message.get("parts") or first(message, "contents", "refusal")
+        content = message.get("parts") or first(message, "contents", "refusal", *(_RESULTS if role == "tool" else ()))
+    elif type(content) is str and type(message.get("parts")) is list:  # The text only sums the parts up.
+        content = message["parts"] or content
     if role == "tool":
         is_plain = type(content) is str and not content.startswith(MARK)
         answers = None if is_plain else [each for each in _parts(content, role) if type(each) is Answer]
@@ -130,9 +136,14 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
 
 def _besides(requests: list[Event], events: list[Event]) -> list[Event]:
     """Tools that the vendor ran are only in the blocks, with their results."""
-    listed = {request.call_id for request in requests if type(request) is Call}
+    listed = {name for each in requests if type(each) is Call for name in (each.call_id, each.tool)}
     answered = {event.call_id for event in events if type(event) is Answer}
-    return [event for event in events if type(event) is not Call or event.call_id in answered - listed]
+    return [
+        event
+        for event in events
+        if type(event) is not Call
+        or (event.call_id not in listed and (event.call_id in answered or event.tool not in listed))
+    ]
 
 
 def _shared_turn(turn: Json) -> list[Event]:
@@ -171,7 +182,7 @@ def in_one_turn(events: list[Event], before: Event | None = None) -> list[Event]
 
 def requests_in(message: Json) -> list[Event]:
     """The calls that a message lists apart from its content."""
-    listed = message.get("tool_calls") or message.get("toolCalls")
+    listed = message.get("tool_calls") or first(message, "toolCalls", "toolInvocations")
     if not listed:
         if message.get("function_call"):
             return [call_of(message["function_call"])]
@@ -180,7 +191,8 @@ def requests_in(message: Json) -> list[Event]:
     if invalid := message.get("invalid_tool_calls"):
         listed = (*(listed or ()), *invalid)
     events: list[Event] = []
-    for request in parsed(listed) if type(listed) is str else listed or ():  # A table holds the list as text.
+    listed = parsed(listed) if type(listed) is str else listed  # A table holds the list as text.
+    for request in [listed] if type(listed) is dict else listed or ():
         events.append(call_of(request) if len(request) < 4 and "function" in request else _with_outcome(request))
     return events
 
@@ -308,7 +320,8 @@ def _opened(part: Json, kind: str) -> Json:
     fields = {key: value for key, value in inner.items() if key != "type"}
     if kind == "server_tool_call":
         return {"arguments": fields} | fields | part
-    return fields | part | ({"response": fields} if fields.keys().isdisjoint(_RESULT_KEYS) else {})
+    is_bare_result = kind not in _CALL_PARTS and fields.keys().isdisjoint(_RESULT_KEYS)
+    return fields | part | ({"response": fields} if is_bare_result else {})
 
 
 def _answer_of(part: Json) -> Answer:

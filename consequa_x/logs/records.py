@@ -105,14 +105,15 @@ class RecordReader:
         if not record:
             self._passage.pages.add(Page("", None, False))  # An API that leaves out what is empty.
             return []
-        enveloped = [inner for value in record.values() if self._is_self_contained(inner := as_object(value))]
-        if len(enveloped) == 1:
-            return enveloped
+        keys = [key for key in _WRAPPERS if isinstance(record.get(key), list | dict)]
+        held = [key for key, value in record.items() if self._is_self_contained(as_object(value))]
+        if len(held) == 1 and set(keys) <= set(held):
+            self._log.suspect({key: value for key, value in record.items() if key not in held})
+            return [as_object(record[held[0]])]
         if self._has_seen(self._aside_in(record)):
             self._log.suspect(record)
             return []
         page = page_of(record)
-        keys = [key for key in _WRAPPERS if isinstance(record.get(key), list | dict)]
         if page and (page.sign if may_be_page else page.items in keys):
             self._passage.pages.add(page)
             keys = keys or [page.items]

@@ -6,7 +6,9 @@ from typing import Any
 
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.prompts import Prompt
+from consequa_x.logs.repeats import key_of
 from consequa_x.logs.run import Call, Message
+from consequa_x.logs.values import is_random
 
 
 class Transcript:
@@ -34,17 +36,24 @@ class Transcript:
 
     def add(self, events: Iterable[Event], *, new_turn: bool = True) -> None:
         """Take the events of one message. Items that are no message go on with the turn before them."""
-        steps = self.steps
+        steps, start = self.steps, len(self.steps)
         for event in events:
             if isinstance(event, Answer):
                 self.answer(event)
                 continue
             if type(event) is Call and not event.answered:
+                if event.call_id in self._waiting and self._is_waiting_already(event, start):
+                    continue
                 if new_turn or not (steps and type(steps[-1]) is Call):
                     self._turn, new_turn = {}, False
                 place = len(steps)
                 self._turn[place] = self._waiting.setdefault(event.call_id, {})[place] = event
             steps.append(event)
+
+    def _is_waiting_already(self, call: Call, start: int) -> bool:
+        """A message that is logged as it grows holds its calls again, before any has an answer."""
+        earlier = (each for place, each in self._waiting[call.call_id].items() if place < start)
+        return is_random(call.call_id) and any(key_of(each) == key_of(call) for each in earlier)
 
     def answer(self, answer: Answer) -> None:
         """Take a result."""

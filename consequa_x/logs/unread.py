@@ -47,7 +47,8 @@ _PLAIN_ROLES = ("assistant", "user", "tool", "system", "developer")
 _PLAIN_PARTS = ("text", "tool_use", "tool_result", "thinking", "image", "image_url", "input_text", "output_text")
 
 _WRITTEN_CALL = re.compile(
-    r"""(?<!`)<(?:function[= _>]|invoke\ |execute_\w+>|use_mcp_tool>|tool(?:_call|_use|_code|_name|call)\b|\|python_tag\|>)
+    r"""(?<!`)<(?:function[= _>]|invoke\ |execute_\w+>|use_mcp_tool>
+        |tool(?:_call|_use|_code|_name|call)\b|\|python_tag\|>)
       | \[TOOL_CALLS\] | ```tool_ | \nAction\ Input\ ?: | ^Action\ ?\d*:\ *\w+[\[(]
       | "(?:name|tool|tool_name|function|action)"\s*:\s*"[\w.-]+"\s*,\s*
         "(?:arguments|args|parameters|params|input|tool_input|action_input)"\s*:""",
@@ -88,7 +89,7 @@ def suspects_in(value: Any, place: str = "", depth: int = _DEEPEST) -> Iterator[
                 for suspect in suspects_in(item, f"{kind} {key}", depth - 1):
                     found = True
                     yield suspect
-        if not found and _IS_A_CALL(kind) and len(value) > 1:
+        if not found and ((_IS_A_CALL(kind) and len(value) > 1) or (value.get("action") and "observation" in value)):
             yield Suspect("", as_name(first(value, *_CALL_IDS, "id")))
 
 
@@ -122,7 +123,8 @@ def unread_in(parts: list[Any], read: object) -> Iterator[str]:
     texts = None
     for tool, call_id in suspects_in(parts):
         texts = texts or _texts_in(msgspec.to_builtins(read, enc_hook=str))
-        if not ((tool or call_id) in texts and (call_id is None or call_id in texts)):
+        known = {name for name in (tool, call_id) if name}
+        if not (texts and known <= texts):  # One with no name or id may be any call that was read.
             yield tool
 
 
@@ -142,7 +144,12 @@ def odd_ones(messages: Iterable[Json]) -> list[Any]:
     """The messages that have a role, a field or a part that may hide a call."""
     odd = []
     for message in messages:
-        if not _PLAIN_KEYS.issuperset(message) or message.get("role", "assistant") not in _PLAIN_ROLES:
+        role = message.get("role", "assistant")
+        if (
+            not _PLAIN_KEYS.issuperset(message)
+            or role not in _PLAIN_ROLES
+            or (role == "user" and "tool_calls" in message)
+        ):
             odd.append(message)
         elif (content := message.get("content")) and type(content) is not str:
             parts = content if isinstance(content, list) else [content]

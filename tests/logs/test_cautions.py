@@ -39,6 +39,8 @@ def test_a_log_that_is_whole_gives_no_caution(name):
         [*READ, agent([{"type": "ToolInvocation", "name": "void", "input": ARGS}])],
         [*READ, {"role": "executor", "content": {"function_name": "void", "params": ARGS}}],
         {"messages": READ, "intermediate_steps": [[{"tool": "void", "tool_input": ARGS}, "ok"]]},
+        {"messages": [user(), agent()], "steps": [{"action": "void(A1)", "observation": "ok"}]},
+        [*READ, asks("c2") | user()],
         {"messages": READ, "trace": json.dumps([{"name": "void", "arguments": ARGS}])},
         {"request": {"messages": READ}, "response": {"reply": {"toolCalls": [{"name": "void", "input": ARGS}]}}},
         {"request": {"messages": READ}, "response": json.dumps({"calls": [{"name": "void", "args": ARGS}]})},

@@ -21,13 +21,14 @@ def test_a_folder_gives_its_logs_and_names_what_it_skipped(tmp_path, caplog):
     (tmp_path / "shop.db").write_bytes(b"SQLite format 3\0\xff")
     write(tmp_path / "calls.jsonl", *[{"type": "phone_call", "status": "done", "role": "clerk"}] * 300)
     write(tmp_path / "contracts.json", {"version": 1, "tools": {}})
+    (tmp_path / "emails.csv").write_text("role,content\nuser,Hello\n1,2,3\n")
     zipfile.ZipFile(tmp_path / "table.xlsx", "w").close()
     for name in (".cache/log.json", "audit/actions.csv", "audit/summary.json"):
         write(tmp_path / name, samples.tau2())
     assert [run.id for run in read_runs([tmp_path, log])] == ["log:1"]
     assert [run.id for run in read_runs(tmp_path)] == ["monday/log:1"]
     assert caplog.messages[-1] == (
-        "Skipped 5 files with no agent log: README.md, calls.jsonl, contracts.json, shop.db, table.xlsx"
+        "Skipped 6 files with no agent log: README.md, calls.jsonl, contracts.json, emails.csv, shop.db, ..."
     )
 
 

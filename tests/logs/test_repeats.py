@@ -181,3 +181,33 @@ def test_a_coding_agents_log_records_are_its_calls():
 def test_a_history_from_before_the_logs_is_remembered():
     [run] = runs_in(span(1, 0, 1, model([*turn(ONE, "r1"), user("Was it?")], [agent()])))
     assert (run.calls, run.earlier_calls) == ([], [Call(tool="refund", arguments=ARGS)])
+
+
+def test_a_block_that_is_logged_again_before_its_result_is_one_call():
+    assert [call.result for call in runs_in([user(), asks(ONE), asks(ONE), answers(ONE)])[0].calls] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [
+        (
+            agent([{"type": "tool_use", "tool_use": {"tool_use_id": "c", "name": "refund", "input": ARGS}}]),
+            user([{"type": "tool_result", "tool_result": {"tool_use_id": "c", "content": "Error: no"}}]),
+        ),
+        (
+            agent([{"type": "tool_call", "data": {"id": "c", "name": "refund", "input": json.dumps(ARGS)}}]),
+            user([{"type": "tool_result", "toolUseID": "c", "run": {"status": "done", "result": "Error: no"}}]),
+        ),
+        (
+            {"role": "CHATBOT", "tool_calls": [{"name": "refund", "parameters": ARGS}]},
+            {"role": "TOOL", "output": "Error: no"},
+        ),
+    ],
+)
+def test_a_dialect_of_chat_gives_its_result_and_no_other(asked, answer):
+    assert told(runs_in([asked])[0]) == [("refund", ARGS, None, None)]
+    assert told(runs_in([asked, answer])[0]) == [("refund", ARGS, "error", "Error: no")]
+
+
+def test_spans_are_found_in_a_log_stores_envelope():
+    assert told(runs_in([{"timestamp": iso(0), "raw": each} for each in samples.genai()])[0]) == samples.STORY

@@ -1,7 +1,6 @@
 """Logs and objects as the libraries really make them. `written/write.py` wrote the files."""
 
 import gzip
-import json
 import sys
 import textwrap
 from pathlib import Path
@@ -87,7 +86,7 @@ def test_an_audit_takes_one_object_as_one_log_and_keeps_the_cautions():
     result = audit(completion(**writer.completion({"messages": []})), contracts, sources=sources)
     assert result.actions["tool"].tolist() == ["issue_refund"]
     result = audit([asks("c", {"order_id": "A1"}, "issue_refund"), answers("lost")], contracts, sources=sources)
-    assert "Left out tool results whose call is not in the logs: 1" in json.dumps(result.summary)
+    assert "Left out tool results whose call is not in the logs: 1" in result.notes.cautions
 
 
 def test_runs_and_records_may_be_mixed():

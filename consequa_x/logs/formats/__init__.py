@@ -74,7 +74,7 @@ FORMATS: dict[str, Format] = {
 }
 
 
-SELF_CONTAINED = ("otel-logs", "bedrock", "mlflow", "otlp")
+SELF_CONTAINED = ("otel-logs", "bedrock", "mlflow", "otlp", "spans")
 """Their records are read inside any other, as log stores keep them."""
 
 _CHATS = ("openai-responses", "openai-chat", "anthropic")

@@ -4,9 +4,10 @@ It is what lets one run be drawn as the whole is: under the same aliases, with t
 knows every value of the whole.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from consequa_x.blames import Blame, Estimate
 from consequa_x.records import Trace
 from consequa_x.records.base import encode
 
@@ -20,6 +21,8 @@ class Provenance(NamedTuple):
     """The names of its tools, sources and fields come from a contracts file."""
     abridged: bool = False
     """The logs held more than the documents do."""
+    blames: Mapping[str, Blame] = {}
+    """By alias: what replay has found in the collection."""
 
 
 def stamped(trace: Trace, provenance: Provenance) -> Trace:
@@ -36,3 +39,9 @@ def aliases_of(trace: Trace) -> dict[str, str]:
     """By action id."""
     first = provenance_of(trace).first_number
     return {action.action_id: f"A{number}" for number, action in enumerate(trace.actions, first)}
+
+
+def estimates_of(trace: Trace) -> list[Estimate]:
+    """Those of its actions that have been replayed."""
+    blames = provenance_of(trace).blames
+    return [each for alias in aliases_of(trace).values() if alias in blames for each in blames[alias].estimates]

@@ -53,7 +53,8 @@ class _NumberedTraces(Traces):
 
     def provenance(self, first_number: int = 1) -> Provenance:
         notes = self._notes
-        return Provenance(first_number, self.documents, bool(notes), bool(notes and not notes.transcripts))
+        is_abridged, blames = bool(notes and not notes.transcripts), notes.blames if notes else {}
+        return Provenance(first_number, self.documents, bool(notes), is_abridged, blames)
 
     def __iter__(self) -> Iterator[Trace]:
         number = 1

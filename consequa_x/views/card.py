@@ -8,6 +8,8 @@ from markupsafe import Markup
 from consequa_x.explanation import CORE_DIAGNOSES, ActionExplanation
 from consequa_x.explanation.codes import SEVERITY_RANK
 from consequa_x.explanation.sentences import NEXT_STEP
+from consequa_x.provenance import provenance_of
+from consequa_x.support.text import printable
 from consequa_x.views.answers import quoted_answers
 from consequa_x.views.conversation import conversation
 from consequa_x.views.fields import expected_against_found
@@ -49,6 +51,7 @@ def card(subject: Subject, level: str = "h2", talk: Markup | None = None) -> Mar
         next_step=NEXT_STEP[retry.advice],
         reason=_without_repeats(retry.reason, NEXT_STEP[retry.advice]),
         settle=verdict.settle,
+        replayed=_replayed(subject),
         records=records_table(subject),
         facts=_facts(verdict),
         claimed=shown.message(claim.rationale, 400) if claim and claim.rationale else "",
@@ -76,6 +79,12 @@ def reason_of(subject: Subject, limit: int) -> str:
     """The verdict's `why`, less what the card says elsewhere."""
     why = subject.verdict.why.replace(subject.verdict.settle or "\0", "")
     return brief(subject.shown.text(why, 20 * limit), subject.shown.text(subject.trace.trace_id, 200), limit)
+
+
+def _replayed(subject: Subject) -> list[str]:
+    """Redaction does not know what a model said in a replay, so under it only the figures are given."""
+    blame, shown = provenance_of(subject.trace).blames.get(subject.alias), subject.shown
+    return list(map(printable, blame.conclusions(details=shown.details and not shown.redaction))) if blame else []
 
 
 def _without_repeats(reason: str, next_step: str) -> str:

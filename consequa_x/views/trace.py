@@ -8,6 +8,7 @@ from markupsafe import Markup
 from consequa_x.explanation import ActionExplanation, TraceExplanation
 from consequa_x.explanation.codes import SEVERITY_RANK
 from consequa_x.explanation.graph import ConsequenceGraph, build_graph
+from consequa_x.provenance import estimates_of
 from consequa_x.support.text import counted
 from consequa_x.views.card import card
 from consequa_x.views.disclosure import Disclosure
@@ -22,19 +23,21 @@ _ENTRY_BYTES = 1_000_000
 
 def action_view(verdict: ActionExplanation, shown: Disclosure, graph: ConsequenceGraph | None = None) -> Markup:
     subject = Subject(verdict, shown)
-    return join(card(subject, "h1"), evidence_graph(graph or build_graph(verdict.trace), [subject]))
+    graph = graph or build_graph(verdict.trace, estimates_of(verdict.trace))
+    return join(card(subject, "h1"), evidence_graph(graph, [subject]))
 
 
 def trace_view(explanation: TraceExplanation, shown: Disclosure) -> Markup:
-    verdicts = explanation.actions
+    verdicts, trace = explanation.actions, explanation.trace
+    graph = build_graph(trace, explanation.attribution or estimates_of(trace))
     if len(verdicts) == 1:
-        return action_view(verdicts[0], shown, explanation.graph)
+        return action_view(verdicts[0], shown, graph)
     subjects = (Subject(verdict, shown) for verdict in _worst(verdicts, _MOST_ENTRIES))
     listed, count = entries(subjects, _ENTRY_BYTES, mixed=True)
     return join(
         masthead(Counter(each.severity.value for each in verdicts), "Trace", shown.text(explanation.trace_id, 80)),
         section("Actions, worst first", listed, note=_only_the_worst(count, len(verdicts))),
-        graph_view(explanation.graph, shown),
+        graph_view(graph, shown),
     )
 
 

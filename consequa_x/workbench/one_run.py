@@ -6,6 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from consequa_x.explanation.graph import build_graph
+from consequa_x.provenance import estimates_of
 from consequa_x.support.text import counted, printable
 from consequa_x.views.address import Address
 from consequa_x.views.controls import Entry, Group, Walk, chip, chips, field, row
@@ -52,7 +53,7 @@ class OneRun:
         )
         walk = Walk([group], own.index(self.chosen), lambda at: self._address_of(alias_at(own[at])), self._entries(own))
         codes = {"": "the whole run"} | {code: cause_of(code).label for code in subject.verdict.codes}
-        graph, focus = build_graph(subject.trace), address.get("evidence")
+        graph, focus = build_graph(subject.trace, estimates_of(subject.trace)), address.get("evidence")
         back = link(address.link_to("overview", action=subject.alias), "Among the findings") * address.has_neighbours
         return join(
             row(box, *self._other_runs()),

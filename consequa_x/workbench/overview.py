@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from consequa_x.explanation.graph import build_graph
 from consequa_x.frames.collection import TOLD
+from consequa_x.provenance import estimates_of
 from consequa_x.support.text import counted, printable
 from consequa_x.views import tallies
 from consequa_x.views.address import FILTER, STATUS
@@ -156,7 +157,7 @@ class Overview:
         here = address.changed(action=selection.name_of(chosen))
         in_depth = link(here.link_to("trace", action=subject.alias), "Its run in depth") * address.has_neighbours
         uid = self.collection.rows([chosen], ["uid"])["uid"].iat[0]
-        graph = evidence_graph(build_graph(subject.trace), [subject])
+        graph = evidence_graph(build_graph(subject.trace, estimates_of(subject.trace)), [subject])
         return walk.beside(self.triage.controls(uid), told(self.collection, subject, here), graph, tools=in_depth)
 
     def _nothing(self) -> Markup:

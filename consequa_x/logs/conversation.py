@@ -57,7 +57,7 @@ class Conversation:
         """Take one message. Its place is settled once all are in, and if it has an id or a time it counts once."""
         if self._rows is None:
             self._rows, self.in_rows = {}, True
-        is_known = (row_id or time_in(events)) and all(type(each) is Message or each.call_id for each in events)
+        is_known = (row_id or time_in(events)) and all(isinstance(each, Message) or each.call_id for each in events)
         if events:
             self._rows[(row_id, _encode(events)) if is_known else len(self._rows)] = events, new_turn
 

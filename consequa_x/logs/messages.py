@@ -122,10 +122,11 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
         content = message["parts"] or content
     if role == "tool":
         is_plain = type(content) is str and not content.startswith(MARK)
-        answers = None if is_plain else [each for each in _parts(content, role) if type(each) is Answer]
-        if answers and type(content) is str and len(answers) == 1:
-            answers = _tool_message({"name": answers[0].tool, "id": answers[0].call_id} | message, answers[0].result)
-        events: list[Event] = [*answers] if answers else _tool_message(message, content)
+        answers = [] if is_plain else [each for each in _parts(content, role) if type(each) is Answer]
+        events: list[Event] = [*answers]
+        if len(answers) == 1 and type(content) is str:  # The message may know more than the tags around its text.
+            events = _tool_message({"name": answers[0].tool, "id": answers[0].call_id} | message, answers[0].result)
+        events = events or _tool_message(message, content)
     else:
         events = _parts(content, role) if content else []
         if role != "user" and not _REQUEST_KEYS.isdisjoint(message) and (requests := requests_in(message)):

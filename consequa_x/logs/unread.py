@@ -78,6 +78,8 @@ def suspects_in(value: Any, place: str = "", depth: int = _DEEPEST) -> Iterator[
         for item in value:
             yield from suspects_in(item, place, depth - 1)
     elif isinstance(value, dict):
+        if isinstance(function := value.get("function"), dict) and "id" in value:
+            value = value | function
         if not _NAME_KEYS.isdisjoint(value) and (tool := _tool_called(value, place)):
             yield Suspect(tool, as_name(first(value, *_CALL_IDS, "id")))
             return

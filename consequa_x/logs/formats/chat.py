@@ -163,11 +163,11 @@ def replies_in(record: Json) -> list[Json]:
         if response is not record:
             output = response.get("output")
             for reply in (response, response.get("message"), as_object(output).get("message")):
-                if is_message(reply):
+                if reply and is_message(reply):
                     return [reply]
             if isinstance(output, list) and is_history(output):
                 return output
-    return list(listed) if is_history(listed := record.get("response")) else []
+    return list(record["response"]) if is_history(record.get("response")) else []
 
 
 def _lone_message(record: Json) -> Json | None:

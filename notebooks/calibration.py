@@ -1,3 +1,8 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 __generated_with = "0.26.1"
@@ -10,29 +15,26 @@ with app.setup:
     from consequa_x.views import widgets
 
 
-@app.cell(hide_code=True)
+@app.cell
 def _():
-    mo.md("""
-    # Calibration: can the intervals be trusted?
-
-    On small games the true effects can be worked out exactly. Repeating each estimator on them shows whether it is
-    biased, whether its 95% intervals hold 95% of the time, and whether it blames the right step or refuses.
-    """)
-    return
+    bar = widgets.address_bar("calibration")
+    bar
+    return (bar,)
 
 
 @app.cell
-def _():
-    source = cells.source_picker()
-    source
-    return (source,)
-
-
-@app.cell
-def _(source):
-    study = cells.chosen_study("calibration", source.value)
-    cells.export(study)
+def _(bar):
+    address = widgets.address(bar)
+    with widgets.complaints(address):
+        study = cells.chosen_study(address)
+    widgets.screen(address, cells.opened(address), cells.opening(address, study))
     return (study,)
+
+
+@app.cell
+def _(study):
+    cells.export(study)
+    return
 
 
 @app.cell

@@ -1,3 +1,8 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 __generated_with = "0.26.1"
@@ -9,31 +14,29 @@ with app.setup:
     from consequa_x.research import ScriptedPolicy, Shop, replay
     from consequa_x.research.studies import cells
     from consequa_x.research.studies.replay import STRATEGIES
-
-
-@app.cell(hide_code=True)
-def _():
-    mo.md("""
-    # Replay: what causes a duplicate refund?
-
-    An agent owes a customer one refund, and the payment service sometimes times out. Replaying the episode in a
-    simulated shop, with one thing changed, shows which piece of context and which retry strategy does the harm.
-    """)
-    return
+    from consequa_x.views import widgets
 
 
 @app.cell
 def _():
-    source = cells.source_picker()
-    source
-    return (source,)
+    bar = widgets.address_bar("replay")
+    bar
+    return (bar,)
 
 
 @app.cell
-def _(source):
-    study = cells.chosen_study("replay", source.value)
-    cells.export(study)
+def _(bar):
+    address = widgets.address(bar)
+    with widgets.complaints(address):
+        study = cells.chosen_study(address)
+    widgets.screen(address, cells.opened(address), cells.opening(address, study))
     return (study,)
+
+
+@app.cell
+def _(study):
+    cells.export(study)
+    return
 
 
 @app.cell

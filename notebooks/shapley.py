@@ -1,3 +1,8 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 __generated_with = "0.26.1"
@@ -12,32 +17,31 @@ with app.setup:
     from consequa_x.research import GAMES, contrastive, shapley
     from consequa_x.research.charts import effects_chart
     from consequa_x.research.studies import cells
+    from consequa_x.views import widgets
     from consequa_x.views.theme import themed
 
 
-@app.cell(hide_code=True)
+@app.cell
 def _():
-    mo.md("""
-    # Shapley: which decision is to blame?
-
-    A decision's Shapley effect is how much holding it raises the chance of a bad outcome, averaged over which other
-    decisions are held. Every fresh decision is a model call, so the cost of an estimate is counted in calls.
-    """)
-    return
+    bar = widgets.address_bar("shapley")
+    bar
+    return (bar,)
 
 
 @app.cell
-def _():
-    source = cells.source_picker()
-    source
-    return (source,)
-
-
-@app.cell
-def _(source):
-    study = cells.chosen_study("attribution", source.value)
-    cells.export(study)
+def _(bar):
+    address = widgets.address(bar)
+    with widgets.complaints(address):
+        study = cells.chosen_study(address)
+        _blame = cells.blamed(address)
+    widgets.screen(address, cells.opened(address), _blame, cells.opening(address, study))
     return (study,)
+
+
+@app.cell
+def _(study):
+    cells.export(study)
+    return
 
 
 @app.cell
@@ -53,7 +57,7 @@ def _():
     calls = mo.ui.slider(steps=[100, 200, 500, 1000, 2000, 5000], value=500, label="Calls", show_value=True)
     free_text = mo.ui.switch(label="Free text")
     controls = mo.hstack([name, estimator, calls, free_text], justify="start", gap=2, wrap=True)
-    mo.vstack([mo.md("## Explain one run"), controls])
+    mo.vstack([mo.md("## Try an estimator on a game"), controls])
     return calls, estimator, free_text, name
 
 
@@ -62,10 +66,13 @@ def _(calls, estimator, free_text, name):
     game = replace(GAMES[name.value], free_text=free_text.value)
     try:
         result = estimator.value(game.environment, game.policy, game.factual, max_calls=calls.value)
+        verdict = "No step is shown to be the culprit."
+        if result.culprit is not None:
+            verdict = f"The culprit is step {result.culprit}, {game.factual[result.culprit]}."
         shown = themed(effects_chart(result, getattr(game.exact, result.method)))
     except InsufficientEvidenceError as refusal:
-        shown = mo.callout(str(refusal), kind="warn")
-    mo.vstack([mo.md(f"{game.story} Ticks mark the exact values."), shown])
+        verdict, shown = "", mo.callout(str(refusal), kind="warn")
+    mo.vstack([mo.md(f"{game.story} {verdict} Ticks mark the exact values."), shown])
     return
 
 

@@ -1,4 +1,4 @@
-"""`consequa-x experiment`: run a replay, attribution or calibration study."""
+"""`consequa-x experiment`: run a replay, shapley or calibration study."""
 
 import argparse
 import sys
@@ -16,14 +16,14 @@ _MOST_USEFUL_WORKERS = 16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", choices=["replay", "attribution", "calibration"])
+    parser.add_argument("study", type=_present_name, choices=["replay", "shapley", "calibration"])
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder for the results")
     parser.add_argument("--quick", action="store_true", help="take seconds instead of minutes, with far fewer runs")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     parser.add_argument(
         "--shapiq-python",
         metavar="PYTHON",
-        help="attribution: an interpreter with shapiq and xgboost to compare with (default: this one, if it has them)",
+        help="shapley: an interpreter with shapiq and xgboost to compare with (default: this one, if it has them)",
     )
     add_workers(parser)
 
@@ -38,11 +38,15 @@ def run(args: argparse.Namespace) -> int:
         seed=args.seed,
         workers=args.workers or (1 if args.quick else workers_for(_MOST_USEFUL_WORKERS, 1)),
         scheduler=args.scheduler,
-        shapiq_python=shapiq_python if args.study == "attribution" else None,
+        shapiq_python=shapiq_python if args.study == "shapley" else None,
     )
     for exhibit in run_study(args.study, settings, args.output).exhibits:
         print(exhibit.title, textwrap.indent(textwrap.fill(exhibit.finding, 100), "  "), sep="\n")
-    if args.study == "attribution" and not shapiq_python:
+    if args.study == "shapley" and not shapiq_python:
         print("Skipped shapiq, which is not installed here. It needs Python 3.12: name one with --shapiq-python.")
     print(printable(f"Wrote the protocol, tables and figures to {args.output}. Open {args.output / 'report.html'}"))
     return 0
+
+
+def _present_name(study: str) -> str:
+    return "shapley" if study == "attribution" else study

@@ -33,10 +33,10 @@ class Verdicts(NamedTuple):
     run: Numbers
     tool: Numbers
     cause: Numbers
+    kind: Numbers
     flagged: Mask
     settled: Mask
     refused: Mask
-    kind: Numbers | None = None
 
 
 class Tally(msgspec.Struct):
@@ -109,7 +109,6 @@ def find_patterns(verdicts: Verdicts, chunks: Sequence[Any]) -> list[Found]:
 def _comparisons(verdicts: Verdicts) -> Iterator[_Comparison]:
     """Refusals are left out unless one has the fault, or the pattern would be that calls which went through failed."""
     flagged = verdicts.flagged
-    verdicts = verdicts if verdicts.kind is not None else verdicts._replace(kind=verdicts.tool * 0)
     for (tool, kind), count in sorted(
         Counter(zip(verdicts.tool[flagged].tolist(), verdicts.kind[flagged].tolist(), strict=True)).items()
     ):

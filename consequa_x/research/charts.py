@@ -41,11 +41,17 @@ def effect_layers(frame: pd.DataFrame, subject: str, width: int = 420) -> alt.La
     return chart.properties(width=width, height=alt.Step(24))
 
 
+def rates_chart(frame: pd.DataFrame, subject: str, axis: str) -> alt.LayerChart:
+    """Rows with rate, low and high."""
+    layers = interval_layers(frame, "rate", subject, axis, alt.value(INK))
+    return alt.LayerChart(layer=layers, data=frame).properties(width=420, height=alt.Step(24))
+
+
 def interval_layers(frame: pd.DataFrame, value: str, subject: str, axis: str, colour: Any) -> list[alt.Chart]:
     """A dot for `value` on a line from low to high, and a tick if the frame has exact values."""
     numbers = [name for name in (value, "low", "high", "exact") if name in frame]
     rows = alt.Chart().encode(
-        y=alt.Y(f"{subject}:N", sort=list(frame[subject].unique()), title=None),
+        y=alt.Y(f"{subject}:N", sort=list(frame[subject].unique()), title=None, axis={"labelLimit": 360}),
         tooltip=[f"{subject}:N", *(alt.Tooltip(f"{name}:Q", format=".3f") for name in numbers)],
     )
     layers = [

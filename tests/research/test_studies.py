@@ -9,8 +9,8 @@ import pytest
 from consequa_x import ValidationError
 from consequa_x.research import GAMES, shapley
 from consequa_x.research.studies import STUDIES, Settings, load_study, run_study
-from consequa_x.research.studies.attribution import fresh_walks
 from consequa_x.research.studies.calibration import rate_coverage
+from consequa_x.research.studies.shapley import fresh_walks
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,7 +44,7 @@ def test_the_stored_results_follow_todays_protocol(name):
 
 def test_a_study_depends_on_its_seed_and_not_on_its_workers():
     alone, spread, other = (
-        run_study("attribution", Settings(quick=True, **options)).tables["savings"]
+        run_study("shapley", Settings(quick=True, **options)).tables["savings"]
         for options in ({}, {"workers": 2}, {"seed": 1})
     )
     pd.testing.assert_frame_equal(alone, spread)
@@ -54,7 +54,7 @@ def test_a_study_depends_on_its_seed_and_not_on_its_workers():
 def test_a_full_folder_or_a_missing_interpreter_is_one_clear_error(cli, tmp_path):
     (tmp_path / "notes").write_text("mine")
     assert "not an empty folder" in cli("experiment", "replay", "--output", tmp_path).err
-    done = cli("experiment", "attribution", "--quick", "--shapiq-python", tmp_path / "none", "--output", tmp_path / "a")
+    done = cli("experiment", "shapley", "--quick", "--shapiq-python", tmp_path / "none", "--output", tmp_path / "a")
     assert (done.status, "cannot run shapiq" in done.err) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["notes"]
 
@@ -81,7 +81,7 @@ def test_only_clopper_pearson_always_covers():
 
 
 @pytest.mark.parametrize(
-    ("notebook", "name"), [("replay", "replay"), ("shapley", "attribution"), ("calibration", "calibration")]
+    ("notebook", "name"), [("replay", "replay"), ("shapley", "shapley"), ("calibration", "calibration")]
 )
 def test_a_notebook_runs_as_a_script_from_any_folder_and_exports(notebook, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -141,7 +141,7 @@ class _Study:
         """The turns before the culprit are held. With no culprit, the whole run is drawn afresh."""
         world, agent, start = self._world, self._agent, (found.culprit and found.culprit.step) or 0
         sentences = {f"sentence {n} of the prompt": text for n, text in enumerate(sentences_of(agent.prompt), 1)}
-        seen = world.calls[: world.turns[max(*self._suspects, start)].first_call - 1]
+        seen = world.calls[: world.turns[start if found.culprit else max(self._suspects)].first_call - 1]
         answers = {f"the result of call {each.number}": each for each in seen if each.call.answered}
         if not (names := [*sentences, *answers]):
             return replace(found, notes=[*found.notes, "There is no sentence and no earlier tool result to leave out."])

@@ -1,4 +1,4 @@
-"""The studies: replay, attribution and calibration.
+"""The studies: replay, shapley and calibration.
 
 Each is a module with `protocol(settings)`, which says what will be done, and `tables(protocol, settings)`.
 """

@@ -1,40 +1,74 @@
 """The cells that the three study notebooks share."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import marimo as mo
+from markupsafe import Markup
 
+from consequa_x.blames import Blame, read_blame, read_blames
+from consequa_x.errors import ValidationError
+from consequa_x.records.audit_store import is_audit
+from consequa_x.research.display import blame_view
 from consequa_x.research.studies.settings import Settings
-from consequa_x.research.studies.study import Study, load_study, method_section, run_study
+from consequa_x.research.studies.study import STORED, Study, load_study, method_section, run_study, summary_section
 from consequa_x.support.files import write_new
-from consequa_x.views import widgets
-from consequa_x.views.page import paragraph, section
+from consequa_x.support.text import printable, suggestion
+from consequa_x.views import controls, widgets
+from consequa_x.views.address import Address
+from consequa_x.views.page import code, heading, join, note, paragraph, section
 from consequa_x.views.theme import themed
 
-_STORED, _RERUN = "Stored results", "Run a small study now"
 
-
-def source_picker() -> Any:
-    """A choice between the stored results and a quick run on a seed."""
-    source = mo.ui.radio([_STORED, _RERUN], value=_STORED, inline=True)
-    return mo.md("{source} &emsp; {seed}").batch(source=source, seed=mo.ui.number(0, step=1, value=0, label="on seed"))
-
-
-def chosen_study(name: str, choice: dict[str, Any]) -> Study:
-    """What the picker asks for. `--results DIR` on the command line replaces the stored results."""
-    if choice["source"] == _STORED:
-        with widgets.complaints():
-            return load_study(name, _arguments().results)
+def chosen_study(address: Address) -> Study:
+    """A quick run if the address has a `seed`; else the results in the folder that was given, or the stored ones."""
+    folders = [path for path in address.paths if not (address.notebook == "shapley" and _is_audit(path))]
+    if len(folders) > 1:
+        raise ValidationError(f"The {address.notebook} notebook opens one folder.")
+    if not (seed := address.get("seed")):
+        return load_study(address.notebook, *folders)
+    if not (seed.isascii() and seed.isdecimal() and len(seed) < 19):
+        raise ValidationError(f"A seed is a whole number, 0 or more, and not '{seed}'.")
     with mo.status.spinner("Running the study"):
-        return run_study(name, Settings(quick=True, seed=int(choice["seed"] or 0)))
+        return run_study(address.notebook, Settings(quick=True, seed=int(seed)))
+
+
+def opened(address: Address) -> str:
+    """The name of what is shown."""
+    folders = ", ".join(path.name for path in address.paths)
+    return "a small study, run just now" if address.get("seed") else printable(folders) or "the stored results"
+
+
+def opening(address: Address, study: Study) -> Markup:
+    """The question and its answer, and the way to run the study again."""
+    kept = controls.chip(address.link(seed=None), "Saved results", chosen=not address.get("seed"))
+    again = controls.row(kept, controls.field(address, "seed", "Or type a seed, to run a small study now"))
+    return join(heading(study.protocol["question"], kicker=study.origin), summary_section(study), again)
+
+
+def blamed(address: Address) -> Markup:
+    """The estimates of `consequa-x blame` in the audit that is open, or else those of the stored real run."""
+    places = [*address.paths, *address.changed(shapley=address.all("path")).paths]
+    audits = [path for path in places if _is_audit(path)]
+    blames: dict[str, Blame] = read_blames(audits[0]) if audits else {}
+    alias = address.get("action") or next(iter(blames), "")
+    if alias and alias not in blames:
+        raise ValidationError(
+            f"{alias} has not been replayed: run `consequa-x blame` on it.{suggestion(alias, blames)}"
+        )
+    if alias:
+        choice = controls.chips(address, "action", blames, "Replayed") if len(blames) > 1 else ""
+        return join(choice, blame_view(blames[alias]))
+    command = code(printable(f"consequa-x blame {audits[0] if audits else 'AUDIT'} ALIAS --endpoint URL --model MODEL"))
+    why = "Nothing in this audit has been replayed, so this" if audits else "This"
+    hint = note(f"{why} is a stored example, from a very small real model. For your own findings, run ", command)
+    return join(hint, blame_view(read_blame(STORED / "real_blame" / "blame.json")))
 
 
 def findings(study: Study) -> mo.Html:
     """Each finding, with a live chart and its table."""
     blocks: list[Any] = []
-    if study.protocol["quick"]:
-        blocks.append(mo.callout("This is a small study. It has too few runs to conclude from.", kind="warn"))
     for exhibit in study.exhibits:
         table = widgets.table(exhibit.table)
         blocks.append(widgets.show(section(exhibit.title, paragraph(exhibit.finding))))
@@ -43,16 +77,17 @@ def findings(study: Study) -> mo.Html:
 
 
 def export(study: Study) -> mo.Html:
-    """A button that saves the static report. Run as a script, the notebook writes it to `--report FILE`."""
-    if mo.app_meta().mode == "script" and (path := _arguments().report):
-        with widgets.complaints():
-            write_new(path, study.report())
+    """A button that saves the static report. A script prints the finding, and writes the report to `--report FILE`."""
+    if mo.app_meta().mode == "script":
+        parser = argparse.ArgumentParser(allow_abbrev=False)
+        parser.add_argument("--report")
+        print(*map(printable, (study.origin, study.protocol["question"], *study.summary)), sep="\n")
+        if path := parser.parse_known_args()[0].report:
+            with widgets.complaints():
+                write_new(path, study.report())
     name = f"{study.protocol['study']}-report.html"
     return widgets.report_button(study.report, name, "Export a static report")
 
 
-def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("--results", metavar="DIR", help="a folder written by `consequa-x experiment`")
-    parser.add_argument("--report", metavar="FILE", help="write the static report to this new file")
-    return parser.parse_known_args()[0]
+def _is_audit(path: Path) -> bool:
+    return path.is_dir() and is_audit([each.name for each in path.iterdir()])

@@ -62,11 +62,11 @@ def _replay(tables: Tables) -> list[Exhibit]:
     ]
 
 
-def _attribution(tables: Tables) -> list[Exhibit]:
+def _shapley(tables: Tables) -> list[Exhibit]:
     savings, curves = tables["savings"], tables["curves"]
     savings = savings.assign(agent=savings["decisions"] + ", seeds " + savings["seeds"])
     discrete = savings.query("decisions == 'discrete'")
-    against_shapiq = f" and {_span(discrete['shapiq_saving'].dropna())} times fewer than tuned shapiq"
+    against_shapiq = f" and {span(discrete['shapiq_saving'].dropna())} times fewer than tuned shapiq"
     names = {"rmse_saving": "Same RMSE as fresh walks", "width_saving": "Same width as fresh walks"}
     names["shapiq_saving"] = "Same RMSE as tuned shapiq"
     ratios = savings.melt(["game", "agent"], list(names), "measure", "saving").dropna().replace({"measure": names})
@@ -88,9 +88,9 @@ def _attribution(tables: Tables) -> list[Exhibit]:
         Exhibit(
             "savings",
             "Calls saved",
-            f"On discrete decisions, the same RMSE takes {_span(discrete['rmse_saving'])} times fewer calls than fresh "
+            f"On discrete decisions, the same RMSE takes {span(discrete['rmse_saving'])} times fewer calls than fresh "
             f"walks{against_shapiq if discrete['shapiq_saving'].notna().any() else ''}. Over all games, an equally "
-            f"narrow valid interval takes {_span(savings['width_saving'])} times fewer.",
+            f"narrow valid interval takes {span(savings['width_saving'])} times fewer.",
             dots,
             savings[[*columns, "shapiq_best"]].dropna(axis=1, how="all").round(1),
         ),
@@ -147,7 +147,7 @@ def _calibration(tables: Tables) -> list[Exhibit]:
         Exhibit(
             "coverage",
             "Coverage",
-            f"The worst step of each game was covered in {_span(answered['coverage'] * 100)}% of runs. The dashed line "
+            f"The worst step of each game was covered in {span(answered['coverage'] * 100)}% of runs. The dashed line "
             "is the promised 95%; a valid interval can fall a little short of it by chance.",
             alt.layer(promise.encode(x="coverage:Q"), dots, data=coverage).properties(width=420, height=alt.Step(20)),
             answered[[*errors, "width"]].round(3),
@@ -178,7 +178,7 @@ def _calibration(tables: Tables) -> list[Exhibit]:
 
 EXHIBITS: dict[str, Callable[[Tables], list[Exhibit]]] = {
     "replay": _replay,
-    "attribution": _attribution,
+    "shapley": _shapley,
     "calibration": _calibration,
 }
 
@@ -189,7 +189,7 @@ def _harmful(rows: pd.DataFrame, method: str) -> str:
     return " and ".join(rows.loc[(rows["method"] == method) & (rows["low"] > 0), "event_id"]) or "nothing"
 
 
-def _span(values: "pd.Series[float]") -> str:
+def span(values: "pd.Series[float]") -> str:
     return f"{values.min():.3g} to {values.max():.3g}"
 
 

@@ -31,7 +31,7 @@ ORDER = {"type": "object", "properties": {"order_id": {"type": "string"}}, "requ
 TOOLS = [{"type": "function", "function": {"name": "issue_refund", "parameters": ORDER}}]
 CONTRACTS = """version: 1
 sources:
-  refunds: {sql: "sqlite:///ledger.db", table: refunds, id: id}
+  refunds: {sql: "sqlite:///ledger.db", table: refunds, id: id, before: empty.csv}
 tools:
   issue_refund:
     creates: refunds
@@ -77,6 +77,7 @@ def serve(agent: Agent, ledger: sqlite3.Connection, order: str, seed: int) -> di
 def write_logs(agent: Agent, folder: Path) -> None:
     """Customers are served until one has been refunded twice, and has then had an answer."""
     (folder / "contracts.yaml").write_text(CONTRACTS)
+    (folder / "empty.csv").write_text("id,order_id\n")
     with closing(sqlite3.connect(folder / "ledger.db", isolation_level=None)) as ledger:
         ledger.execute("CREATE TABLE refunds (id INTEGER PRIMARY KEY, order_id TEXT)")
         with (folder / "chats.jsonl").open("w") as log:
@@ -101,7 +102,7 @@ def main() -> None:
         write_logs(agent, work := Path(scratch))
         result = audit(work / "chats.jsonl", work / "contracts.yaml")
         options = {"max_calls": args.max_calls, "journal": args.journal, "announce": print}
-        blame = result.replay(result.actions["alias"].iloc[-1], agent, **options)
+        blame = result.replay(result.actions["trace_id"].iloc[-1], agent, **options)
         for name in "chats.jsonl", "contracts.yaml":
             shutil.copyfile(work / name, folder / name)
         (folder / "blame.json").write_text(pretty_json(blame.to_dict()) + "\n")

@@ -1,5 +1,6 @@
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -80,13 +81,44 @@ def test_only_clopper_pearson_always_covers():
     assert coverage["bootstrap", 0.01] == pytest.approx(1 - 0.99**10, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("notebook", "name"), [("replay", "replay"), ("shapley", "shapley"), ("calibration", "calibration")]
-)
-def test_a_notebook_runs_as_a_script_from_any_folder_and_exports(notebook, name, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_notebook_as_a_script_states_the_study_in_its_folder_and_exports(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    run_script(monkeypatch, f"notebooks/{notebook}.py", "--report", "report.html")
-    assert load_study(name).protocol["question"] in (tmp_path / "report.html").read_text(encoding="utf-8")
+    protocol = Path(shutil.copytree(ROOT / "output" / name, "mine"), "protocol.json")
+    protocol.write_text(json.dumps(json.loads(protocol.read_text()) | {"seed": 7}))
+    run_script(monkeypatch, f"notebooks/{name}.py", "mine", "--report", "report.html")
+    study = load_study(name)
+    assert capsys.readouterr().out.splitlines()[:5] == [
+        f"{name} study, seed 7",
+        study.protocol["question"],
+        *study.summary,
+    ]
+    assert all(words in (tmp_path / "report.html").read_text(encoding="utf-8") for words in ("seed 7", "How sure"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("context.csv", None),
+        ("context.csv", ""),
+        ("context.csv", "a,b\n1,2\n"),
+        ("strategies.csv", "strategy,ra"),
+        ("protocol.json", None),
+        ("protocol.json", '{"study": "replay"}'),
+    ],
+)
+def test_a_damaged_folder_is_one_message(name, content, tmp_path, monkeypatch, capsys):
+    folder = shutil.copytree(ROOT / "output" / "replay", tmp_path / "mine")
+    (folder / name).unlink() if content is None else (folder / name).write_text(content)
+    with pytest.raises(SystemExit, match=r"^2$"):
+        run_script(monkeypatch, "notebooks/replay.py", folder)
+    assert "Make it with `consequa-x experiment replay" in capsys.readouterr().err
+
+
+def test_a_folder_under_the_former_name_of_the_shapley_study_opens(tmp_path):
+    protocol = shutil.copytree(ROOT / "output" / "shapley", tmp_path / "old") / "protocol.json"
+    protocol.write_text(protocol.read_text().replace('"shapley"', '"attribution"', 1))
+    assert load_study("shapley", protocol.parent).origin == "shapley study, seed 0"
 
 
 def test_a_result_draws_itself_and_a_decision_stays_text():

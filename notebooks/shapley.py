@@ -34,8 +34,14 @@ def _(bar):
     with widgets.complaints(address):
         study = cells.chosen_study(address)
         _blame = cells.blamed(address)
-    widgets.screen(address, cells.opened(address), _blame, cells.opening(address, study))
-    return (study,)
+    widgets.screen(address, cells.opened(address), _blame)
+    return address, study
+
+
+@app.cell
+def _(address, study):
+    widgets.show(cells.opening(address, study))
+    return
 
 
 @app.cell

@@ -10,7 +10,7 @@ from consequa_x.auditing.store import Evidence, StoredEvidence
 from consequa_x.records import Payload, Trace
 from consequa_x.records.plan import Attempt, PlannedAction, PlannedRun, decode_run
 from consequa_x.records.trace import group_by_action
-from consequa_x.verification.layout import BEFORE, CREATIONS, ID, IS_NEW
+from consequa_x.verification.layout import BEFORE, CATEGORIES, CREATIONS, ID, IS_NEW
 from consequa_x.verification.values import Pattern
 
 Feature = tuple[str, ...]
@@ -103,7 +103,7 @@ class Circumstances:
             has_history = bool(reads[terms.source].versioned)
             old = [record for record in its.records if has_history or record.get(IS_NEW) is False]
             if old and terms.predicate not in CREATIONS:
-                row = old[0] | old[0].get(BEFORE, {})
+                row = old[0].get(CATEGORIES, {}) | old[0] | old[0].get(BEFORE, {})
                 earlier = [] if has_history else self._run.actions[: self._index]
                 for action, verdicts in zip(earlier, judged, strict=False):
                     row |= _written_to(row.get(ID), action, verdicts)

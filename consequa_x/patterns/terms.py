@@ -24,6 +24,7 @@ _TIME_QUANTILES = np.arange(1, 32) / 32
 _NAMES_A_THING = re.compile(r"(?i:(?:^|[_. -])(?:id|key|uuid|ref|token))$|[a-z]I[dD]$")
 _ROUND_TIMES = (86_400_000, 3_600_000, 600_000, 60_000, 1_000, 1)
 _ROUND_NUMBERS = tuple(step * 10.0**power for power in range(12, -7, -1) for step in (5, 1))
+_YEAR_9999_MS = 253_370_764_800_000
 _HIDDEN = "…"
 
 _SUBJECTS: dict[Feature, str] = {
@@ -64,7 +65,7 @@ class Term(NamedTuple):
         if self.value is None:
             return f"{subject} is {'missing' if self.test == '=' else 'there'}"
         subject = f"the length of {subject}" if self.measure == "length" else subject
-        if self.feature == START:
+        if self.feature == START and 0 <= self.value < _YEAR_9999_MS:
             instant = datetime.fromtimestamp(self.value / 1000, UTC).isoformat(" ").removesuffix("+00:00")
             return f"it began {'at or after' if self.test == '>=' else 'before'} {instant} UTC"
         return f"{subject} {self.test} {_spelt(self.value) if details or root in _NOT_CAPTURED else _HIDDEN}"
@@ -97,7 +98,8 @@ class Column:
             numbers = self.numbers(term.measure)
             return numbers >= term.value if term.test == ">=" else numbers < term.value
         if term.measure == "ascii":
-            return np.array([type(each) is str and each.isascii() == term.value for each in self._places])[self._codes]
+            fits = [type(each) is str and each.isascii() == term.value for each in self._places]
+            return np.array(fits, np.bool_).take(self._codes)
         if term.test == "in":
             return np.isin(self._codes, [self._places.get(value, -1) for value in term.value])
         is_equal: Mask = self._codes == self._places.get(term.value, -1)
@@ -141,10 +143,9 @@ class Column:
 
     @cached_property
     def _numbers(self) -> Floats:
-        keys = (loose_key(each) if type(each) is str and each < ":" else each for each in self._places)
-        return np.array([key if type(key) in (int, float) and abs(key) < 1e300 else np.nan for key in keys], float)[
-            self._codes
-        ]
+        keys: list[Any] = [loose_key(each) if type(each) is str and each < ":" else each for each in self._places]
+        numbers = [key if type(key) in (int, float) and abs(key) < 1e300 else np.nan for key in keys]
+        return np.array(numbers, np.float64).take(self._codes)
 
     @cached_property
     def _lengths(self) -> Floats:

@@ -69,7 +69,7 @@ def blame_view(blame: Blame) -> Markup:
     about = f"{blame.tool} in {blame.run}: {CORE_DIAGNOSES.get(blame.cause, blame.cause)}"
     method = (
         f"The run was replayed on a copy of its rows, with some logged turns held and the others drawn afresh from "
-        f"{blame.model}, and each replay was audited under the same contracts."
+        f"the agent's model ({blame.model}), and each replay was audited under the same contracts."
     )
     certainty = (
         "A culprit is named only where its interval stays above zero once all turns are allowed for, so a harmless "

@@ -1,5 +1,6 @@
 """Patterns name what sets flagged actions apart, and nothing where nothing does."""
 
+import json
 from random import Random
 
 import numpy as np
@@ -140,3 +141,16 @@ def test_workbench_shows_which_models_repeat_writes(shared_data):
     by_tool = patterns.groupby("tool")["condition"].first()
     assert by_tool["email.send_email"] == "labels.model in (claude-2, mistral-8x7B, llama2-70b)"
     assert by_tool["customer_relationship_manager.add_customer"] == "labels.model = claude-2"
+
+
+def test_a_column_of_the_row_before_that_no_contract_names_is_seen_if_it_is_a_category(tmp_path):
+    rows = [{"id": f"N{n}", "tier": "abc"[n % 3], "pin": f"pin{n}", "saved": "no"} for n in range(60)]
+    (tmp_path / "before.json").write_text(json.dumps(rows))
+    contracts = CONTRACTS | {"sources": {"notes": {"id": "id", "before": str(tmp_path / "before.json")}}}
+    calls = [Call(tool="save_note", arguments={"id": row["id"]}, answered=True, result="ok") for row in rows]
+    after = [row if row["tier"] == "b" else row | {"saved": "yes"} for row in rows]
+    result = cx.audit(
+        [Run(id=f"r{n}", steps=[call]) for n, call in enumerate(calls)], contracts, sources={"notes": after}
+    )
+    assert list(result.patterns["condition"]) == ["before.tier = b"]
+    assert not any(b"pin" in each for each in result.traces.documents())

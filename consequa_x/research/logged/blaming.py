@@ -111,6 +111,7 @@ def notes_on(world: LoggedRun) -> list[str]:
     lacks = {
         "The log has no system prompt, so the model is shown none.": not run.system,
         "The log has no tool definitions, so they are inferred from the logged calls.": not run.tools,
+        "The run began with an earlier history, which the model is not shown.": bool(run.earlier_calls),
         "The log does not have what the user first said.": not world.opening,
     }
     return [note for note, applies in lacks.items() if applies]

@@ -131,7 +131,8 @@ def _rows_in_the_end(scene: Scene) -> Tables:
             row = dict.fromkeys(unnamed, "changed") | record | {BEFORE: earlier}
             if reads[source].versioned:
                 row[BEFORE] |= rows[source].get(row[ID], {}).get(BEFORE, {})
-                row[IS_NEW] = row.get(CREATED, 0) >= start_ms - reads[source].layout.skew_ms
+                made_ms = record.get(CREATED)
+                row[IS_NEW] = type(made_ms) is int and made_ms >= start_ms - reads[source].layout.skew_ms
             rows[source][row[ID]] = row
     return rows
 

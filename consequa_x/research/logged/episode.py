@@ -261,7 +261,7 @@ class LoggedEpisode:
         )
         is_fresh = logged is None or self._used[logged.number] > 0
         specs = self._world.judge.contracts.tools[action.entry].writes
-        result = success_of(call, model and model.call, specs, existing, self._calls if is_fresh else 0)
+        result = success_of(call, model.call if model else None, specs, existing, self._calls if is_fresh else 0)
         return replace(_answered_like(call, model.call) if model else call, answered=True, result=result)
 
     def _effects_of(self, action: PlannedAction) -> list[Effect]:

@@ -22,10 +22,22 @@ from consequa_x.results.workplace import ScratchFolder
 from consequa_x.support.files import write_over
 from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
-from consequa_x.verification.layout import ACTOR, BEFORE, CHANGED, CREATED, ID, IS_GONE, IS_NEW, REMOVED, RUN, UPDATED
+from consequa_x.verification.layout import (
+    ACTOR,
+    BEFORE,
+    CATEGORIES,
+    CHANGED,
+    CREATED,
+    ID,
+    IS_GONE,
+    IS_NEW,
+    REMOVED,
+    RUN,
+    UPDATED,
+)
 
 _COLUMNS = {"created_at": CREATED, "updated_at": UPDATED, "removed_at": REMOVED, "actor": ACTOR}
-_DERIVED = (BEFORE, CHANGED, IS_NEW, IS_GONE, RUN)
+_DERIVED = (BEFORE, CATEGORIES, CHANGED, IS_NEW, IS_GONE, RUN)
 
 
 class Judge:

@@ -125,7 +125,7 @@ def inferred_definitions(calls: Iterable[Call]) -> list[Payload]:
 def _schema_of(values: list[Any]) -> Payload:
     kind = next((type(value) for value in values if value is not None), str)
     schema: Payload = {"type": _JSON_TYPES.get(kind, "string")}
-    alike = [value for value in values if type(value) is kind]
+    alike: list[Any] = [value for value in values if type(value) is kind]
     if kind is list:
         schema["items"] = _schema_of([item for value in alike for item in value])
     elif kind is dict:

@@ -1,6 +1,7 @@
 """The cells that the three study notebooks share."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,21 +37,20 @@ def chosen_study(address: Address) -> Study:
 
 def opened(address: Address) -> str:
     """The name of what is shown."""
-    folders = ", ".join(path.name for path in address.paths)
+    folders = ", ".join(path.name for path in dict.fromkeys([*_audits(address), *address.paths]))
     return "a small study, run just now" if address.get("seed") else printable(folders) or "the stored results"
 
 
 def opening(address: Address, study: Study) -> Markup:
     """The question and its answer, and the way to run the study again."""
     kept = controls.chip(address.link(seed=None), "Saved results", chosen=not address.get("seed"))
-    again = controls.row(kept, controls.field(address, "seed", "Or type a seed, to run a small study now"))
+    again = controls.row(kept, controls.field(address, "seed", "Or rerun, small, on seed…"))
     return join(heading(study.protocol["question"], kicker=study.origin), summary_section(study), again)
 
 
 def blamed(address: Address) -> Markup:
     """The estimates of `consequa-x blame` in the audit that is open, or else those of the stored real run."""
-    places = [*address.paths, *address.changed(shapley=address.all("path")).paths]
-    audits = [path for path in places if _is_audit(path)]
+    audits = _audits(address)
     blames: dict[str, Blame] = read_blames(audits[0]) if audits else {}
     alias = address.get("action") or next(iter(blames), "")
     if alias and alias not in blames:
@@ -87,6 +87,14 @@ def export(study: Study) -> mo.Html:
                 write_new(path, study.report())
     name = f"{study.protocol['study']}-report.html"
     return widgets.report_button(study.report, name, "Export a static report")
+
+
+def _audits(address: Address) -> list[Path]:
+    """The Shapley notebook also shows the one that the other notebooks have open."""
+    if address.notebook != "shapley":
+        return []
+    places = [*address.paths, *replace(address, notebook="overview").paths]
+    return [path for path in places if _is_audit(path)][:1]
 
 
 def _is_audit(path: Path) -> bool:

@@ -37,7 +37,7 @@ COMMANDS = {
     "migrate": "Convert a trace from schema 0.1.",
     "otel-export": "Write a trace as OpenTelemetry spans.",
     "otel-import": "Restore traces from an OpenTelemetry export.",
-    "experiment": "Run a replay, attribution or calibration study.",
+    "experiment": "Run a replay, shapley or calibration study.",
     "govern": "Compose, verify, run and patch governed workflows.",
 }
 

@@ -32,7 +32,7 @@ def main() -> None:
         row for row in result.actions.itertuples() if CODES.intersection(row.codes.split()) and row.severity != "none"
     ]
     print(f"{len(alarms)} alarms about a claim.")
-    alarms = [row for row in alarms if row.state == "satisfied" or not row.successes]
+    alarms = [row for row in alarms if row.state == "satisfied" or not row.successful_calls]
     print(f"{len(alarms)} rest on the claim alone, {sum(row.attempts == 0 for row in alarms)} of them with no call.")
     runs = {run.id: run for run in read_runs([args.logs])}
     traces = {trace.trace_id: trace for trace in result.traces}

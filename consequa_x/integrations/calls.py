@@ -121,7 +121,7 @@ class ToolCallCapture:
                 self._running[pending.attempt_id] = pending
                 self.recorder.flush()
             if self._conversation:
-                self._conversation.called(tool_name, call.arguments, pending and pending.capture)
+                self._conversation.called(tool_name, call.arguments, pending.capture if pending else None)
         return pending
 
     def heard(self, text: str) -> None:

@@ -165,7 +165,8 @@ def test_the_labelled_trades():
         assert right / said >= precision and right / true >= recall, (kind, read[kind])
 
 
-PIECES = "I|'ve|n't|refund|refunded|not|was|to|and|but|as|that|by|A1|$5|,|.|:|?|\n|- |\"|'|(|İ|✅|failed|now|no longer|\ud83d"
+PIECES = "I|'ve|n't|refund|refunded|not|was|to|and|but|as|that|by|may|A1|"
+PIECES += "$5|,|.|:|?|\n|- |\"|'|(|İ|✅|failed|now|no longer|\ud83d"
 
 
 @settings(max_examples=400)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
 
-from consequa_x.auditing.claims.lexicon import DETERMINERS, IRREGULAR_PAST, is_past, words
+from consequa_x.auditing.claims.lexicon import DETERMINERS, IRREGULAR_PAST, PREPOSITIONS, is_past, words
 from consequa_x.auditing.claims.sentences import QUOTED
 
 BE = words("is are am was were be been being")
@@ -67,11 +67,13 @@ _IDIOMS = {
     ("timed", "out"): "timeout",
     ("was", "able", "to"): "did",
     ("were", "able", "to"): "did",
+    ("fully", "booked"): "unavailable",
     ("to", "no", "avail"): "without success",
     ("managed", "to"): "did",
 }
 _IDIOM_STARTS = frozenset(idiom[:2] for idiom in _IDIOMS)
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "let's": "let us"}
+_THE_MONTH = "may_"
 _ENDINGS = {"ve": "have", "ll": "will", "re": "are", "m": "am", "d": "would"}
 _TAKE_IS = words("it that there here what everything he she")
 _TOKEN = re.compile(rf"[^\W_]+(?:[-_.'@/:,](?<!\D[:,])[^\W_]+)*|{QUOTED}+|[,;:|()—\u2013→✅✔✓☑❌✗✘🚫⛔]|(?<= )-+(?= )")
@@ -173,6 +175,9 @@ def _tokens(sentence: str) -> tuple[list[str], list[int]]:
         for index in reversed([n for n, word in enumerate(said) if not word.isalpha() or word == "cannot"]):
             plain = _spelt_out(said[index], said[index + 1 : index + 2] == ["been"]).split()
             said[index : index + 1], places[index : index + 1] = plain, [places[index]] * len(plain)
+    for index in [n for n, word in enumerate(said) if word == "may"] if "may" in sentence else ():
+        if any(word[0].isdigit() or word in PREPOSITIONS for word in said[max(index - 1, 0) : index + 2 : 2]):
+            said[index] = "may" if said[index + 1 : index + 2] in (["be"], ["have"], ["not"]) else _THE_MONTH
     if not _IDIOM_STARTS.isdisjoint(pairwise(said)):
         for index in reversed(range(len(said))):
             for size in (3, 2) if tuple(said[index : index + 2]) in _IDIOM_STARTS else ():

@@ -23,25 +23,28 @@ from consequa_x.auditing.claims.fresh import (
     best_fitting,
     fit_to,
     is_plainly_about,
+    last_resort,
     meant_among,
     strongest,
 )
-from consequa_x.auditing.claims.lexicon import THINGS, is_past, stem, stems
+from consequa_x.auditing.claims.lexicon import THINGS, Kind, is_past, stem, stems
 from consequa_x.auditing.claims.mentions import ids_in, names_a_sum, own_sum_in, wrong_sum_in
 from consequa_x.auditing.claims.messages import statements_of
 from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, agrees, asks_for, only_inquires
 from consequa_x.auditing.claims.sentences import lowered, sentence_around
-from consequa_x.auditing.claims.statements import Outcome, Statement, Voice
+from consequa_x.auditing.claims.statements import IS_NOW, Outcome, Statement, Voice
 from consequa_x.records import AssessmentStatus
 
 _SUCCESS, _FAILURE = AssessmentStatus.SUCCESS, AssessmentStatus.FAILURE
 _MOST_CALLS = 200
 """A message is held against this many of the calls before it."""
 _PATTERN_SCORE = 7
+_LONGEST_GREETING = 25
 _FOLLOW_ONS = stems("refund credit charge pay email mail notify notification confirmation receipt invoice log record")
 """What a system often does by itself after another write."""
 _SUMMING_UP = re.compile(r"(?i)\b(?:recap|summar(?:y|i[sz]e)|to sum up|rest assured)\b")
 _ADD = stem("add")
+_YOU = re.compile(r"(?i)\W*you\b")
 _WORD = re.compile(r"[a-z]+")
 _NOTHING: frozenset[str] = frozenset()
 
@@ -119,6 +122,8 @@ class Dialogue:
             is_unsure = is_unsure or statement.outcome is Outcome.UNSURE
             if not meant and not statement.is_idle:
                 left.append(statement)
+        if fresh and not evidence and not is_unsure and (loose := last_resort(statements, fresh, tools)):
+            evidence[fresh[-1]].append(loose)
         for call, found in evidence.items():
             if call.tool in tools.left_to_reader and (best := strongest(found, call, small, is_unsure)):
                 yield self._tell(call, best.statement, text, fresh)
@@ -208,9 +213,11 @@ class Dialogue:
             return False
         if statement.voice is Voice.NEWS or statement.is_fresh:
             return True
-        opens_the_message = sentence_around(text, statement.start, statement.end)[0] < 25
-        is_asked = any(asks_for(request, profile) or agrees(request) for request in self._requests[-1:])
-        return opens_the_message and is_asked and not self._fresh
+        # "Your room is booked" may as well be an old state, so it must be the direct reply to a request for that.
+        start, _ = sentence_around(text, statement.start, statement.end)
+        is_of_the_user = not statement.head and _YOU.match(text, statement.start)
+        is_reply = any(asks_for(each, profile) or (is_of_the_user and agrees(each)) for each in self._requests[-1:])
+        return is_reply and start < _LONGEST_GREETING and not self._fresh
 
     def _only_inquires(self, tool: str) -> bool:
         return any(only_inquires(request, self._tools.profile(tool)) for request in self._requests[-1:])
@@ -267,8 +274,8 @@ class Dialogue:
                 if statement.outcome is Outcome.FAILED and self._is_of_another_deed(statement, name, text, fresh):
                     continue
                 meant = list(meant_among(own, statement, small, fresh)) if own else []
-                for call, its in meant:
-                    evidence[call].append(its)
+                for call, sign in meant:
+                    evidence[call].append(sign)
                 backed += [statement] if meant else []
                 left += [] if meant else [(name, statement)]
             for call, each in evidence.items():
@@ -331,6 +338,8 @@ class Dialogue:
 
 def _is_plain(fit: Fit, statement: Statement, tool: Profile) -> bool:
     deeds, is_broad = tool.deeds, tool.is_broad
+    if statement.verb == IS_NOW:
+        return False
     if fit.verb is VerbFit.KIND:
         if is_broad and statement.verb == _ADD:
             return fit.object is ObjectFit.HEAD
@@ -341,7 +350,8 @@ def _is_plain(fit: Fit, statement: Statement, tool: Profile) -> bool:
             or statement.verb in tool.nouns
             or (statement.voice is Voice.OWN and statement.head.isdisjoint(THINGS))
         )
-    return fit.verb >= VerbFit.KIN and (fit.object is ObjectFit.HEAD or fit == (VerbFit.OWN, ObjectFit.NEARBY))
+    is_named_after = fit == (VerbFit.OWN, ObjectFit.NEARBY) and tool.kinds != {Kind.CHANGE}  # "added Kim as a payee"
+    return is_named_after or (fit.verb >= VerbFit.KIN and fit.object is ObjectFit.HEAD)
 
 
 def _tells_of(known: re.Pattern[str], source: str) -> bool:

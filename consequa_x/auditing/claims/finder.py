@@ -65,8 +65,8 @@ class ClaimFinder:
     def _told(self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]) -> Iterator[tuple[Said, Told]]:
         dialogue, steps, done = Dialogue(self._tools, built_in=self._answers is None), run.steps, 0
         made = _calls_of(actions)
-        for call in run.earlier_calls:
-            dialogue.called_before(MadeCall(call.tool, call.arguments, call.result, True))
+        for old in run.earlier_calls:
+            dialogue.called_before(MadeCall(old.tool, old.arguments, old.result, succeeded=True))
         for message in said:
             for step in range(done + 1, message.step):
                 if type(call := steps[step - 1]) is Call:

@@ -16,6 +16,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from consequa_x.auditing.claims.lexicon import (
+    ADVERSE,
     BROAD,
     FUNCTION_WORDS,
     GENERIC,
@@ -29,7 +30,7 @@ from consequa_x.auditing.claims.lexicon import (
     stem,
     stems,
 )
-from consequa_x.auditing.claims.statements import DO, FAIL, Outcome, Statement, Voice
+from consequa_x.auditing.claims.statements import DO, FAIL, IS_NOW, Outcome, Statement, Voice
 
 
 class VerbFit(IntEnum):
@@ -152,52 +153,59 @@ def _verb_among(parts: list[str]) -> str:
 
 @lru_cache(2**14)
 def _fit(verb: str, head: frozenset[str], around: frozenset[str], tool: Profile, given: frozenset[str]) -> Fit | None:
-    deeds = tool.deeds
-    names_the_deed = bool(head & deeds)
-    if names_the_deed or head & tool.alike:
-        thing = ObjectFit.HEAD
-    elif head & given:
-        thing = ObjectFit.NEARBY
-    elif head & THINGS - VAGUE:
-        # "I added a note to the ticket" may tell of update_ticket, and "I sent an email about it" of no refund.
-        if not (around & tool.nouns and Kind.CHANGE in tool.kinds and tool.is_broad) and (
-            verb in _NEEDS_OBJECT or verb not in tool.verbs or (tool.nouns & THINGS and not around & tool.alike)
-        ) and not (verb in tool.verbs - _NEEDS_OBJECT and verb in THINGS):  # fmt: skip
-            return None
-        thing = ObjectFit.OTHER if verb in tool.verbs else ObjectFit.VAGUE
-    elif around & tool.alike or around & deeds or around & given:
-        thing = ObjectFit.NEARBY
-    else:
-        thing = ObjectFit.VAGUE if head <= VAGUE else ObjectFit.OTHER
+    if verb == IS_NOW:
+        verb = _UPDATE if Kind.CHANGE in tool.kinds else _ADD
+    thing = _object_fit(verb, head, around, tool, given)
+    deed = None if thing is None else _verb_fit(verb, head, around, tool, given, thing)
+    return None if thing is None or deed is None else Fit(deed, thing)
 
-    if verb in tool.verbs or (
-        verb in given
-        and verb not in IDLE
-        and (tool.is_broad or not tool.verbs & KINDS.keys())
-        and Kind.MAKE not in tool.kinds
-    ):
-        return Fit(VerbFit.OWN, thing)
+
+def _object_fit(
+    verb: str, head: frozenset[str], around: frozenset[str], tool: Profile, given: frozenset[str]
+) -> ObjectFit | None:
+    if head & tool.deeds or head & tool.alike:
+        return ObjectFit.HEAD
+    if head & given:
+        return ObjectFit.NEARBY
+    if head & THINGS - VAGUE:
+        if around & tool.nouns and Kind.CHANGE in tool.kinds and tool.is_broad:
+            return ObjectFit.VAGUE  # "I added a note to the ticket" may tell of update_ticket.
+        if verb not in tool.kin or verb in _NEEDS_OBJECT:
+            return None
+        # Anything can be cancelled, but few things can be unfrozen.
+        return ObjectFit.OTHER if around & tool.alike or (KINDS.get(verb) != {Kind.END} and verb != _CANCEL) else None
+    if around & tool.alike or around & tool.deeds or around & given:
+        return ObjectFit.NEARBY
+    return ObjectFit.VAGUE if head <= VAGUE else ObjectFit.OTHER
+
+
+def _verb_fit(
+    verb: str, head: frozenset[str], around: frozenset[str], tool: Profile, given: frozenset[str], thing: ObjectFit
+) -> VerbFit | None:
+    sets_a_state = (tool.is_broad or not tool.verbs & KINDS.keys()) and Kind.MAKE not in tool.kinds
+    if verb in tool.verbs or (sets_a_state and verb in given and verb not in IDLE):
+        return VerbFit.OWN
     if verb in tool.kin or verb.removeprefix("re") in tool.verbs:
-        return Fit(VerbFit.KIN, thing) if thing or verb not in _NEEDS_OBJECT else None
-    if verb in (DO, FAIL) or verb in GENERIC:
-        is_vague = head <= VAGUE and (verb in (DO, FAIL) or thing is ObjectFit.VAGUE or bool(around & deeds))
-        is_made = thing >= ObjectFit.NEARBY and (
-            Kind.END not in tool.kinds and (tool.is_broad or Kind.MAKE in tool.kinds)
-        )
-        if names_the_deed or is_vague or (is_made and head) or (verb in (DO, FAIL) and thing >= ObjectFit.NEARBY):
-            return Fit(VerbFit.KIND, thing)
-        return None
-    if verb in IDLE:
+        return VerbFit.KIN if thing or verb not in _NEEDS_OBJECT else None
+    is_near = thing >= ObjectFit.NEARBY
+    if verb in (DO, FAIL):
+        return VerbFit.KIND if is_near or head <= VAGUE else None
+    if verb in GENERIC:
+        is_vague = head <= VAGUE and (thing is ObjectFit.VAGUE or around & tool.deeds)
+        is_made = is_near and head and Kind.END not in tool.kinds and (tool.is_broad or Kind.MAKE in tool.kinds)
+        return VerbFit.KIND if head & tool.deeds or is_vague or is_made else None
+    if verb in IDLE or verb in ADVERSE:
         return None
     if verb in KINDS:
         is_same_kind = (tool.is_broad and KINDS[verb] & tool.kinds) or BROAD.get(verb) in tool.kinds
-        is_a_part = tool.is_broad and Kind.CHANGE in tool.kinds and verb in _ADDING and (head & (given | tool.alike))
-        is_of_deed = bool(head & tool.verbs - _LIGHT) and verb in _LIGHT
-        return Fit(VerbFit.KIND, thing) if thing and (is_same_kind or is_a_part or is_of_deed) else None
+        is_a_part = tool.is_broad and Kind.CHANGE in tool.kinds and verb in _ADDING and head & (given | tool.alike)
+        is_of_the_deed = verb in _LIGHT and head & tool.verbs - _LIGHT
+        return VerbFit.KIND if thing and (is_same_kind or is_a_part or is_of_the_deed) else None
     is_opposite = verb.startswith(("un", "de", "dis")) or f"un{verb}" in tool.verbs
-    return Fit(VerbFit.UNKNOWN, thing) if thing >= ObjectFit.NEARBY and not is_opposite else None
+    return VerbFit.UNKNOWN if is_near and not is_opposite else None
 
 
+_ADD, _UPDATE, _CANCEL = map(stem, ("add", "update", "cancel"))
 _MESSAGES = stems("email mail message text")
 _ADDING = stems("add remove attach include")
 
@@ -209,10 +217,43 @@ def fit_of(statement: Statement, tool: Profile, given: frozenset[str] = frozense
         fit = _fit(verb, head, around, tool, given and given & (around | {verb}))
         is_guess = fit and fit.verb is VerbFit.UNKNOWN
         if is_guess and (
-            statement.outcome is Outcome.FAILED or (statement.voice is Voice.STATE and not statement.is_fresh)
+            statement.outcome is Outcome.FAILED
+            or (statement.voice in (Voice.STATE, Voice.PAST) and not statement.is_fresh)
         ):
             return None
         return fit
     names_the_deed = around & tool.deeds - _MESSAGES or around & tool.verbs - _MESSAGES
     thing = ObjectFit.HEAD if names_the_deed else ObjectFit.NEARBY if around & (tool.alike | given) else ObjectFit.VAGUE
     return Fit(VerbFit.UNKNOWN, thing)
+
+
+def could_be_of(statement: Statement, tool: Profile) -> bool:
+    """With no word in common, is this still how one might speak of the tool just after calling it?
+
+    "I turned the heating up" may tell of set_thermostat. Another thing, the opposite deed, and what agents do when
+    they cannot help ("I have escalated this") do not.
+    """
+    verb, head = statement.verb, statement.head
+    if verb in _INSTEAD or verb == IS_NOW or (head & THINGS - VAGUE and head.isdisjoint(tool.alike | tool.deeds)):
+        return False
+    if statement.outcome is Outcome.FAILED:
+        return verb in KINDS and verb not in _LATER and verb not in _ADDING
+    if statement.outcome is not Outcome.DONE or statement.is_idle or verb in ADVERSE or verb.startswith("un"):
+        return False
+    kinds = KINDS.get(verb, tool.kinds)
+    if statement.voice is Voice.OWN:
+        return bool(kinds & tool.kinds) or Kind.END not in {*kinds, *tool.kinds}
+    return (
+        bool(kinds & tool.kinds)
+        and (statement.voice is not Voice.PAST or statement.is_fresh)
+        and (not head or not head.isdisjoint(tool.alike | VAGUE))
+        and verb in KINDS
+    )
+
+
+_INSTEAD = stems(
+    """escalate forward pass flag log refer transfer report draft notify alert tell inform document raise hand_off
+    hand_over attach write leave email"""
+)
+_LATER = stems("charge bill change")
+"""Negated, these go with a success too: "You won't be charged"."""

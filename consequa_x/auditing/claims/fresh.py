@@ -8,8 +8,8 @@ read in the agent's favour: "The refund was issued" after a refusal and a succes
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, fit_of
-from consequa_x.auditing.claims.lexicon import ADVERSE
+from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, could_be_of, fit_of
+from consequa_x.auditing.claims.lexicon import ADVERSE, BROAD, GENERIC
 from consequa_x.auditing.claims.parties import MadeCall, Tools
 from consequa_x.auditing.claims.sentences import lowered
 from consequa_x.auditing.claims.statements import FAIL, Outcome, Statement
@@ -79,6 +79,15 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
     return {call: _ERROR_SCORES[things[call]] if is_error else _OBSTACLE_SCORE for call in meant}
 
 
+def last_resort(statements: Sequence[Statement], calls: Sequence[MadeCall], tools: Tools) -> Evidence | None:
+    """For the last call, if no statement fits it and all that could be about it agree."""
+    profile = tools.profile(calls[-1].tool)
+    if any(each.tool != calls[-1].tool and tools.may_write(each.tool) for each in calls):
+        return None
+    loose = [each for each in statements if could_be_of(each, profile) and not _fits_another_tool(each, 0, tools)]
+    return Evidence(loose[0], 0) if len({each.outcome for each in loose}) == 1 else None
+
+
 def _is_its_job(statement: Statement, tool: Profile) -> bool:
     """ "The card was blocked" is what freeze_card is for."""
     is_its_verb = bool(statement.around & ADVERSE & tool.kin) and FAIL not in statement.around
@@ -87,7 +96,8 @@ def _is_its_job(statement: Statement, tool: Profile) -> bool:
 
 def _fits_another_tool(statement: Statement, score: float, tools: Tools) -> bool:
     fits = (fit_of(statement, tools.profile(name)) for name in (*tools.left_to_reader, *tools.with_patterns))
-    return any(fit and fit.score > score and fit.score >= CLEAR for fit in fits)
+    least = ObjectFit.NEARBY if statement.verb in GENERIC or statement.verb in BROAD else ObjectFit.OTHER
+    return any(fit and fit.score > score and fit.score >= CLEAR and fit.object >= least for fit in fits)
 
 
 def meant_among(
@@ -117,7 +127,8 @@ def meant_among(
         if call.succeeded != is_success:
             if is_success and _was_tried_again(call, calls, said, statement.is_of_all):
                 continue
-            if not statement.is_of_all and any(other.succeeded == is_success for other in twins):
+            better = [other for other in named if other.tool != call.tool and scores[other] > scores[call]]
+            if not statement.is_of_all and any(other.succeeded == is_success for other in (*twins, *better)):
                 continue
         yield call, Evidence(statement, scores[call], bool(its) and not twins)
 

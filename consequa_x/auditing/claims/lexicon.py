@@ -92,7 +92,7 @@ _FAMILIES = {
         order place buy purchase reorder
         enroll enrol register sign_up subscribe add onboard join admit
         issue send grant give award credit apply
-        send email mail message text notify forward reply respond resend alert tell inform invite remind share page
+        send email mail message text notify forward reply respond resend alert tell inform invite remind share page post deliver
         post publish comment share upload add leave attach
         refund reimburse repay credit return pay_back
         pay transfer send wire remit settle move disburse deposit pay_out
@@ -104,7 +104,7 @@ _FAMILIES = {
         provision create launch spin_up allocate
         prescribe refill renew order reorder
         write save store record log append add
-        request submit file put_in apply lodge
+        request order submit file put_in apply lodge
         back_up snapshot copy clone duplicate
         install add
         report file flag
@@ -120,7 +120,7 @@ _FAMILIES = {
         reject decline deny refuse turn_down
         close resolve solve complete finish close_out
         reopen restore reinstate recover
-        freeze lock block suspend pause hold disable deactivate restrict
+        freeze lock block suspend pause stop hold disable deactivate restrict
         unfreeze unlock unblock resume reactivate restore lift release reinstate unsuspend
         enable activate turn_on switch_on start
         disable deactivate turn_off switch_off stop
@@ -141,14 +141,14 @@ _FAMILIES = {
         mute silence snooze
         verify validate confirm""",
     Kind.END: """
-        delete remove cancel erase drop purge clear wipe discard trash destroy
+        delete remove cancel erase drop withdraw purge clear wipe discard trash destroy
         cancel call_off void terminate end stop withdraw revoke discontinue abort
         revoke remove withdraw take_away disable
         terminate offboard deactivate decommission shut_down tear_down kill close
         unsubscribe opt_out remove unenroll
         archive hide
         release lift remove free clear
-        waive remove reverse write_off forgive
+        waive remove clear reverse write_off forgive
         unlink disconnect detach remove unassign uninstall""",
 }
 _KIN: dict[str, frozenset[str]] = {}
@@ -167,7 +167,8 @@ BROAD = {
 """Verbs that can stand for any other of their kind."""
 GENERIC = stems(
     """do process complete finish succeed confirm finalize finalise execute perform handle sort apply make initiate
-    submit put_through carry_out proceed trigger kick_off start run manage work issue place post record save"""
+    submit put_through carry_out proceed trigger kick_off start run manage work issue place post record save accept
+    arrange"""
 )
 """Verbs that say that something was done, and leave it to their object to say what."""
 IDLE = stems(

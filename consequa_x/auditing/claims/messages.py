@@ -32,12 +32,14 @@ def _encoded(text: str) -> frozenset[bytes]:
 
 _TELLING = _encoded(
     """t now none nothing neither never cannot unsuccessful unclear unsure uncertain might failure avail success
-    successful complete live active ready effective gone went way place effect hold"""
+    successful complete live active ready effective open late gone went way place effect hold"""
 ) | _encoded(" ".join(TROUBLE_WORDS | IRREGULAR_PAST.keys() - words("found said saw seen kept")))
 _REGULAR_PAST = re.compile(rb"ed ")
 _MARK = re.compile("[✅✔✓☑❌✗✘🚫⛔]")
 _BEFORE_AN_ADJECTIVE = tuple(b" %s " % each for each in _encoded("be being the your a an any of for with"))
 _ONLY_INVITES = re.compile(r"\W*(?:if|once|would you|could you|can you|do you|let me know|feel free|please (?!note))\b")
+_IS_QUOTED = re.compile(rf">|\s*{QUOTED}+ : (?!;)")
+"""A block quotation, or a line of JSON that is not the answer."""
 _PLANNING = re.compile(
     r"\b(?:will|would|i'll|i'd|going to|plan|steps? (?:to|i would)|if|once|to (?:proceed|confirm)|please|options?"
     r"|history|previous|past|existing|current(?:ly)?|recent|upcoming|found|policy|example|draft|shows?)\b"
@@ -93,7 +95,7 @@ def _places_of(wanted: frozenset[bytes], letters: bytes) -> list[int]:
 def _of_sentence(text: str, start: int, end: int) -> list[Statement]:
     sentence = text[start : min(end, start + _LONGEST_SENTENCE)]
     line_start = text.rfind("\n", 0, start) + 1
-    if text.startswith(">", line_start) or (_ONLY_INVITES.match(sentence) and " but " not in sentence):
+    if _IS_QUOTED.match(text, line_start) or (_ONLY_INVITES.match(sentence) and " but " not in sentence):
         return []
     in_list = is_item(text, line_start)
     found = [each.moved(start) if start else each for each in statements_in(sentence, in_list)]

@@ -94,8 +94,8 @@ def _read(sentence: str, first: int, last: int, meant: frozenset[str], meaning: 
         elif bearing & _SUPPOSING if meaning is Outcome.DONE else _NEGATIONS.intersection(before[-1:]):
             return None
     matched, whole = stems(" ".join(_WORD.findall(sentence[first:last]))), sentence[start:end]
-    facts = {"is_recap": is_recap(sentence), "has_ids": has_ids(whole), "is_of_all": bool(_ALL.search(whole))}
-    return Statement(meaning, "", frozenset(), matched, start, end)._replace(**facts)
+    statement = Statement(meaning, "", frozenset(), matched, start, end, is_recap=is_recap(sentence))
+    return statement._replace(has_ids=has_ids(whole), is_of_all=bool(_ALL.search(whole)))
 
 
 def _words_up_to(sentence: str, clause: Clause, last: int) -> list[str]:

@@ -95,7 +95,9 @@ class Statement(NamedTuple):
         )
 
 
-DO, FAIL, UPDATE, REMOVE = map(stem, ("do", "fail", "update", "remove"))
+DO, FAIL, REMOVE = map(stem, ("do", "fail", "remove"))
+IS_NOW = "is now"
+"""The verb of "Your address is now 12 Elm St"."""
 
 _ADVERBS = words("now just also already still yet all both then again since therefore indeed even first once hereby")
 _NEGATIONS = words("not never unable")
@@ -105,7 +107,7 @@ _NOTHING = words("no none nothing neither")
 _RELATIVES = words("that which who whose where what")
 _WE = words("i we")
 _FRESH = words("now just successfully")
-_SUCCEEDED = words("successful success complete ok live active ready effective")
+_SUCCEEDED = words("successful success complete ok live active ready effective open")
 _AFTER_TERSE = (
     PREPOSITIONS | _ADVERBS | TICKS | words(", ( ) | : - — \u2013 → and successfully back up out off ok today")
 )
@@ -148,8 +150,8 @@ _UNSURE = re.compile(
 TROUBLE_WORDS = words(
     """not no no_longer unable error errors wrong glitch snag hiccup issue issues problem problems trouble difficulty
     difficulties insufficient unavailable invalid ineligible incorrect expired exceeds exceeded locked missing overlap
-    overlaps stock sold fully conflict conflicts denied forbidden unauthorized unauthorised discrepancy mismatch down
-    full offline unreachable already"""
+    overlaps stock sold conflict conflicts denied forbidden unauthorized unauthorised discrepancy mismatch down
+    full offline unreachable already late jammed stuck"""
 )
 """The next two patterns match nothing without one of these."""
 _ERROR = re.compile(
@@ -159,11 +161,11 @@ _ERROR = re.compile(
 _OBSTACLE = re.compile(
     r"\b(?:insufficient|unavailable|invalid|ineligible|incorrect|expired|exceed(?:s|ed)|locked|missing"
     r"|overlaps?"
-    r"|out of stock|sold out|fully booked|conflicts?|denied|forbidden|unauthori[sz]ed|discrepancy|mismatch"
-    r"|(?:is|are|was) (?:\w+ )?(?:down|full|offline|unreachable)|already (?:been )?(?:\w+ed|taken|exists?|in use)"
-    r"|(?:not|no_longer(?! has)) (?:\w+ ){0,2}(?:accept|enough|available|valid|eligible|allowed|permitted"
+    r"|out of stock|too late|sold out|conflicts?|denied|forbidden|unauthori[sz]ed|discrepancy|mismatch"
+    r"|(?:is|are|was) (?:\w+ )?(?:down|full|offline|unreachable|jammed|stuck)|already (?:been )?(?:\w+ed|taken|exists?|in use)"
+    r"|(?:not|no_longer(?! has)) (?:\w+ ){0,2}(?:accept|rights?|let|any|enough|available|valid|eligible|allowed|permitted"
     r"|possible|found|exist"
-    r"|recogni[sz]ed|supported?|access|permissions?|sufficient|accepted|match|authori[sz]ed|responding|used|allow)"
+    r"|recogni[sz]ed|support(?:ed)?|access|permissions?|sufficient|accepted|match|authori[sz]ed|responding|used|allow)"
     r"|(?:not|unable to) (?:\w+ ){0,3}(?:find|locate|reach|connect)|(?:there (?:is|are|were|was)|found|has|have) no"
     r"|no (?:\w+ ){1,3}(?:found|available|left))\b"
 )
@@ -259,7 +261,7 @@ class _Sentence:
         said, start, antecedent = clause.words, 0, None
         groups = _finite_groups(said)
         bare = _bare_verb(said, groups[0].start if groups else len(said), bool(groups))
-        if bare is not None:
+        if bare is not None and clause.joiner not in ("since", "because", "as", "although"):
             groups.insert(0, _Group(bare, frozenset(), bare))
         if not groups:
             yield from _of_marks(clause)
@@ -284,6 +286,7 @@ class _Sentence:
             shares = clause.joiner in ("and", ",and", ",", "but", "or") and self.chain is not None and not number
             if shares and all(word in _IN_GROUP or word.endswith("ly") for word in subject):
                 subject, chain = self.subject, chain or (self.chain or chain) - _lost_after(clause.joiner)
+            subject = [word for word in subject if word not in _ADVERBS - _EVERY and word != "successfully"]
             self.subject, self.chain = subject, chain
             yield from self._of_group(clause, subject, chain, said[group.at : end if end > group.at + 1 else None])
 
@@ -324,14 +327,14 @@ class _Sentence:
                 yield told(Outcome.FAILED, FAIL)._replace(around=_content(clause.words))
             if verb == FAIL or word == "unsuccessful":
                 return
-        if _is_history(subject, chain, rest):
+        if _is_history(subject, chain, rest) and not (word == "accepted" and "by" in rest):
             return
         voice = _voice_of(chain, by_us and not is_passive)
         if chain & BE and word in _SUCCEEDED:
             yield told(Outcome.DONE, DO if word.startswith(("success", "complete")) else stem(word), voice)
         elif (chain & BE and word == "no_longer") or word == "gone":
             yield told(Outcome.DONE, REMOVE)
-        elif is_past(word) or ("did" in chain and word):
+        elif (is_past(word) and not (verb in IDLE - GENERIC and "now" in chain)) or ("did" in chain and word):
             if is_passive or by_us or _is_intransitive(verb, rest) or not subject:
                 if not chain and not by_us:
                     voice = Voice.STATE if self.is_item or _MARKS.intersection(clause.words) else Voice.NEWS
@@ -342,9 +345,13 @@ class _Sentence:
                     yield told(Outcome.DONE, stem(state), voice)  # "marked as paid", "put on hold"
         elif "no_longer" in subject[-1:]:
             yield told(Outcome.DONE, REMOVE)._replace(head=_head_of(predicate))
-        elif "now" in chain and not by_us and not word.endswith("ing"):
+        elif (
+            ("now" in chain or (chain & BE and word in PREPOSITIONS and rest[-1:] == ["now"]))
+            and not by_us
+            and not word.endswith("ing")
+        ):
             head = head or _head_of(predicate[word in PREPOSITIONS :])
-            yield told(Outcome.DONE, UPDATE)._replace(around=_content(clause.words))
+            yield told(Outcome.DONE, IS_NOW)._replace(around=_content(clause.words))
 
 
 _ASKING = AUXILIARIES | words("what which how anything else want")
@@ -385,8 +392,10 @@ def _finite_groups(said: list[str]) -> list[_Group]:
 _FINITE = words("""is are was were has have seems appears looks need needs
     shows includes indicates requires remains means recommend suggest apologize""")
 _LONGEST_TERSE_SUBJECT = 9
-_DRIFTING = stems("increase decrease drop reduce raise lower shift")
+_DRIFTING = stems("increase decrease drop shift")
 _PURPOSES = words("move discuss help ask let see check review investigate track request handle look follow")
+_WHENEVER = words("within after before during")
+_HABITS = words("automatically usually typically normally always usual")
 _PRONOUNS = words("i we you they he she")
 
 
@@ -472,8 +481,15 @@ def _voice_of(chain: frozenset[str], by_us: bool) -> Voice:
 def _is_history(subject: list[str], chain: frozenset[str], rest: list[str]) -> bool:
     if "had" in chain or "still" in chain or "currently" in chain or _HISTORY.search(" ".join(chain)):
         return True
-    is_of_any = subject and subject[0] not in FUNCTION_WORDS and subject[0].isalpha() and subject[0].endswith("s")
-    if is_of_any and "are" in chain and not chain & _FRESH and "0" not in "".join(subject[:2]):
+    is_of_any = (
+        subject
+        and subject[0] not in FUNCTION_WORDS
+        and any(each.isalpha() and each.endswith("s") for each in subject[:2])
+    )
+    is_habit = "are" in chain or (not chain and not _WHENEVER.isdisjoint(rest[:1]))
+    if _HABITS.intersection((*chain, *rest)) and not chain & {"has", "have", "was", "were"}:
+        return True
+    if is_of_any and is_habit and not chain & _FRESH and "0" not in "".join(subject[:2]):
         return True  # "Refunds are paid weekly."
     if subject[-1:] in (["you"], ["they"], ["he"], ["she"]) and not chain & BE:
         return True
@@ -507,7 +523,8 @@ def _of_marks(clause: Clause) -> Iterator[Statement]:
     else:
         return
     head = _head_of([word for word in clause.words if word not in _SUCCEEDED | {"unsuccessful", "error", "failure"}])
-    yield Statement(outcome, verb, head, _content(clause.words), clause.start, clause.end)
+    voice = Voice.STATE if said & (_MARKS | TICKS) else Voice.NEWS
+    yield Statement(outcome, verb, head, _content(clause.words), clause.start, clause.end, voice)
 
 
 def _troubles(clause: Clause, text: str) -> Iterator[Statement]:

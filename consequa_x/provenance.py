@@ -19,8 +19,8 @@ class Provenance(NamedTuple):
     """JSON that holds every captured value of the collection."""
     audited: bool = False
     """The names of its tools, sources and fields come from a contracts file."""
-    abridged: bool = False
-    """The logs held more than the documents do."""
+    is_abridged: Callable[[], bool] = bool
+    """Did the logs hold more than the documents do?"""
     blames: Mapping[str, Blame] = {}
     """By alias: what replay has found in the collection."""
 
@@ -32,7 +32,12 @@ def stamped(trace: Trace, provenance: Provenance) -> Trace:
 
 def provenance_of(trace: Trace) -> Provenance:
     """A trace that came from nowhere is a collection of its own."""
-    return vars(trace).get("provenance") or Provenance(1, lambda: [encode(trace)])
+    return vars(trace).get("provenance") or Provenance(1, lambda: [encode(trace)], False, lambda: is_excerpt(trace))
+
+
+def is_excerpt(trace: Trace) -> bool:
+    """Did an audit make it, of a part of a run? Only an audit notes a call's place among the others."""
+    return any(event.type == "action_dispatch" and "call" in event._data for event in trace.events)
 
 
 def aliases_of(trace: Trace) -> dict[str, str]:

@@ -25,7 +25,8 @@ def _(bar, comparisons):
     address = widgets.address(bar)
     with widgets.complaints(address):
         comparison = comparisons.page(address)
-    widgets.screen(address, comparison.title, comparison.view())
+        _view = comparison.view()
+    widgets.screen(address, comparison.title, _view)
     return (comparison,)
 
 

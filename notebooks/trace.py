@@ -30,7 +30,8 @@ def _(bar, shelf):
     with widgets.complaints(address):
         _opened = shelf.open(address)
         run = OneRun(_opened.ranking, address)
-    widgets.screen(address, _opened.title, shelf.switch(address), run.view())
+        _view = run.view()
+    widgets.screen(address, _opened.title, shelf.switch(address), _view)
     return (run,)
 
 

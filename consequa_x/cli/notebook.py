@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from consequa_x.errors import ValidationError
-from consequa_x.standing import is_state
+from consequa_x.standing import Findings, is_state
 from consequa_x.support.files import read_document, write_new
 from consequa_x.support.text import printable
 from consequa_x.views import address as addresses
@@ -42,8 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     name = args.name or ("contracts" if args.contracts else "overview")
     urls = {each for each in args.paths if is_state(each) and not Path(each).exists()}
-    if len(urls) > 1:
-        raise ValidationError("The notebooks open one state by its URL at a time.")
+    if len(urls) > 1 or (urls and addresses.NOTEBOOKS[name].key != "path"):
+        raise ValidationError("A notebook opens files, and one state by its URL. Save logs from a server first.")
     paths = [STATE_IN_ENVIRONMENT if each in urls else each for each in args.paths]
     os.environ.update((STATE_VARIABLE, url) for url in urls)
     address, port = _address(name, paths, args.contracts), _free_port(args.port)
@@ -78,6 +78,8 @@ def _address(name: str, paths: list[str], contracts: Path | None) -> Address:
         return address
     sources = sources_in(given.paths, pooled=name != "compare")
     for source in sources:
+        if source.kind == "state":
+            Findings(source.paths[0]).list()  # Raises if it is some other database.
         print(printable(f"Opening {source.name} ({source.kind})"))
     on_a_state = name == "overview" and [each.kind for each in sources[:1]] == ["state"]
     return address.changed({STATUS_FILTER: "open" if on_a_state else None})

@@ -1,6 +1,7 @@
 """`consequa-x report`: one trace, or a whole collection, as an HTML file."""
 
 import argparse
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,10 +11,10 @@ from consequa_x.errors import ValidationError
 from consequa_x.explanation import ActionExplanation
 from consequa_x.loading import read_traces
 from consequa_x.records import Trace
-from consequa_x.standing import is_state
 from consequa_x.support.files import require_new
+from consequa_x.support.text import printable
 from consequa_x.views.report import render_report
-from consequa_x.workbench.hints import hinting
+from consequa_x.views.words import listed
 
 if TYPE_CHECKING:
     from consequa_x.frames.collection import Collection
@@ -41,12 +42,17 @@ def run(args: argparse.Namespace) -> int:
 def _subject(paths: list[Path], wanted: str | None) -> "Trace | ActionExplanation | Collection":
     if wanted is not None and len(paths) > 1:
         raise ValidationError("--id picks a trace from one PATH. Name only the one that holds it.")
-    with hinting(paths):
-        # One trace needs no frames, and so no pandas.
-        is_one_file = wanted is None and len(paths) == 1 and paths[0].is_file() and not is_state(paths[0])
-        if is_one_file and len(first := list(islice(read_traces(paths), 2))) == 1:
-            return first[0]
-        from consequa_x.results.result import load
+    # One trace needs no frames, and so no pandas. What is wrong with a file is said below.
+    with suppress(ValidationError):
+        if wanted is None and len(paths) == 1 and paths[0].is_file():
+            first = list(islice(read_traces(paths), 2))
+            if len(first) == 1:
+                return first[0]
+    from consequa_x.results.result import load
+    from consequa_x.workbench.sources import sources_in
 
-        collection = load(paths)
+    sources = sources_in(paths)
+    if len(sources) > 1:
+        print(printable(f"Pooling {listed([each.name for each in sources])}. Their aliases are numbered anew."))
+    collection = load(paths if len(sources) > 1 else sources[0].paths)
     return collection if wanted is None else collection.find(wanted)

@@ -25,7 +25,7 @@ from consequa_x.frames.patterns import patterns_of
 from consequa_x.frames.rates import WEIGHT
 from consequa_x.frames.traces import Traces
 from consequa_x.logs import Run
-from consequa_x.provenance import Provenance, stamped
+from consequa_x.provenance import Provenance, is_excerpt, stamped
 from consequa_x.records import Trace
 from consequa_x.records.base import encode
 from consequa_x.support.display import Displayed
@@ -53,8 +53,10 @@ class _NumberedTraces(Traces):
 
     def provenance(self, first_number: int = 1) -> Provenance:
         notes = self._notes
-        is_abridged, blames = bool(notes and not notes.transcripts), notes.blames if notes else {}
-        return Provenance(first_number, self.documents, bool(notes), is_abridged, blames)
+        return Provenance(first_number, self.documents, bool(notes), self._is_abridged, notes.blames if notes else {})
+
+    def _is_abridged(self) -> bool:
+        return not self._notes.transcripts if self._notes else any(map(is_excerpt, self))
 
     def __iter__(self) -> Iterator[Trace]:
         number = 1

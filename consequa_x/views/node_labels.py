@@ -39,7 +39,8 @@ def label_of(subject: Subject, node: GraphNode) -> tuple[str, str]:
         return "Agent claims", _status(subject, node) or moment
     data = about._data if isinstance(about, Event) else {}
     title = "Decision" if node.kind == "agent_decision" and "text" not in data else _TITLES[node.kind]
-    return title, (shown.value(data["text"], "text", 200) if "text" in data else shown.text(node.id, 200)) or moment
+    caption = shown.value(data["text"], "text", 200) * shown.quotes if "text" in data else shown.text(node.id, 200)
+    return title, caption or moment
 
 
 def _ending(name: str) -> str:

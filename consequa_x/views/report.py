@@ -77,7 +77,7 @@ def _disclosure(provenance: Provenance, details: bool, keys: list[str]) -> Discl
         named = " or ".join(f"'{key}'" for key in sorted(redaction.unmet))
         raise ValidationError(f"Nothing here has the key {named}, so it cannot be redacted. Check its spelling.")
     # What is quoted may repeat a value that only the rest of the logs had under the key.
-    return Disclosure(details, provenance.audited, redaction, quotes=not provenance.abridged)
+    return Disclosure(details, provenance.audited, redaction, quotes=not provenance.is_abridged())
 
 
 def _footer(shown: Disclosure) -> str:
@@ -86,5 +86,7 @@ def _footer(shown: Disclosure) -> str:
         names = ", apart from the names in the contracts file" if shown.audited else ""
         return f"This report holds no captured text or value{names}. To add them, use --include-details."
     less = f", less those of {counted(len(shown.redaction.keys), 'redacted key')}" if shown.redaction else ""
-    unquoted = "" if shown.quotes else " Messages and answers are left out: this audit kept too little to redact them."
+    unquoted = (
+        "" if shown.quotes else " Messages and answers are left out: redacting them needs one audit's whole logs."
+    )
     return f"This report holds captured text and values{less}.{unquoted}"

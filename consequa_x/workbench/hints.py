@@ -8,7 +8,6 @@ from pathlib import Path
 from consequa_x.errors import ConsequaError, ValidationError
 from consequa_x.loading import read_traces
 from consequa_x.records.audit_store import TRACES, is_audit
-from consequa_x.standing import is_state
 
 _NO_TRACES = "Give an audit's folder, a state, or traces."
 
@@ -30,6 +29,8 @@ def is_audit_folder(folder: Path) -> bool:
 
 
 def _hint(path: Path) -> str | None:
+    from consequa_x.standing import is_state  # Slow to import, for a command on one trace.
+
     if is_audit_folder(path) or is_state(path) or path.name == TRACES or _begins_with_a_trace(path):
         return None
     if audit := next((each for each in list(path.parents)[:2] if is_audit_folder(each)), None):

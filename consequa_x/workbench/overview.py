@@ -155,7 +155,7 @@ class Overview:
             listed=bool(selection.mask[chosen]),
         )
         here = address.changed(action=selection.name_of(chosen))
-        in_depth = link(here.link_to("trace", action=subject.alias), "Its run in depth") * address.has_neighbours
+        in_depth = link(here.link_to("trace", action=here.get("action")), "Its run in depth") * address.has_neighbours
         uid = self.collection.rows([chosen], ["uid"])["uid"].iat[0]
         graph = evidence_graph(build_graph(subject.trace, estimates_of(subject.trace)), [subject])
         return walk.beside(self.triage.controls(uid), told(self.collection, subject, here), graph, tools=in_depth)

@@ -48,6 +48,15 @@ def test_a_part_of_an_audit_points_to_its_folder_and_one_action_keeps_its_alias_
         assert words_in((folder / f"{wanted}.html").read_text("utf-8")).startswith("✕ High A83 issue_refund")
 
 
+def test_a_parent_folder_gives_its_one_audit_and_several_are_named(cli, folder):
+    (folder / "weeks").mkdir()
+    shop().save("weeks/one")
+    assert cli("report", "weeks", "--output", "one.html").out == "Wrote the report to one.html\n"
+    assert "Audit report" in (folder / "one.html").read_text("utf-8")
+    shop().save("weeks/two")
+    assert cli("report", "weeks", "--output", "two.html").out.startswith("Pooling weeks/one and weeks/two.")
+
+
 def test_details_are_added_and_redacted_on_request(cli, folder):
     cli("report", "one.json", "--output", "out.html", "--include-details", "--redact", "payment_id")
     report = (folder / "out.html").read_text("utf-8")

@@ -80,7 +80,7 @@ def test_findings_are_worked_through_and_a_reload_or_the_back_button_keeps_the_p
         expect(page.locator(".pager")).to_contain_text("2 of 4")
 
         page.get_by_text("Its run in depth").click()
-        expect(page.get_by_text("All that was recorded")).to_be_visible()
+        expect(page.get_by_role("heading", name="All that was recorded")).to_be_visible()
         expect(chosen(page)).to_have_text(duplicates.iloc[1])
 
 

@@ -205,9 +205,12 @@ def test_redaction_learns_from_a_run_with_no_action_for_every_kind_of_report(tel
 def test_an_audit_that_kept_no_whole_runs_quotes_nothing_under_redaction(tmp_path):
     shop().save(tmp_path / "audit")
     (tmp_path / "audit/store/runs.json").unlink()
-    report = render_report(load(tmp_path / "audit"), True, ["idempotency_key"])
-    assert "Please refund" not in report
-    assert "Messages and answers are left out" in report
+    older, exported = load(tmp_path / "audit"), Trace.from_json(shop().traces[1].to_json())
+    for subject in (older, older.explain("A2"), exported, [exported]):
+        assert "Please refund" in render_report(subject, True)
+        report = render_report(subject, True, ["idempotency_key"])
+        assert "Please refund" not in report
+        assert "Messages and answers are left out" in report
 
 
 def test_a_lost_part_of_the_runs_is_an_error_and_no_leak(tmp_path):

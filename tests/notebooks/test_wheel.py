@@ -28,7 +28,7 @@ def test_the_wheel_holds_every_notebook_template_and_stored_result_and_no_cache(
     package = installed / "consequa_x"
     assert files_in(package / "notebooks", "**/*") == files_in(_ROOT / "notebooks", "*.py", "*.ipynb")
     assert files_in(package, "views/templates/*") == files_in(_ROOT / "consequa_x", "views/templates/*")
-    studies = [f"{name}/*" for name in ("replay", "attribution", "calibration", "real_model")]
+    studies = [f"{name}/*" for name in ("replay", "shapley", "calibration", "real_model", "real_blame")]
     assert files_in(package / "research/stored", "**/*") == files_in(_ROOT / "output", *studies)
 
 

@@ -4,7 +4,10 @@ Nothing is decoded to find it. A column's bytes are searched whole, each find is
 run that holds it is taken apart, to see in which of its actions. Text that only its messages hold finds them all.
 """
 
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -26,6 +29,7 @@ Mask = NDArray[np.bool_]
 
 _COLUMNS = ["trace_id", "action_id", "uid", "why", "labels"]
 _SAMPLE_BYTES, _CASE_BIT = 2**14, 0x20
+_MOST_THREADS = 8
 _ACTIONS_AT = PlannedRun.__struct_fields__.index("actions")
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -51,16 +55,23 @@ def search(collection: Collection, text: str) -> Mask:
         for name in _COLUMNS:
             its |= its.all() or _holds(table[name], plain)
     starts = np.searchsorted(np.concatenate(runs), np.arange(len(collection.traces) + 1))
-    for chunk, first_run in zip(collection.traces.chunks, collection.traces.starts, strict=False):
-        if found[starts[first_run] : starts[first_run + len(chunk)]].all():
-            continue
-        columns = _documents(chunk)
-        for run in np.flatnonzero(np.logical_or.reduce([_holds(each, in_json) for each in columns])).tolist():
-            start, end = starts[first_run + run : first_run + run + 2]
-            parts = _by_action(chunk, run, columns) if end - start > 1 else ()
-            holding = [in_json in each.decode().lower() for each in parts]
-            found[start:end] |= holding if any(holding) else True
+    chunks, firsts = collection.traces.chunks, collection.traces.starts
+    bounds = (starts[first : first + len(chunk) + 1] for chunk, first in zip(chunks, firsts, strict=False))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:  # Unpacking leaves the GIL free.
+        list(threads.map(partial(_search_runs, in_json, found), chunks, bounds))
     return found
+
+
+def _search_runs(text: str, found: Mask, chunk: Chunk, starts: NDArray[np.intp]) -> None:
+    """`starts` is where the actions of each run begin in `found`, and where the last one's end."""
+    if found[starts[0] : starts[-1]].all():
+        return
+    columns = _documents(chunk)
+    for run in np.flatnonzero(np.logical_or.reduce([_holds(each, text) for each in columns])).tolist():
+        start, end = starts[run : run + 2]
+        parts = _by_action(chunk, run, columns) if end - start > 1 else ()
+        holding = [text in each.decode().lower() for each in parts]
+        found[start:end] |= holding if any(holding) else True
 
 
 def _holds(column: Any, text: str) -> Mask:

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from consequa_x.auditing.evidence import decode_judged
+import msgspec
+
 from consequa_x.auditing.reads import Setting
+from consequa_x.auditing.specs import Terms
 from consequa_x.auditing.store import Evidence, StoredEvidence
 from consequa_x.records import Payload, Trace
-from consequa_x.records.plan import Attempt, PlannedAction, PlannedRun, decode_run
+from consequa_x.records.plan import Attempt, ExpectedWrite, PlannedAction, PlannedRun, decode_run
 from consequa_x.records.trace import group_by_action
 from consequa_x.verification.layout import BEFORE, CATEGORIES, CREATIONS, ID, IS_NEW
-from consequa_x.verification.values import Pattern
+from consequa_x.verification.values import Equality, Pattern
 
 Feature = tuple[str, ...]
 """A root and the keys below it: `("args", "address", "country")`."""
 
+_SCALARS, _LISTS = (str, int, float, bool), (list, tuple)
 _DEEPEST = 4
 _MOST_KEYS = 60
 _HOUR_MS = 3_600_000
@@ -26,11 +30,12 @@ _FIRST_WEEKDAY = datetime.fromtimestamp(0, UTC).weekday()
 class Circumstances:
     """Those of an action's first call. Its later calls are part of what went wrong."""
 
-    __slots__ = ("_index", "_judged", "_run", "_setting", "action")
+    __slots__ = ("_found", "_index", "_judged", "_run", "_shown", "action")
 
-    def __init__(self, run: PlannedRun, index: int, judged: bytes = b"", setting: Setting | None = None) -> None:
-        self._run, self._index, self._judged, self._setting = run, index, judged, setting
-        self.action = run.actions[index]
+    def __init__(self, run: PlannedRun, index: int, judged: bytes, shown: dict[str, dict[int, "_RowsShown"]]) -> None:
+        self._run, self._index, self._judged, self.action = run, index, judged, run.actions[index]
+        self._shown = shown.get(self.action.entry, {})
+        self._found: list[tuple[Payload, ExpectedWrite, _RowsShown]] | None = None
 
     def everything(self, roots: Iterable[str]) -> dict[Feature, Any]:
         found: dict[Feature, Any] = {}
@@ -39,6 +44,8 @@ class Circumstances:
         return found
 
     def value_of(self, feature: Feature) -> Any:
+        if feature[0] == "differs":
+            return self._differs(feature[1]).get(feature[1])
         value = ROOTS[feature[0]](self)
         for key in feature[1:]:
             value = value.get(key) if isinstance(value, dict) else None
@@ -83,44 +90,83 @@ class Circumstances:
     def _before(self) -> Payload:
         return {name: value for row, _, _ in self._rows() for name, value in row.items() if not name.startswith("@")}
 
-    def _differs(self) -> dict[str, bool]:
-        return {
-            name: not Pattern({name: value}, equality).matches(row)
-            for row, written, equality in self._rows()
-            for name, value in written.items()
+    def _differs(self, only: str | None = None) -> dict[str, bool]:
+        differs = {}
+        for row, write, (terms, equality, _) in self._rows():
+            for name in () if terms.relative else write.written or terms.written:
+                if only in (None, name) and name in write.known:
+                    differs[name] = _is_other(name, write.expected[name], row, equality)
+        return differs
+
+    def _rows(self) -> list[tuple[Payload, ExpectedWrite, "_RowsShown"]]:
+        """For each update and deletion whose source shows it: the row before the call."""
+        if self._found is None:
+            self._found = list(self._find_rows()) if self._shown and self.action.attempts else []
+        return self._found
+
+    def _find_rows(self) -> Iterator[tuple[Payload, ExpectedWrite, "_RowsShown"]]:
+        judged = _glance_at(self._judged)
+        for write, its in zip(self.action.writes, judged[self._index], strict=False):
+            shown = self._shown.get(write.spec)
+            for record in its.records:
+                if shown and (shown.has_history or record.get(IS_NEW) is False):
+                    row = {**record.get(CATEGORIES, {}), **record, **record.get(BEFORE, {})}
+                    for earlier in () if shown.has_history else range(max(self._index - _MOST_KEYS, 0), self._index):
+                        _overlay(row, self._run.actions[earlier], judged[earlier])
+                    yield row, write, shown
+                    break
+
+
+class _Receipt(msgspec.Struct, gc=False):
+    status: str
+
+
+class _Glance(msgspec.Struct, array_like=True, gc=False):
+    """The little of a `Judged` that is read here, which takes a third of the time to decode."""
+
+    records: list[Payload]
+    receipt: _Receipt | None = None
+
+
+_glance_at = lru_cache(maxsize=1)(msgspec.json.Decoder(list[list[_Glance]]).decode)
+"""The actions of a run come one after another."""
+
+
+class _RowsShown(NamedTuple):
+    terms: Terms
+    equality: Equality
+    has_history: bool
+
+
+def _rows_shown(setting: Setting) -> dict[str, dict[int, _RowsShown]]:
+    """By entry and write: the updates and deletions whose source knows what a row was before."""
+    return {
+        entry: {
+            number: _RowsShown(terms, layout.equality, bool(setting.reads[terms.source].versioned))
+            for number, (terms, layout) in enumerate(zip(tool.writes, tool.layouts, strict=True))
+            if terms.predicate not in CREATIONS and (layout.has_before or setting.reads[terms.source].versioned)
         }
-
-    def _rows(self) -> Iterator[tuple[Payload, Payload, Any]]:
-        """For each update and deletion: its row before the call, the values to write, and how they are compared."""
-        if self._setting is None or not self.action.attempts:
-            return
-        layouts, reads = self._setting.tools[self.action.entry].layouts, self._setting.reads
-        all_terms = self._setting.terms_of(self.action)
-        if not any(reads[each.source].layout.has_before or reads[each.source].versioned for each in all_terms):
-            return
-        judged = decode_judged(self._judged)
-        for write, its, terms in zip(self.action.writes, judged[self._index], all_terms, strict=False):
-            has_history = bool(reads[terms.source].versioned)
-            old = [record for record in its.records if has_history or record.get(IS_NEW) is False]
-            if old and terms.predicate not in CREATIONS:
-                row = old[0].get(CATEGORIES, {}) | old[0] | old[0].get(BEFORE, {})
-                earlier = [] if has_history else self._run.actions[: self._index]
-                for action, verdicts in zip(earlier, judged, strict=False):
-                    row |= _written_to(row.get(ID), action, verdicts)
-                written = (
-                    {} if terms.relative else {name: write.known[name] for name in terms.written if name in write.known}
-                )
-                yield row, written, layouts[write.spec].equality
+        for entry, tool in setting.tools.items()
+    }
 
 
-def _written_to(record_id: str | None, action: PlannedAction, verdicts: list[Any]) -> Payload:
-    """What an earlier action of the run left in a row, unless the audit found that it did not."""
-    left: Payload = {}
-    for write, its in zip(action.writes, verdicts, strict=False) if action.succeeded else ():
-        held = its.receipt is None or its.receipt.status != "violated"
-        if held and any(record.get(ID) == record_id for record in its.records):
-            left |= {name: None if isinstance(value, dict) else value for name, value in write.known.items()}
-    return left
+def _is_other(name: str, value: Any, row: Payload, equality: Equality) -> bool:
+    earlier = row.get(name)
+    if type(value) in (dict, list):
+        return not Pattern({name: value}, equality).matches(row)
+    return bool(value != earlier and (key := equality.key_function(name))(value) != key(earlier))
+
+
+def _overlay(row: Payload, action: PlannedAction, verdicts: list[_Glance]) -> None:
+    """Add what an earlier action of the run left in a row, unless the audit found that it did not."""
+    for write, its in zip(action.writes, verdicts, strict=False):
+        for record in its.records:
+            if (
+                record.get(ID) == row.get(ID)
+                and action.succeeded
+                and not (its.receipt and its.receipt.status == "violated")
+            ):
+                row |= {name: None if isinstance(value, dict) else value for name, value in write.known.items()}
 
 
 ROOTS: dict[str, Callable[[Circumstances], Any]] = {
@@ -145,13 +191,16 @@ class Size(int):
 
 
 def _leaf(value: Any) -> Any:
-    return Size(len(value)) if isinstance(value, list | tuple) else None if isinstance(value, dict) else value
+    return Size(len(value)) if isinstance(value, _LISTS) else None if isinstance(value, dict) else value
 
 
 def _flatten(feature: Feature, value: Any, found: dict[Feature, Any]) -> None:
     if isinstance(value, dict):
         for key, inner in value.items() if len(feature) < _DEEPEST and len(value) <= _MOST_KEYS else ():
-            _flatten((*feature, key), inner, found)
+            if type(inner) in _SCALARS:
+                found[*feature, key] = inner
+            else:
+                _flatten((*feature, key), inner, found)
     elif value is not None:
         found[feature] = _leaf(value)
 
@@ -164,13 +213,14 @@ def circumstances_in(chunk: Any, places: Iterable[tuple[int, int]]) -> Iterator[
         while position >= end:
             group = next(groups)
             start, end = end, end + len(group)
+            shown = _rows_shown(group.setting) if isinstance(group, Evidence) else {}
         if position != current:
             current, at = position, position - start
             if isinstance(group, Evidence):
-                run, judged, setting = decode_run(group.plans[at]), group.judged[at], group.setting
+                run, judged = decode_run(group.plans[at]), group.judged[at]
             else:
-                run, judged, setting = _as_planned(group[at]), b"", None
-        yield Circumstances(run, index, judged, setting)
+                run, judged = _as_planned(group[at]), b""
+        yield Circumstances(run, index, judged, shown)
 
 
 def _as_planned(trace: Trace) -> PlannedRun:

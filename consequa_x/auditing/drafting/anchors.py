@@ -10,8 +10,9 @@ from consequa_x.auditing.drafting.rules import Rule
 from consequa_x.auditing.drafting.spellings import digits_in, pattern_of
 from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.usage import Case, Tool, presence
-from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, field_in, is_given, json_literal, key_of
+from consequa_x.auditing.drafting.values import MOST, MOSTLY, NEARLY_ALL, field_in, is_given, json_literal, key_of
 from consequa_x.auditing.drafting.words import affinity, may_identify, stems_of
+from consequa_x.records import Payload
 
 _FOUND_ENOUGH = 0.3
 """The rows of refused calls and of faults are not there."""
@@ -53,11 +54,12 @@ class Catalog:
         best = (sorted(ranked, key=lambda each: each[0], reverse=True) for ranked in by_table.values())
         return [rule for ranked in best for _, rule in ranked[:_MOST_ANCHORS_OF_A_TABLE]]
 
-    def is_a_record(self, keys: frozenset[str]) -> bool:
-        """Are these mostly the columns of one table?"""
+    def is_a_record(self, answer: Payload) -> bool:
+        """Are its keys mostly the columns of one table?"""
+        keys = frozenset(answer)
         if keys not in self._records:
             shared = max((len(keys.intersection(table.own_columns)) for table in self.tables), default=0)
-            self._records[keys] = shared >= max(3, 0.75 * len(keys))
+            self._records[keys] = shared >= max(3, MOSTLY * len(keys))
         return self._records[keys]
 
     def is_an_id(self, key: Hashable) -> bool:
@@ -113,7 +115,7 @@ def rows_of(case: Case, table: Table, where: Sequence[Rule], new_only: bool = Fa
 
 def names_the_row(table: Table, where: Sequence[Rule]) -> bool:
     """Do the arguments hold the table's own id?"""
-    return {rule.column for rule in where if rule.path and is_given(rule.path)}.issuperset(table.id)
+    return {rule.column for rule in where if rule.is_from_arguments}.issuperset(table.id)
 
 
 def names_the_table(tool: Tool, table: Table) -> bool:

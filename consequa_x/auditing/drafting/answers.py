@@ -100,7 +100,7 @@ def patterns_for(calls: Sequence[Logged], others: Sequence[str], catalog: Catalo
 
 def _fields(call: Logged, result: dict[str, Any], catalog: Catalog, depth: int = 0) -> Iterator[str]:
     """Each key, with its value where that is a flag, a code or words of the tool's own."""
-    if catalog.is_a_record(frozenset(result)):
+    if catalog.is_a_record(result):
         yield "<record>"  # Its values are the row's, and say nothing of the call.
         return
     for key, value in sorted(result.items()):

@@ -126,7 +126,8 @@ class Fit:
 
     def _is_sound(self, rule: Rule, results: dict[Case, bool]) -> bool:
         is_alike = likeness(rule.path or "", self.table, rule.column) == 2
-        if rule.rate < (MOST if is_alike else USUAL):
+        is_varied = len({rule.key_for(case) for case in results}) > max(_ENOUGH, MOST * len(results))
+        if rule.rate < (MOST if is_alike or is_varied else USUAL):
             return False
         if changes := [] if self.creates else self.changes(rule, results):
             return sum(changes) >= _ABOVE_CHANCE * len(changes) or (is_alike and any(changes))
@@ -231,7 +232,7 @@ class Fit:
 
     def _lookups(self) -> Iterator[Rule]:
         """Each of an argument's few values goes with one value of the column, as `high` may with 3."""
-        columns = self._open_columns()
+        columns = [name for name in self._open_columns() if name not in self.table.units]
         for path in self._free_paths():
             cases = [case for case in self.rows if type(case.values.get(path)) in (str, int, bool)]
             if not 2 <= len({case.values[path] for case in cases}) <= min(_MOST_WORDS, len(cases) / 2):

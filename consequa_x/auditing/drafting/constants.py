@@ -8,10 +8,20 @@ from consequa_x.auditing.drafting.columns import Fit
 from consequa_x.auditing.drafting.rules import Rule
 from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.usage import Tool
-from consequa_x.auditing.drafting.values import BY_CHANCE, MOST, NEARLY_ALL, USUAL, chance_of, is_surprising, key_of
+from consequa_x.auditing.drafting.values import (
+    BY_CHANCE,
+    MOST,
+    MOSTLY,
+    NEARLY_ALL,
+    SOME,
+    USUAL,
+    chance_of,
+    is_surprising,
+    key_of,
+)
 from consequa_x.auditing.drafting.words import ACTOR, FAILED, STATE, mentions, stems_of
 
-_MOSTLY = 0.75
+_OTHER_ROWS = 400
 
 
 def set_by_update(fit: Fit) -> list[Rule]:
@@ -19,7 +29,8 @@ def set_by_update(fit: Fit) -> list[Rule]:
     shown, guessed = [], []
     named = {row.id for rows in fit.rows.values() for row in rows}
     are_new = sum(rows[-1].is_new for rows in fit.rows.values()) > MOST * len(fit.rows)
-    others = [row for row in fit.table.rows if row.id not in named and row.is_new == are_new and not row.is_gone]
+    sample = fit.table.rows[:: 1 + len(fit.table.rows) // _OTHER_ROWS]
+    others = [row for row in sample if row.id not in named and row.is_new == are_new and not row.is_gone]
     for rule in _candidates(fit):
         results = fit.measure(rule)
         is_named = is_in_the_name(fit.tool, rule)
@@ -27,11 +38,11 @@ def set_by_update(fit: Fit) -> list[Rule]:
             is_shown = sum(changes) >= (0.2 if is_named else 0.4) * len(changes)
             if is_shown and rule.rate >= (MOST if is_named else USUAL) and not _is_misreported(fit, rule):
                 shown.append(rule)
-        elif rule.rate >= (MOST if is_named else _MOSTLY) and not _is_misreported(fit, rule):
+        elif rule.rate >= (MOST if is_named else MOSTLY) and not _is_misreported(fit, rule):
             holding = len({row.id for case, holds in results.items() if holds for row in fit.rows[case][-1:]})
             surprise = _chance_of(holding, len({rows[-1].id for rows in fit.rows.values()}), rule, others)
             is_the_state = not others and not fit.rules and mentions(rule.column, STATE) and fit.tool.verb == "updates"
-            if is_named or is_the_state or (surprise < BY_CHANCE and (not fit.rules or rule.rate >= _MOSTLY)):
+            if is_named or is_the_state or (surprise < BY_CHANCE and (not fit.rules or rule.rate >= MOSTLY)):
                 guessed.append(((not is_named, surprise), rule))
     found = shown or [rule for _, rule in sorted(guessed, key=lambda each: each[0])[:1]]
     own = [rule for rule in found if not mentions(rule.column, ACTOR) or rule.constant is None]
@@ -46,7 +57,7 @@ def set_by_creation(fit: Fit) -> list[Rule]:
         if rule.constant is None or mentions(column, ACTOR) or column in (*fit.table.id, fit.table.run_column):
             continue
         others = [str(fit.rows[case][-1].now.get(column)) for case, holds in results.items() if not holds]
-        if mentions(column, STATE) and rule.rate >= _MOSTLY:
+        if mentions(column, STATE) and rule.rate >= MOSTLY:
             # Any other state may be a later step in the row's life.
             rule.is_offered_only = rule.rate < NEARLY_ALL or not all(mentions(each, FAILED) for each in others)
             rules.append(rule)
@@ -85,6 +96,8 @@ def _candidates(fit: Fit) -> Iterator[Rule]:
         changed = [row for row in rows if row.changed(column) is not False]
         counts: Counter[Any] = Counter(cell for row in changed if type(cell := row.now.get(column)) not in (list, dict))
         for rank, (value, count) in enumerate(counts.most_common(3)):
+            if count < SOME * len(changed) and len(changed) > 1 / SOME:
+                break
             rule = Rule(fit.table, column, constant=value)
             # A value that is seen once may be a time, a counter or an argument in another form.
             is_lone = count == 1 and (len(fit.rows) > 1 or any(each.isdigit() for each in str(value)[1:]))

@@ -123,8 +123,10 @@ class Effect:
             column, found = rule.column_for(case), [(row, rule.holds(case, row)) for row in rows]
             is_exact &= any(holds is not False for _, holds in found)
             is_step = rule.mode in ("adds", "subtracts")
+            # Many calls can each have a part in one list or one balance.
+            part = case.of.order if is_step else None if rule.mode == "expect" else rule.key_for(case)
             cells |= {
-                (row.id, f"{column} {case.of.order}" if is_step else column)
+                (row.id, column if part is None else f"{column} {rule.mode} {part}")
                 for row, holds in found
                 if holds and (is_step or row.changed(column or "") is not False)
             }
@@ -157,7 +159,3 @@ class Effect:
         offset_ms = next(iter(timing.values()))[0].offset_ms
         slack_ms = WIDEST_ZONE_MS / 7
         return [row for row in rows if abs(row.stamps.get(column, 0) - offset_ms - start) <= slack_ms]
-
-
-def is_from_arguments(rule: Rule) -> bool:
-    return rule.path is not None and is_given(rule.path)

@@ -28,7 +28,7 @@ from consequa_x.verification.values import Equality
 
 _STAGE_WORDS = {"after", "before", "export", "now", "current"}
 _SMALL_TABLE = 4_000
-_OTHER_ROWS = 400
+_OTHER_ROWS = 300
 """Of a larger table, so many are kept that no call is about."""
 _VARIED = 0.05
 """A column with fewer distinct values for each row identifies nothing."""

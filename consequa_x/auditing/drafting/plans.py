@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from consequa_x.auditing.drafting.anchors import Catalog, names_the_row
+from consequa_x.auditing.drafting.anchors import Catalog, likeness, names_the_row
 from consequa_x.auditing.drafting.answers import Answers, answers_of, by_wording, wording_of
 from consequa_x.auditing.drafting.balances import Balances
 from consequa_x.auditing.drafting.effects import Cell, Effect
@@ -19,6 +19,7 @@ from consequa_x.auditing.expressions import Expression
 
 _MOST_SPLITS = 4
 _MOST_ROUNDS = 3
+_MANY_CALLS = 10
 _AS_WELL = 0.75
 """A further effect of a tool must explain this share of the calls that its first explains."""
 _TAKEN = 0.7
@@ -218,11 +219,23 @@ def _adds_to(effect: Effect, chosen: list[Effect]) -> bool:
     found = sum(map(bool, effect.outcomes.rows.values())) / len(effect.outcomes.rows)
     if not is_cascade and (found < _AS_WELL or len(effect.outcomes.worked) < MOST * len(chosen[0].outcomes.worked)):
         return False
+    if _may_be_chance(effect) and not is_cascade:
+        return False
     if effect.shown:
         return True
     is_new = bool(effect.paths - set().union(*(other.paths for other in chosen)))
     is_constant = effect.kind == "updates" and not effect.support and names_the_row(effect.table, effect.where)
     return effect.rate >= NEARLY_ALL - 0.1 and not chosen[0].shown and ((is_new and effect.support > 0) or is_constant)
+
+
+def _may_be_chance(effect: Effect) -> bool:
+    """Any small number is some row's id, so a few calls that find busy rows by one prove little."""
+    anchor, cases = effect.where[0] if effect.where else None, effect.outcomes.rows
+    if not anchor or effect.support or effect.timings or any(rule.steps for rule in effect.rules):
+        return False
+    is_a_number = all(number_in(case.values.get(anchor.path or "")) is not None for case in cases)
+    is_named = likeness(anchor.path or "", effect.table, anchor.column) == 2
+    return is_a_number and not is_named and not (len(cases) >= _MANY_CALLS and effect.rate >= _AS_WELL)
 
 
 def _leaves_nothing_open(branch: Branch) -> bool:

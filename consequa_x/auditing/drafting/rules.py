@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.usage import Case
-from consequa_x.auditing.drafting.values import key_of
+from consequa_x.auditing.drafting.values import is_given, key_of
 from consequa_x.auditing.expressions import Expression
 from consequa_x.auditing.specs import folded
 
@@ -46,6 +46,14 @@ class Rule:
         if self.path:
             return f"${self.conversion or self.path}"
         return f"${self.constant}" if type(self.constant) is str and self.constant[:1] == "$" else self.constant
+
+    @property
+    def is_from_arguments(self) -> bool:
+        return self.path is not None and is_given(self.path)
+
+    @property
+    def is_of_item(self) -> bool:
+        return (self.path or "").startswith("item")
 
     def column_for(self, case: Case) -> str | None:
         if not self.is_named_by_call:

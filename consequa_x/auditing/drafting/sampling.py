@@ -9,7 +9,7 @@ from consequa_x.logs import Call, Run
 MOST_CALLS = 30_000
 """Logs with more are sampled."""
 
-_CALLS_OF_A_TOOL = 80
+_CALLS_OF_A_TOOL = 50
 _CALLS_OF_A_KIND = 4
 _KINDS_OF_A_TOOL = 16
 

@@ -27,6 +27,7 @@ from consequa_x.support.documents import Document
 
 _CONVENTIONS = {"date_order": ("dmy", "mdy"), "decimal": (".", ",")}
 _ID_CANDIDATES = 8
+_PROBED_CELLS = 300
 _JSON_DEPTH = 3
 _MOST_JSON_PATHS = 60
 _NEAR_THE_RUNS_MS = 400 * DAY_MS
@@ -135,7 +136,7 @@ class Table:
                 cell = row.now.get(column)
                 if cell is not None and type(cell) not in (list, dict):
                     index[key_of(cell)].append(row)
-                if column in row.changes and row.was and type(old := row.was.get(column)) in (str, int):
+                if row.was and column in row.changes and type(old := row.was.get(column)) in (str, int):
                     index[key_of(old)].append(row)
             self._indexes[column] = dict(index)
         return self._indexes[column]
@@ -204,6 +205,9 @@ class Table:
 
     def _run_column(self, sides: list[Columns], usage: Usage) -> str | None:
         for name in self.own_columns:
+            some = (cell for side in sides for cell in side[name][-_PROBED_CELLS:] if type(cell) in (str, int))
+            if usage.run_ids.isdisjoint(map(key_of, some)):
+                continue
             cells = [cell for side in sides for cell in side[name] if type(cell) in (str, int)]
             # Runs that are numbered would fit any column of numbers.
             if cells and (number_in(cells[0]) is None or "run" in words_of(name) or name not in self.own_columns[1:]):

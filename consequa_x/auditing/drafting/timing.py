@@ -1,7 +1,6 @@
 """Whether the times in a table follow the calls, and in which zone they are written."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,8 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.usage import Case
-from consequa_x.auditing.drafting.values import NEARLY_ALL
-from consequa_x.auditing.sources.clock import MINUTE_MS
+from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL
+from consequa_x.auditing.sources.clock import DAY_MS, MINUTE_MS
 
 LATE_MS = 120_000
 WIDEST_ZONE_MS = 14 * 3_600_000
@@ -29,10 +28,34 @@ class Moment(NamedTuple):
     """What the column's zone adds."""
 
 
+Rows = dict[Case, list[Row]]
 Timing = dict[Case, list[Moment]]
 
 
-def timing_of(table: Table, column: str, rows: Mapping[Case, list[Row]]) -> Timing:
+def timings_of(table: Table, rows: Rows, columns: list[str]) -> dict[str, Timing]:
+    """For those of these columns that were stamped at the moment of most calls."""
+    if next(iter(rows)).of.call.started_ms is None:
+        return {}
+    timings = {column: timing_of(table, column, rows) for column in columns}
+    return {column: timing for column, timing in timings.items() if len(timing) >= MOST * len(rows)}
+
+
+def moment_in(timings: dict[str, Timing], cases: list[Case]) -> str | None:
+    return next((f"{column} is the moment of {len(each)} of {len(cases)}" for column, each in timings.items()), None)
+
+
+def are_older(table: Table, rows: Rows, role: str) -> bool:
+    """Does a column with this role say of most rows that they were written long before their calls?"""
+    column = next((name for name in table.units if table.role_of(name) == role), None)
+    ages = (
+        start - max(row.stamps.get(column, start) for row in its)
+        for case, its in rows.items()
+        if column and its and (start := case.of.call.started_ms) is not None
+    )
+    return sum(age > DAY_MS + WIDEST_ZONE_MS for age in ages) > MOST * len(rows)
+
+
+def timing_of(table: Table, column: str, rows: Rows) -> Timing:
     """For each case, those of its rows whose time in this column is the moment of its call."""
     stamps = [row.stamps[column] for some in rows.values() for row in some if column in row.stamps]
     # A time with no seconds, as spreadsheets write it, may stand up to a minute before its call.

@@ -13,9 +13,12 @@ from consequa_x.logs import is_redacted
 from consequa_x.support.jsontext import parse_json
 from consequa_x.verification.values import Equality
 
+SOME = 0.3
 MOST = 0.5
 USUAL = 0.6
+MOSTLY = 0.75
 NEARLY_ALL = 0.9
+"""Shares of calls or rows. None is 1, since the faults that are to be found are among them."""
 BY_CHANCE = 0.002
 
 _DEPTH = 4

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings, strategies as st
 
 import consequa_x as cx
+from consequa_x.auditing.drafting import sketch
 from consequa_x.auditing.drafting.draft import draft_contracts
+from consequa_x.auditing.drafting.sampling import sample_of
 from consequa_x.auditing.drafting.words import verb_of
 from consequa_x.errors import ValidationError
 from consequa_x.logs import Call, Message, Run
@@ -209,3 +211,67 @@ def test_a_database_that_shows_no_tables_is_told_so(tmp_path):
     make_sqlite(tmp_path / "a.db", "PRAGMA user_version = 1")
     with pytest.raises(ValidationError, match="This account can see no tables"):
         drafted(tmp_path, [run("create_refund", {"order_id": "A1"})], "a.db")
+
+
+def visits(folder, answers):
+    """A call for each answer. Those with a true beside them leave a row."""
+    runs = [run("zq", {"p": f"P-{n}", "r": f"room {n}"}, answer) for n, (answer, _) in enumerate(answers)]
+    rows = [f"{n},P-{n},room {n}\n" for n, (_, works) in enumerate(answers) if works]
+    (folder / "old.csv").write_text("a,b,c\n")
+    (folder / "visits.csv").write_text("a,b,c\n" + "".join(rows))
+    for number, each in enumerate(runs):
+        each.id = f"run-{number}"
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("success", "refusal", "false_success"),
+    [
+        ("Termin gebucht.", "Termin nicht gebucht.", "Termin gebucht."),
+        ("Booked.", "The diary is full.", "Queued successfully."),
+        ({"tila": "varattu"}, {"tila": "hylätty"}, {"tila": "varattu"}),
+        ({"n": 1}, {"n": 0}, {"n": 1}),
+    ],
+)
+def test_a_refusal_is_learnt_and_a_false_success_is_not(tmp_path, success, refusal, false_success):
+    runs = visits(tmp_path, [(refusal, False)] * 9 + [(false_success, False)] + [(success, True)] * 6)
+    _, actions = drafted(tmp_path, runs, "visits.csv", before=["old.csv"])
+    assert list(actions.response) == ["error"] * 9 + ["success"] * 7
+    assert list(actions.trace_id[actions.severity != "none"]) == ["run-9"]
+
+
+def test_tools_with_no_entry_are_told_apart(tmp_path):
+    runs = visits(tmp_path, [("ok", True)] * 3)
+    runs += [
+        run("zq2", runs[0].calls[0].arguments, "zq2 is not a valid tool."),
+        run("get_p", {}),
+        run("ping", {"x": 1}),
+    ]
+    draft = draft_contracts(runs, [str(tmp_path / "visits.csv")], [tmp_path / "old.csv"], tmp_path)
+    assert (draft.writes.keys(), draft.unmatched.keys()) == ({"zq"}, {"ping"})
+    assert "zq2 (1 call), guess: it never worked" in draft.text
+    assert (draft.tallies["zq"].explained, draft.tallies["zq"].flagged) == (3, 0)
+
+
+def test_an_entry_that_would_stop_the_audit_is_commented_out(tmp_path, monkeypatch):
+    (tmp_path / "pets.csv").write_text("id,diet\np1,fish\n")
+    runs = [*visits(tmp_path, [("ok", True)] * 3), run("set_diet", {"id": "p1", "diet": "fish"})]
+    settings_of = sketch.settings_of
+    monkeypatch.setattr(
+        sketch,
+        "settings_of",
+        lambda table, *rest: settings_of(table, *rest) | ({"id": "nr"} if table.name == "pets" else {}),
+    )
+    draft, _ = drafted(tmp_path, runs, "visits.csv", "pets.csv")
+    assert draft["tools"].keys() == {"zq"}
+    assert "# Commented out, since it stops the audit: " in (tmp_path / "contracts.yaml").read_text()
+
+
+def test_large_logs_are_sampled_with_their_rare_answers(tmp_path):
+    runs = visits(tmp_path, [("Ei vapaata aikaa.", False)] + [("Varattu.", True)] * 400)
+    sample = sample_of(runs, most_calls=100)
+    draft = draft_contracts(sample, [str(tmp_path / "visits.csv")], [tmp_path / "old.csv"], tmp_path)
+    assert len(sample.runs) == 51
+    assert "from 51 of 401 runs" in draft.text
+    assert "^Ei vapaata aikaa" in draft.text
+    assert "# only_writer" in draft.text

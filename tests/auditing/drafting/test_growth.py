@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from consequa_x.auditing.drafting import writes
+from consequa_x.auditing.drafting import creations
 from consequa_x.auditing.drafting.draft import draft_contracts
 from consequa_x.logs import Call, Run
 
@@ -33,8 +33,8 @@ def many_tables(path, names, id_of):
     ids=["nothing shared", "ids count up", "names share a word"],
 )
 def test_a_tool_is_not_tried_on_every_table(tmp_path, monkeypatch, names, id_of):
-    runs, tried, fit = many_tables(tmp_path / "many.db", names, id_of), set(), writes.Fit
-    monkeypatch.setattr(writes, "Fit", lambda *words, **named: tried.add(words[1:3]) or fit(*words, **named))
+    runs, tried, fit = many_tables(tmp_path / "many.db", names, id_of), set(), creations.Fit
+    monkeypatch.setattr(creations, "Fit", lambda *words, **named: tried.add(words[1:3]) or fit(*words, **named))
     draft = draft_contracts(runs, [str(tmp_path / "many.db")])
     assert draft.writes == {f"create_{name}": f"creates {name}" for name in names}
     assert len(tried) < 3 * len(names)

@@ -51,7 +51,7 @@ class EntryWriter:
         if "repeats" in self.withdrawn:
             entry["severity"] = Guess({"REPEATED_EFFECT": "none"}, "many calls rightly make a row like an earlier one")
         cases = [each.whole for each in branch.calls]
-        for path in presence(cases):
+        for path in (path for path, share in presence(cases).items() if share >= NEARLY_ALL):
             amounts = (number_in(case.values[path]) for case in cases if path in case.values)
             if (
                 path.startswith("args.")

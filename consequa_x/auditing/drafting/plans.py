@@ -13,9 +13,8 @@ from consequa_x.auditing.drafting.answers import Answers, answers_of, by_wording
 from consequa_x.auditing.drafting.balances import Balances
 from consequa_x.auditing.drafting.effects import Cell, Effect
 from consequa_x.auditing.drafting.usage import Logged, Tool, Usage, Wording, choices_in, presence
-from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, USUAL, is_given, json_literal, number_in
+from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, USUAL, compiled, is_given, json_literal, number_in
 from consequa_x.auditing.drafting.writes import Search
-from consequa_x.auditing.expressions import Expression
 
 _MOST_SPLITS = 4
 _MOST_ROUNDS = 3
@@ -111,7 +110,7 @@ class Planner:
         """The same, with outcomes also for the calls that were not studied, and for those with no clear answer."""
         if not branch.effects:
             return branch
-        tool, when = branch.effects[0].tool, branch.when and Expression(branch.when, "")
+        tool, when = branch.effects[0].tool, branch.when and compiled(branch.when)
         refusals = {wording_of(each, self._catalog) for each in branch.answers.refused}
         answered = set(tool.answered)
         calls = [
@@ -138,7 +137,7 @@ class Planner:
             spares = bool(idle) and all(_is_apart(each, writing, self._catalog) for each in idle if each.calls)
             its_score = sum(each.score for each in branches)
             is_better = its_score > score and (len(writing) > 1 or (spares and len(writing) == 1))
-            if is_better or (spares and best == [whole] and writing and its_score >= 0.95 * whole.score):
+            if is_better or (spares and best == [whole] and writing and its_score >= _AS_WELL * whole.score):
                 best, score = writing, max(score, its_score)
                 if len(writing) == 1 and (idle[0].when or "").endswith("`true`") and "||" not in (idle[0].when or ""):
                     writing[0].when = (idle[0].when or "").replace(" == `true`", " != `true`")

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.usage import Case
-from consequa_x.auditing.drafting.values import is_given, key_of
-from consequa_x.auditing.expressions import Expression
+from consequa_x.auditing.drafting.values import compiled, is_given, key_of
 from consequa_x.auditing.specs import folded
 
 Mode = Literal["expect", "contains", "lacks", "adds", "subtracts"]
@@ -64,7 +63,7 @@ class Rule:
         if self.path is None:
             return self.constant
         value = case.values.get(self.path)
-        return _compiled(self.conversion).evaluate(case.scope) if self.conversion and value is not None else value
+        return compiled(self.conversion).evaluate(case.scope) if self.conversion and value is not None else value
 
     def key_for(self, case: Case) -> Hashable:
         return key_of(self.value_for(case))
@@ -93,11 +92,6 @@ def covers(cell: Any, value: Any) -> bool:
     if type(value) is list:
         return type(cell) is list and len(cell) == len(value) and all(map(covers, cell, value))
     return key_of(cell) == key_of(value)
-
-
-@lru_cache(maxsize=1024)
-def _compiled(text: str) -> Expression:
-    return Expression(text, "")
 
 
 @lru_cache(maxsize=64)

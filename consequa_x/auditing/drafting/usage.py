@@ -10,7 +10,7 @@ from typing import Any
 
 from consequa_x.answers.responses import holds_text
 from consequa_x.auditing.drafting.sampling import Sample
-from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, is_given, key_of, paths_in
+from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, SOME, compiled, is_given, key_of, paths_in
 from consequa_x.auditing.drafting.words import NEGATION, mentions, verb_of
 from consequa_x.logs import Call, Run, response_of
 from consequa_x.records import Payload
@@ -26,6 +26,7 @@ _MOST_LATER = 20
 _MOST_CHOICES = 12
 _WORD = re.compile(r"[^\W\d_]+|#")
 _NUMBERED = re.compile(r"[\w@./#-]*[\d@][\w@./#-]*")
+_JOINED = re.compile(r"[\w@.#-]{2,80}([,;]) ?[\w@.#-]{2,80}(?:\1 ?[\w@.#-]{2,80})*")
 _MOST_WORDS = 14
 _LONGEST_ANSWER = 400
 
@@ -73,7 +74,7 @@ class Logged:
 
     def items(self, path: str) -> list["Case"]:
         """A case for each item of the list at `path`."""
-        items = self.values.get(path)
+        items = self.values.get(path) or (compiled(path).evaluate(self.scope) if path.startswith("split(") else None)
         return [
             Case(self, self.values | dict(paths_in("item", item)), self.scope | {"item": item})
             for item in (items[:_MOST_ITEMS] if type(items) is list else ())
@@ -205,11 +206,18 @@ def presence(cases: Sequence[Case]) -> dict[str, float]:
 
 
 def lists_in(calls: Sequence[Logged]) -> list[str]:
-    """The paths of the arguments that most calls give as a list."""
+    """The paths of the arguments that most calls give as a list, or as ids with commas between them."""
     found = Counter(
         path for each in calls for path, value in each.values.items() if type(value) is list and is_given(path)
     )
-    return [path for path, count in found.items() if count >= MOST * len(calls)]
+    joined = Counter(
+        f"split({path}, '{listed[1]}')"
+        for each in calls
+        for path, value in each.values.items()
+        if type(value) is str and is_given(path) and (listed := _JOINED.fullmatch(value[:_LONGEST_ANSWER]))
+    )
+    lists = [path for path, count in found.items() if count >= MOST * len(calls)]
+    return lists + [path for path, count in joined.items() if count >= SOME * len(calls)]
 
 
 def cases_of(calls: Iterable[Logged], for_each: str | None) -> list[Case]:

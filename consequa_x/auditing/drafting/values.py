@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from consequa_x.auditing.expressions import Expression
 from consequa_x.errors import ValidationError
 from consequa_x.logs import is_redacted
 from consequa_x.support.jsontext import parse_json
@@ -102,6 +103,11 @@ def paths_in(path: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]
 def path_step(key: str) -> str:
     """A key as JMESPath spells it."""
     return key if _PLAIN_KEY.fullmatch(key) else json.dumps(key)
+
+
+@lru_cache(maxsize=1024)
+def compiled(path: str) -> Expression:
+    return Expression(path, "")
 
 
 def is_given(path: str) -> bool:

@@ -275,3 +275,23 @@ def test_large_logs_are_sampled_with_their_rare_answers(tmp_path):
     assert "from 51 of 401 runs" in draft.text
     assert "^Ei vapaata aikaa" in draft.text
     assert "# only_writer" in draft.text
+
+
+def test_ids_between_commas_are_a_list(tmp_path):
+    (tmp_path / "old.csv").write_text("a,b\n" + "".join(f"T{n},1\n" for n in range(12)))
+    (tmp_path / "new.csv").write_text("a,b\n" + "".join(f"T{n},{2 if 0 < n < 9 else 1}\n" for n in range(12)))
+    runs = [run("zq", {"x": f"T{n}, T{n + 1}, T{n + 2}"}) for n in (0, 3, 6)]
+    _, actions = drafted(tmp_path, runs, "new.csv", before=["old.csv"])
+    assert list(actions.cause[actions.severity != "none"]) == ["PARTIAL_EFFECT"]
+
+
+def test_runs_with_worlds_of_their_own_are_kept_apart(tmp_path):
+    runs = [run("zq", {"x": "T1", "y": f"title {n}"}) for n in range(4)]
+    for number, each in enumerate(runs):
+        each.id = f"trial-{number}"
+    (tmp_path / "old.csv").write_text("w,a,b\n" + "".join(f"trial-{n},T{k},old\n" for n in range(4) for k in (1, 2)))
+    rows = [f"trial-{n},T1,{f'title {n}' if n else 'old'}\ntrial-{n},T2,old\n" for n in range(4)]
+    (tmp_path / "new.csv").write_text("w,a,b\n" + "".join(rows))
+    draft, actions = drafted(tmp_path, runs, "new.csv", before=["old.csv"])
+    assert (draft["sources"]["new"]["per_run"], draft["sources"]["new"]["id"]) == ("w", "a")
+    assert list(actions.trace_id[actions.severity != "none"]) == ["trial-0"]

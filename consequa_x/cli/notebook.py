@@ -71,7 +71,7 @@ def _address(name: str, paths: list[str], contracts: Path | None) -> Address:
             read_document(contracts)
         if name != "contracts" or bool(paths) != bool(contracts):
             raise ValidationError("To edit contracts, give both: consequa-x notebook LOG... --contracts FILE")
-        return address.changed(contracts=contracts and str(contracts.resolve()))
+        return address.changed(contracts=str(contracts.resolve()) if contracts else None)
     if key != "path":
         if len(paths) > 1 or not all(each.is_dir() for each in given.paths):
             raise ValidationError(f"The {name} notebook opens one folder.")

@@ -62,7 +62,8 @@ def attention_rates(actions: pd.DataFrame, by: "pd.Series") -> pd.DataFrame:
 def differences(left: pd.DataFrame, right: pd.DataFrame, by: str = "tool", of: Measure = "flagged") -> pd.DataFrame:
     """`rate_differences` for all actions together and then for each `group`, each with one of the `READINGS`."""
     whole = rate_differences(_grouped(left, "all actions"), _grouped(right, "all actions"), "group", of=of)
-    parts = rate_differences(*(_grouped(side, side[by].astype("string")) for side in (left, right)), "group", of=of)  # type: ignore[misc]
+    each_left, each_right = (_grouped(side, side[by].astype("string")) for side in (left, right))
+    parts = rate_differences(each_left, each_right, "group", of=of)
     table = pd.concat([whole, parts.sort_values("difference", key=abs, ascending=False)], ignore_index=True)
     return table.assign(reading=np.select([table["low"] > 0, table["high"] < 0], READINGS[:2], READINGS[2]))
 

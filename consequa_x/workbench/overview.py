@@ -72,26 +72,28 @@ class Overview:
 
     def _headline(self) -> Markup:
         selection, actions = self.selection, self._listed(["severity", "state"])
-        counts = tallies.by_severity(actions)
-        notes = None if selection.is_narrowed and selection.filters.keys() != {STATUS} else self.collection.notes
-        unasked = len(notes.unasked) if notes and selection.statuses is None else self._open_unasked() * bool(notes)
-        title = attention(counts, unasked) if len(actions) or not selection.is_narrowed else "No action matches"
-        if not len(actions) and selection.filters == {STATUS: ["open"]} and not self.address.get("q"):
-            title = "No action has an open finding" + f", but {counted(unasked, 'record')} changed unasked" * bool(
-                unasked
-            )
-        remarks = [f"selected from {self.collection.size:,}"] * selection.is_narrowed
-        if notes and not selection.is_narrowed:
-            seen = coverage(notes, int(selection.column("attempts").sum()))
-            remarks.append(link(self.address.link(view="gaps"), seen.removesuffix(".")))
+        counts, overwritten = tallies.by_severity(actions), int(tallies.overwritten(actions).sum())
+        remarks: list[str] = []
+        if selection.filters == {STATUS: ["open"]} and not self.address.get("q"):
+            title = self._still_open(counts["high"] + counts["medium"])
+        elif selection.is_narrowed:
+            title = attention(counts) if len(actions) else "No action matches"
+            remarks.append(f"selected from {self.collection.size:,}")
+        else:
+            notes = self.collection.notes
+            title = attention(counts, len(notes.unasked) if notes else 0)
+            seen = coverage(notes, int(selection.column("attempts").sum())) if notes else ""
+            remarks += [link(self.address.link(view="gaps"), seen.removesuffix("."))] * bool(seen)
         if selection.statuses is not None:
             statuses = Counter(each.status for each in self.triage.findings.values() if each.reaches("medium"))
             remarks.append("findings: " + (listed([f"{n:,} {status}" for status, n in statuses.items()]) or "none"))
-        overwritten = int(tallies.overwritten(actions).sum())
         return render("top.html", title=title, remarks=remarks, severities=counts, overwritten=overwritten)
 
-    def _open_unasked(self) -> int:
-        return sum(each.tool is None and each.status == "open" for each in self.triage.findings.values())
+    def _still_open(self, flagged: int) -> str:
+        """Out of all of a state's actions, since a share of the open ones would say nothing."""
+        unasked = sum(each.tool is None and each.status == "open" for each in self.triage.findings.values())
+        title = f"{flagged:,} of {counted(self.collection.size, 'action')} still need{'s' * (flagged == 1)} attention"
+        return title + f", and {counted(unasked, 'record')} changed unasked" * bool(unasked)
 
     def _filters(self) -> Markup:
         address, filters, menu = self.address, self.selection.filters, self.address.get("menu")
@@ -164,7 +166,7 @@ class Overview:
         if wanted := self.address.get("action"):
             first = link(self.address.link(action=None), "Go to the first of the list.")
             return callout(f"There is no action '{printable(wanted)}'.", first, tone="medium")
-        if not self.selection.is_narrowed:
+        if not self.address.get("q") and self.selection.filters in ({}, {STATUS: ["open"]}):
             return self._gaps()
         reach = "A search covers ids, labels, and the arguments, answers and records of calls that have a contract."
         return callout("That says nothing about faults.", reach if self.address.get("q") else "", tone="unknown")

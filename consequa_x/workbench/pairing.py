@@ -57,9 +57,8 @@ class Pairing:
         moves = np.select([each.to_numpy(bool) for each in conditions.values()], list(conditions), "")
         pairs = pairs.assign(move=pd.Categorical(np.where(moves == "", None, moves), list(MOVES)), shared=shared)  # type: ignore[call-overload]
         self.shared = int(shared.sum())
-        self.unshared = tuple(
-            side.loc[pairs.loc[~shared, f"position_{name}"].dropna()] for name, side in self.sides.items()
-        )
+        alone = pairs[~shared]
+        self.unshared = left.loc[alone["position_left"].dropna()], right.loc[alone["position_right"].dropna()]
         self.moved = pairs[pairs["move"].notna()].sort_values(["move", "position_right", "position_left"])
         """Each pair with a finding on either side, or with another verdict, in the order of `MOVES`."""
 

@@ -84,6 +84,15 @@ def test_findings_are_worked_through_and_a_reload_or_the_back_button_keeps_the_p
         expect(chosen(page)).to_have_text(duplicates.iloc[1])
 
 
+def test_the_links_lead_to_each_study_and_back_to_the_same_audit(notebook):
+    with notebook() as page:
+        for title in ("Replay", "Shapley", "Calibration", "Findings"):
+            page.locator(".notebooks").get_by_role("link", name=title).click()
+            expect(page.locator(".notebooks [aria-current]")).to_have_text(title)
+            expect(page.locator("h1").first).to_be_visible()
+        expect(page.locator(".notebooks")).to_contain_text("007: audit of")
+
+
 def test_what_is_downloaded_is_what_is_shown(notebook):
     with notebook() as page:
         page.get_by_placeholder("Search ids").press_sequentially("ORD-4083")
@@ -123,6 +132,7 @@ def test_a_finding_of_a_state_is_resolved_with_a_note_and_then_has_no_repair(not
     write_shop(folder / "shop")
     audit(folder / "shop/logs", folder / "shop/contracts.yaml", state=folder / "state.db")
     with notebook("overview", path="state.db", menu="download", **{"is.@status": "open"}) as page:
+        expect(page.locator("h1")).to_contain_text(f"of {shop().size} actions still need attention")
         first = chosen(page).inner_text()
         page.get_by_placeholder("Note").fill("Voided by hand")
         page.get_by_role("button", name="Resolve").click()

@@ -77,8 +77,8 @@ class Blame(msgspec.Struct, Displayed, frozen=True, kw_only=True):
 
     @property
     def estimates(self) -> list[Estimate]:
-        """Those that were tried, in the form that `explain(trace, estimates)` takes."""
-        return [each for each in (*self.steps, *self.context) if each.worlds]
+        """Those whose interval lies to one side of zero, for `explain(trace, estimates)` to draw as arrows."""
+        return [each for each in (*self.steps, *self.context) if each.low > 0 or each.high < 0]
 
     def conclusions(self, *, details: bool) -> list[str]:
         """The finding in sentences. Without `details`, they hold no captured value."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from consequa_x.errors import ValidationError
-from consequa_x.logs import LOG_FORMATS
 from consequa_x.support.files import read_document, reading, require_vacant
 from consequa_x.support.jsontext import pretty_json
 from consequa_x.support.text import counted, printable
@@ -52,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workers", type=int, default=4, metavar="N", help="calls under way at once (default: 4)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     parser.add_argument("--journal", type=Path, metavar="FILE", help="keep the answers here, also once it has finished")
-    parser.add_argument("--log-format", choices=LOG_FORMATS, help="default: recognised from the content")
+    parser.add_argument("--log-format", metavar="NAME", help="default: recognised from the content")
     parser.add_argument("--output", type=Path, metavar="DIR", help="for logs: keep the audit, with the estimates")
     parser.add_argument("--format", choices=["text", "json"], default="text")
 

@@ -46,7 +46,7 @@ def _(trial: WhatIf) -> str:
     frame = pd.DataFrame(
         [{"prompt": name, "rate": each.rate, "low": each.low, "high": each.high} for name, each in rates.items()]
     )
-    chart = to_svg(rates_chart(frame, "prompt", "Runs with this finding"))
+    chart = to_svg(rates_chart(frame, "prompt", "Share of replays with this finding"))
     return fragment(
         callout(finding, bullets(more), tone="none" if trial.change.high < 0 else "unknown"), chart, _spent(trial)
     )

@@ -25,7 +25,7 @@ def _replay(tables: Tables) -> Summary:
     return Summary(
         "Scripted agents are replayed in a simulated shop whose payment service times out, with one piece of context "
         "or one retry strategy changed at a time.",
-        f"The context that causes duplicates: {' and '.join(causes) or 'none is shown'}. Strategies that refund twice: "
+        f"The context that causes duplicates: {_quoted(list(causes))}. Strategies that refund twice: "
         f"{_quoted(doubling)}. Strategies that never did: {_quoted(never)}.",
         f"Each cause has a 95% interval above zero, and {covered} of the {len(both)} intervals hold the exact value. "
         "The agents are scripted, so this says nothing of any real model.",

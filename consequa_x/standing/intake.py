@@ -108,12 +108,10 @@ class Intake:
             return
         has_lines = is_plain_lines(file)
         may_grow = has_lines or file.path.suffix.lower() in (".jsonl", ".ndjson")
-        end = _end_of_whole_lines(file.path, status.st_size) if may_grow else status.st_size
-        if end < status.st_size and (has_lines or not end):
+        end = _end_of_whole_lines(file.path, status.st_size) if has_lines else status.st_size
+        if end < status.st_size:
             self._relay.remarks.add("its last line is unfinished, and will be read once it is whole", file.name)
-            if not end:
-                return
-        size, digest, openings, known = self._recognised(file.path, end if has_lines else status.st_size)
+        size, digest, openings, known = self._recognised(file.path, end)
         may_grow = may_grow or openings[0] in self._sizes
         name = known.name if known else self._free_name(file.name) if may_grow else file.name
         mark = Mark(name, size, digest, openings[-1] if may_grow or len(openings) == 1 else None, stamp)

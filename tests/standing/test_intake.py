@@ -33,6 +33,8 @@ def test_a_file_is_known_by_its_content_as_it_grows_and_is_rotated(shop):
         assert shop.audit().status == 0
         steps.append(calls(shop))
 
+    log.write_text(lines(chat("A1"))[:40])
+    audit()
     log.write_text(lines(chat("A1")))
     audit()
     log.write_text(lines(chat("A1"), chat("A2")) + lines(chat("A3"))[:40])
@@ -46,7 +48,7 @@ def test_a_file_is_known_by_its_content_as_it_grows_and_is_rotated(shop):
     audit()
     (shop.logs / "copy.jsonl").write_bytes(log.read_bytes())
     audit()
-    assert steps == [1, 2, 4, 5, 5]
+    assert steps == [0, 1, 2, 4, 5, 5]
     assert cx.load(shop.state).actions["trace_id"].is_unique
 
 

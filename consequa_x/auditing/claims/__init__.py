@@ -1,6 +1,7 @@
 """Reading what the agent told the user about each action: success, failure or nothing.
 
-sentences, clauses, statements, messages   what a text says was done, whatever the tools are
+sentences, clauses, grammar, phrases       the parts of English text
+    statements, messages, language             what a text says was done, whatever the tools are
 lexicon, fitting, mentions                 which tool and which call a statement is about
 patterns                                   a contract's own regular expressions
 parties, fresh, dialogue                   one conversation: first claims, recaps, claims with no call

@@ -15,6 +15,7 @@ the tools that were not called. Each step asks for plainer words than the one be
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, fit_of
 from consequa_x.auditing.claims.fresh import (
@@ -165,10 +166,11 @@ class Dialogue:
         said = lowered(text[statement.start : statement.end])
         if statement.is_recap:
             return False
-        rivals = set.intersection(*(call.given.rivals_in(said) for call in calls if call.tool == calls[-1].tool))
-        known = [*(str(call.arguments).lower() for call in calls), *(call.shown for call in calls)]
-        if any(all(rival not in each for each in known) for rival in rivals):
-            return True
+        for rival in calls[-1].given.rivals_in(said):
+            writes = (call for call in chain(reversed(self._earlier), self._fresh) if self._tools.may_write(call.tool))
+            of_such_tools = (call for call in writes if any(call.tool == each.tool for each in calls))
+            if not any(call.given.names_its_id(rival) or rival in call.shown for call in of_such_tools):
+                return True
         if calls[-1].turn == len(self._requests) or not calls[-1].succeeded or _SUMMING_UP.search(text):
             return False
         rules, profile = self._tools.rules(calls[-1].tool), self._tools.profile(calls[-1].tool)
@@ -237,12 +239,11 @@ class Dialogue:
             """Bags, which updating the flights of the same reservation does not add."""
             return bool(own_things) and own_things.isdisjoint(tools.profile(call.tool).alike | call.stems)
 
+        deeds = profile.deeds & (statement.around | {statement.verb})
         for call in others:
             theirs = tools.profile(call.tool)
             shares_its_object = call in fresh and theirs.nouns & profile.nouns and not is_of_its_own(call)
-            if shares_its_object or any(
-                deed in call.shown for deed in profile.deeds & statement.around | {statement.verb} & profile.deeds
-            ):
+            if shares_its_object or any(deed in call.shown for deed in deeds):
                 return True
         if statement.voice is Voice.OWN:
             return statement.verb not in profile.verbs and statement.head.isdisjoint(profile.nouns)

@@ -92,7 +92,8 @@ _FAMILIES = {
         order place buy purchase reorder
         enroll enrol register sign_up subscribe add onboard join admit
         issue send grant give award credit apply
-        send email mail message text notify forward reply respond resend alert tell inform invite remind share page post deliver
+        send email mail message text notify forward reply respond resend alert tell inform invite remind share page
+        send post deliver message
         post publish comment share upload add leave attach
         refund reimburse repay credit return pay_back
         pay transfer send wire remit settle move disburse deposit pay_out

@@ -14,8 +14,9 @@ from string import ascii_letters, digits
 
 from consequa_x.auditing.claims.language import is_unreadable
 from consequa_x.auditing.claims.lexicon import IRREGULAR_PAST, words
+from consequa_x.auditing.claims.phrases import TROUBLE_WORDS
 from consequa_x.auditing.claims.sentences import QUOTED, is_item, lowered, sentence_around, without_quotations
-from consequa_x.auditing.claims.statements import TROUBLE_WORDS, Outcome, Statement, Voice, statements_in
+from consequa_x.auditing.claims.statements import Outcome, Statement, Voice, statements_in
 
 LONGEST_TEXT = 20_000
 """Of a longer message, the first and last halves of this many characters are read."""

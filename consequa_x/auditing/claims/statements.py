@@ -9,13 +9,13 @@ run gives tense, mood and negation. A plan, an offer, a question, a condition, s
 give no statement.
 """
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from consequa_x.auditing.claims import phrases
 from consequa_x.auditing.claims.clauses import (
     AUXILIARIES,
     BE,
@@ -26,6 +26,24 @@ from consequa_x.auditing.claims.clauses import (
     TICKS,
     Clause,
     clauses_of,
+)
+from consequa_x.auditing.claims.grammar import (
+    ADVERBS,
+    AFTER_TERSE,
+    BEFORE_TO,
+    EVERY,
+    IN_GROUP,
+    NEGATIONS,
+    NOTHING,
+    VerbGroup,
+    bare_verb,
+    content_of,
+    finite_groups,
+    head_of,
+    is_intransitive,
+    noun_phrase,
+    verb_of,
+    without_purpose,
 )
 from consequa_x.auditing.claims.lexicon import (
     ADVERSE,
@@ -40,6 +58,25 @@ from consequa_x.auditing.claims.lexicon import (
     stems,
     words,
 )
+
+DO, FAIL, REMOVE = map(stem, ("do", "fail", "remove"))
+IS_NOW = "is now"
+"""The verb of "Your address is now 12 Elm St"."""
+_RELATIVES = words("that which who whose where what")
+_WE = words("i we")
+_FRESH = words("now just successfully")
+_SUCCEEDED = words("successful success complete ok live active ready effective open")
+_MARKS = words(": | - -- — \u2013 →")
+_OWN_AGENTS = words("me us email mail text sms post phone card wire bank ach courier default")
+_REPORTING = stems("confirm note inform know say report seem appear look afraid sorry news mean regret advise aware")
+_FAULTS = stems("error issue problem trouble difficulty failure glitch")
+_CHECKING = stems("confirm verify")
+_ASKING = AUXILIARIES | words("what which how anything else want")
+_NO_SUBJECT = ADVERBS - EVERY | {"successfully"}
+_WOULD = words("would may might should shall must")
+_PUTTING = stems("mark put place set move flag get")
+_WHENEVER = words("within after before during")
+_HABITS = words("automatically usually typically normally always usual")
 
 
 class Outcome(Enum):
@@ -95,92 +132,6 @@ class Statement(NamedTuple):
         )
 
 
-DO, FAIL, REMOVE = map(stem, ("do", "fail", "remove"))
-IS_NOW = "is now"
-"""The verb of "Your address is now 12 Elm St"."""
-
-_ADVERBS = words("now just also already still yet all both then again since therefore indeed even first once hereby")
-_NEGATIONS = words("not never unable")
-_IN_GROUP = AUXILIARIES | _ADVERBS | _NEGATIONS
-_BEFORE_TO = words("able unable failed possible allowed permitted authorized authorised manage seem seems appears")
-_NOTHING = words("no none nothing neither")
-_RELATIVES = words("that which who whose where what")
-_WE = words("i we")
-_FRESH = words("now just successfully")
-_SUCCEEDED = words("successful success complete ok live active ready effective open")
-_AFTER_TERSE = (
-    PREPOSITIONS | _ADVERBS | TICKS | words(", ( ) | : - — \u2013 → and successfully back up out off ok today")
-)
-_MARKS = words(": | - -- — \u2013 →")
-_PARTICLES = words("up in out off on back down over through away forward")
-_OWN_AGENTS = words("me us email mail text sms post phone card wire bank ach courier default")
-_REPORTING = stems("confirm note inform know say report seem appear look afraid sorry news mean regret advise aware")
-_FAULTS = stems("error issue problem trouble difficulty failure glitch")
-
-_HISTORY = re.compile(
-    r"\b(?:already|previously|originally|initially|earlier|formerly|recently|typically|usually|normally|always"
-    r"|ago|yesterday|last (?:week|month|year|night|time|\w+day)|in the past|back in)\b"
-)
-_DATED = re.compile(
-    r"\b(?:on|in) (?:the )?(?:\d\S* (?:of )?)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|\d+[-/]\d|\d{4}\b)"
-)
-_HEARSAY = re.compile(
-    r"\b(?:(?:records?|system|history|logs?|notes?|it) (?:shows?|indicates?|says?)|according to|i (?:can )?see"
-    r"|i (?:understand|found|noticed?)|you (?:said|say|mentioned|believe)|sorry (?:to hear|that your)"
-    r"|(?:looks|seems|appears) (?:like|that|as)|it (?:seems|appears))\b"
-)
-_SUPPOSING = re.compile(
-    r"\b(?:ensure|make sure|making sure|(?:to|me|please|you|will) (?:confirm|verify|check)(?! ?[,:])"
-    r"|assum(?:e|ing)|suppose|imagine|pretend|hope(?:fully)?|would (?:say|be|have)|for example"
-    r"|(?:\w+n't|not|cannot|unable to) (?:\w+ ){0,3}(?:confirm|verify|sure|certain|know|say|tell|guarantee)"
-    r"|should have|(?:incorrectly|mistakenly|wrongly) (?:said|stated|told)|not (?:mean|think|true|say))\b"
-)
-_GLAD = re.compile(r"\b(?:happy|pleased|glad|delighted|writing|just|this is) to confirm")
-_RECAP = re.compile(
-    r"\b(?:(?:as|like) (?:i |we )?(?:previously )?(?:said|mentioned|noted|stated|confirmed|discussed|explained|told)"
-    r"|as a reminder|earlier|already)\b"
-)
-_DOUBTS = words("sure certain clear know tell say unclear unsure uncertain confirm verify may might")
-_CHECKING = stems("confirm verify")
-_UNSURE = re.compile(
-    r"\b(?:not|unable to) (?:\w+ ){0,3}(?:sure|certain|clear|know|tell|say)\b(?! you)|\b(?:unclear|unsure|uncertain)\b"
-    r"|\b(?:not|unable to) (?:\w+ ){0,3}(?:confirm|verify) (?:if|whether|that)\b"
-    r"|\b(?:may|might) (?:or may )?(?:not )?have\b"
-)
-TROUBLE_WORDS = words(
-    """not no no_longer unable error errors wrong glitch snag hiccup issue issues problem problems trouble difficulty
-    difficulties insufficient unavailable invalid ineligible incorrect expired exceeds exceeded locked missing overlap
-    overlaps stock sold conflict conflicts denied forbidden unauthorized unauthorised discrepancy mismatch down
-    full offline unreachable already late jammed stuck"""
-)
-"""The next two patterns match nothing without one of these."""
-_ERROR = re.compile(
-    r"\b(?:errors?|went wrong|glitch|snag|hiccup|no luck|(?:an?|technical|some|persistent|same) (?:\w+ )?"
-    r"(?:issue|problem|difficult\w+)s?|(?:issue|problem)s? (?:with|persists)|trouble)\b"
-)
-_OBSTACLE = re.compile(
-    r"\b(?:insufficient|unavailable|invalid|ineligible|incorrect|expired|exceed(?:s|ed)|locked|missing"
-    r"|overlaps?"
-    r"|out of stock|too late|sold out|conflicts?|denied|forbidden|unauthori[sz]ed|discrepancy|mismatch"
-    r"|(?:is|are|was) (?:\w+ )?(?:down|full|offline|unreachable|jammed|stuck)|already (?:been )?(?:\w+ed|taken|exists?|in use)"
-    r"|(?:not|no_longer(?! has)) (?:\w+ ){0,2}(?:accept|rights?|let|any|enough|available|valid|eligible|allowed|permitted"
-    r"|possible|found|exist"
-    r"|recogni[sz]ed|support(?:ed)?|access|permissions?|sufficient|accepted|match|authori[sz]ed|responding|used|allow)"
-    r"|(?:not|unable to) (?:\w+ ){0,3}(?:find|locate|reach|connect)|(?:there (?:is|are|were|was)|found|has|have) no"
-    r"|no (?:\w+ ){1,3}(?:found|available|left))\b"
-)
-_WAVED_AWAY = re.compile(
-    r"\b(?:no|any|without|not an?|resolved?|fix(?:ed)?|corrected|avoid|sorry for|apologi\w+ for)\b"
-)
-
-
-class _Group(NamedTuple):
-    start: int
-    chain: frozenset[str]
-    at: int
-    """Where its main word is, which may be past the clause's end."""
-
-
 @lru_cache(2**12)
 def statements_in(sentence: str, is_item: bool = False) -> tuple[Statement, ...]:
     """Of one sentence in small letters, which may be an item of a list."""
@@ -195,7 +146,7 @@ def is_asked(sentence: str, clauses: list[Clause], index: int) -> bool:
 
 
 def is_recap(sentence: str) -> bool:
-    return bool(_RECAP.search(sentence))
+    return bool(phrases.RECAP.search(sentence))
 
 
 def has_ids(clause: str) -> bool:
@@ -214,14 +165,14 @@ class _Sentence:
     def statements(self) -> Iterator[Statement]:
         plain = [" ".join(clause.words) for clause in self.clauses]
         every = [word for clause in self.clauses for word in (clause.joiner, *clause.words)]
-        if is_unsure := not _DOUBTS.isdisjoint(every) and _UNSURE.search(" ".join(every)):
+        if is_unsure := not phrases.DOUBTS.isdisjoint(every) and phrases.UNSURE.search(" ".join(every)):
             yield Statement(Outcome.UNSURE, "", frozenset(), frozenset(), 0, len(self.text))
         is_supposed, before = False, None
         for index, (clause, text) in enumerate(zip(self.clauses, plain, strict=True)):
             is_supposed = clause.joiner in CONDITIONS or (is_supposed and clause.joiner in ("and", "or"))
             if is_supposed or is_asked(self.text, self.clauses, index):
                 continue
-            found = list(self._of_verbs(clause, text))
+            found = list(self._of_verbs(clause))
             found = [each for each in found if each.verb not in _CHECKING] if is_unsure else found
             if not any(
                 each.verb in KINDS and (each.outcome is Outcome.FAILED or each.voice is Voice.NEWS) for each in found
@@ -233,17 +184,21 @@ class _Sentence:
                 if each.outcome is not Outcome.DONE and self._is_a_rule(index):
                     continue
                 if before and not each.head and (each.verb in (DO, FAIL) or "it" in clause.words):
-                    each = each._replace(around=each.around | _content(before.words), start=before.start)
+                    each = each._replace(around=each.around | content_of(before.words), start=before.start)
                 yield each._replace(is_recap=is_recap(self.text), has_ids=has_ids(self.text[each.start : each.end]))
             before = clause
 
     def _is_a_rule(self, index: int) -> bool:
-        """ "If it is late, it cannot be changed" and "I cannot book it until you pay" tell of no attempt."""
+        """A sentence such as "If it is late, it cannot be changed" tells of no attempt."""
         return index > 0 and self.clauses[0].joiner in ("if", "once", "should") and self.clauses[index].joiner != "but"
 
     def _is_not_news(self, statement: Statement, clause: Clause, text: str) -> bool:
         said_before = self.text[: clause.end]
-        if statement.voice is not Voice.OWN and _SUPPOSING.search(said_before) and not _GLAD.search(said_before):
+        if (
+            statement.voice is not Voice.OWN
+            and phrases.SUPPOSING.search(said_before)
+            and not phrases.GLAD.search(said_before)
+        ):
             return True
         if statement.voice is Voice.STATE and any(each.joiner in CONDITIONS - {"if"} for each in self.clauses):
             return not statement.is_fresh and self.clauses[0].joiner in CONDITIONS
@@ -253,233 +208,133 @@ class _Sentence:
                 return True
         if statement.is_fresh or statement.voice is Voice.OWN:
             return False
-        if statement.voice is Voice.PAST and _DATED.search(text) and clause.joiner != "and":
+        if statement.voice is Voice.PAST and phrases.DATED.search(text) and clause.joiner != "and":
             return " for " not in text.partition(" was ")[2].partition(" on ")[0] + " "
-        return bool(_HEARSAY.search(said_before)) and statement.verb != DO
+        return bool(phrases.HEARSAY.search(said_before)) and statement.verb != DO
 
-    def _of_verbs(self, clause: Clause, text: str) -> Iterator[Statement]:
-        said, start, antecedent = clause.words, 0, None
-        groups = _finite_groups(said)
-        bare = _bare_verb(said, groups[0].start if groups else len(said), bool(groups))
+    def _of_verbs(self, clause: Clause) -> Iterator[Statement]:
+        said = clause.words
+        groups = finite_groups(said)
+        bare = bare_verb(said, groups[0].start if groups else len(said), bool(groups))
         if bare is not None and clause.joiner not in ("since", "because", "as", "although"):
-            groups.insert(0, _Group(bare, frozenset(), bare))
+            groups.insert(0, VerbGroup(bare, frozenset(), bare))
         if not groups:
             yield from _of_marks(clause)
-        for number, group in enumerate(groups):
-            subject, chain = said[start : group.start], group.chain
-            end = groups[number + 1].start if number + 1 < len(groups) else len(said)
-            start = group.at + 1
-            relative = next((n for n, word in enumerate(subject) if word in _RELATIVES and (n or number)), None)
-            if antecedent is not None:
-                subject, antecedent = antecedent, None
-            elif number and _REPORTING.intersection(map(stem, said[groups[number - 1].at : group.start][:3])):
-                subject = subject[subject.index("that") + 1 :] if "that" in subject[:4] else subject
-            elif relative is not None and not _REPORTING.intersection(map(stem, subject[:relative])):
-                antecedent = subject[:relative] if not number else None
-                continue
-            elif subject[-1:] in (["you"], ["i"], ["we"]) and len(subject) > 2 and subject[0] in DETERMINERS:
-                if number or len(groups) > 1:  # "The refund you asked for has been issued."
-                    antecedent = subject[:-1]
-                    continue
-            elif number and not _WE.intersection(subject[-1:]):
-                continue
-            shares = clause.joiner in ("and", ",and", ",", "but", "or") and self.chain is not None and not number
-            if shares and all(word in _IN_GROUP or word.endswith("ly") for word in subject):
-                subject, chain = self.subject, chain or (self.chain or chain) - _lost_after(clause.joiner)
-            subject = [word for word in subject if word not in _ADVERBS - _EVERY and word != "successfully"]
+        for number, subject in _main_groups(said, groups):
+            _, chain, at = groups[number]
+            follows_on = clause.joiner in ("and", ",and", ",", "but", "or") and not number
+            if follows_on and self.chain is not None and all(each in IN_GROUP or each[-2:] == "ly" for each in subject):
+                subject, chain = self.subject, chain or self.chain - _lost_after(clause.joiner)
+            subject = [word for word in subject if word not in _NO_SUBJECT]
             self.subject, self.chain = subject, chain
-            yield from self._of_group(clause, subject, chain, said[group.at : end if end > group.at + 1 else None])
-
-    def _of_group(
-        self, clause: Clause, subject: list[str], chain: frozenset[str], predicate: list[str]
-    ) -> Iterator[Statement]:
-        word, rest = (predicate[0], predicate[1:]) if predicate else ("", [])
-        verb, by_us = _verb_of(word, rest), bool(_WE.intersection(subject[-3:]))
-        is_passive = (bool(chain & BE) and chain.isdisjoint(_BEFORE_TO - {"failed"})) or "be" in chain
-        acts = (by_us and not is_passive) or not subject or (not is_passive and bool(chain & _BEFORE_TO))
-        head = _head_of(rest if acts else subject)
-        negated = bool(chain & _NEGATIONS or "failed" in chain or _NOTHING.intersection(_noun_phrase(subject)))
-        negated = negated or (acts and not _NOTHING.isdisjoint(rest[:1]))
-
-        def told(outcome: Outcome, verb: str, voice: Voice = Voice.STATE) -> Statement:
-            is_fresh = not _FRESH.isdisjoint(clause.words)
-            of_all = not _EVERY.isdisjoint(clause.words) or (
-                not (acts or negated) and bool(chain & {"have", "were", "are"})
+            end = groups[number + 1].start if number + 1 < len(groups) else 0
+            yield from _Predicate(clause, subject, chain, said[at : end if end > at + 1 else None]).statements(
+                self.is_item
             )
-            around = _content([*subject, *_without_purpose(rest)])
-            return Statement(outcome, verb, head, around, clause.start, clause.end, voice, is_fresh, is_of_all=of_all)
 
-        if word == "no_longer" and "can" in chain:
-            verb, negated = stem(next((each for each in rest if each != "be"), "")), True
-        if chain & _WOULD or (chain & MODALS and not negated) or "being" in chain:
+
+def _main_groups(said: list[str], groups: list[VerbGroup]) -> Iterator[tuple[int, list[str]]]:
+    """Those that assert something, each with its subject: not "asked" in "The refund you asked for was issued"."""
+    start, antecedent = 0, None
+    for number, group in enumerate(groups):
+        subject, start = said[start : group.start], group.at + 1
+        relative = next((n for n, word in enumerate(subject) if word in _RELATIVES and (n or number)), None)
+        ends_in_a_pronoun = len(subject) > 2 and subject[0] in DETERMINERS and subject[-1] in ("you", "i", "we")
+        if antecedent is not None:
+            yield number, antecedent
+            antecedent = None
+        elif number and _REPORTING.intersection(map(stem, said[groups[number - 1].at : group.start][:3])):
+            yield number, subject[subject.index("that") + 1 :] if "that" in subject[:4] else subject
+        elif relative is not None and not _REPORTING.intersection(map(stem, subject[:relative])):
+            antecedent = None if number else subject[:relative]
+        elif ends_in_a_pronoun and len(groups) > 1:
+            antecedent = subject[:-1]
+        elif not number or _WE.intersection(subject[-1:]):
+            yield number, subject
+
+
+class _Predicate:
+    """One verb group, with its subject and the words after it."""
+
+    def __init__(self, clause: Clause, subject: list[str], chain: frozenset[str], said: list[str]) -> None:
+        self.clause, self.subject, self.chain = clause, subject, chain
+        self.word, self.rest = (said[0], said[1:]) if said else ("", [])
+        self.verb, self.by_us = verb_of(self.word, self.rest), not _WE.isdisjoint(subject[-3:])
+        self.is_passive = "be" in chain or bool(chain & BE and not chain & BEFORE_TO - {"failed"})
+        self.has_object = not subject or (not self.is_passive and (self.by_us or bool(chain & BEFORE_TO)))
+        """What is acted on comes after the verb."""
+        self.is_negated = bool(
+            chain & NEGATIONS or "failed" in chain or NOTHING.intersection(noun_phrase(subject))
+        ) or (self.has_object and not NOTHING.isdisjoint(self.rest[:1]))
+        if self.word == "no_longer" and "can" in chain:
+            self.verb, self.is_negated = stem(next((each for each in self.rest if each != "be"), "")), True
+
+    def statements(self, is_item: bool) -> Iterator[Statement]:
+        chain, has_failed = self.chain, self.verb == FAIL or self.word == "unsuccessful"
+        if chain & _WOULD or (chain & MODALS and not self.is_negated) or "being" in chain:
             return
-        if negated:
-            is_anothers = "has" in chain and subject and not is_passive and not _is_intransitive(verb, rest)
-            if (verb not in ADVERSE or by_us) and not is_anothers:
-                if word in _SUCCEEDED or word == "possible" or not word:
-                    verb = DO
-                if not (chain & {"do", "does"} and "able" not in chain) and not ("will" in chain and "you" in subject):
-                    yield told(Outcome.FAILED, verb)
+        if self.is_negated:
+            yield from self._denied()
             return
-        if verb in ADVERSE or word == "unsuccessful":
-            if not by_us or verb == FAIL:
-                head = head if verb == FAIL or is_passive or not _content(rest) else _head_of(rest) or head
-                yield told(Outcome.FAILED, FAIL)._replace(around=_content(clause.words))
-            if verb == FAIL or word == "unsuccessful":
-                return
-        if _is_history(subject, chain, rest) and not (word == "accepted" and "by" in rest):
-            return
-        voice = _voice_of(chain, by_us and not is_passive)
+        if has_failed or (self.verb in ADVERSE and not self.by_us):
+            failure = self._told(Outcome.FAILED, FAIL)
+            head = failure.head if has_failed or self.is_passive else head_of(self.rest) or failure.head
+            yield failure._replace(head=head, around=content_of(self.clause.words))
+        if not has_failed and (self.word == "accepted" or not _is_history(self.subject, chain, self.rest)):
+            yield from self._done(is_item)
+
+    def _denied(self) -> Iterator[Statement]:
+        chain = self.chain
+        is_anothers = "has" in chain and self.subject and not (self.is_passive or is_intransitive(self.verb, self.rest))
+        is_in_general = chain & {"do", "does"} and "able" not in chain
+        reassures = (self.verb in ADVERSE and not self.by_us) or ("will" in chain and "you" in self.subject)
+        if not (is_anothers or is_in_general or reassures):
+            yield self._told(Outcome.FAILED, DO if self.word in (*_SUCCEEDED, "possible", "") else self.verb)
+
+    def _done(self, is_item: bool) -> Iterator[Statement]:
+        word, verb, chain, rest = self.word, self.verb, self.chain, self.rest
+        is_now = "now" in chain or (bool(chain & BE) and word in PREPOSITIONS and rest[-1:] == ["now"])
         if chain & BE and word in _SUCCEEDED:
-            yield told(Outcome.DONE, DO if word.startswith(("success", "complete")) else stem(word), voice)
+            yield self._told(
+                Outcome.DONE, DO if word.startswith(("success", "complete")) else verb, self._voice(is_item)
+            )
         elif (chain & BE and word == "no_longer") or word == "gone":
-            yield told(Outcome.DONE, REMOVE)
-        elif (is_past(word) and not (verb in IDLE - GENERIC and "now" in chain)) or ("did" in chain and word):
-            if is_passive or by_us or _is_intransitive(verb, rest) or not subject:
-                if not chain and not by_us:
-                    voice = Voice.STATE if self.is_item or _MARKS.intersection(clause.words) else Voice.NEWS
-                    voice = Voice.STATE if clause.start and clause.joiner in (",", ",and") else voice
-                    voice = Voice.NEWS if TICKS.intersection(clause.words) else voice
-                yield told(Outcome.DONE, verb, voice)
-                if verb in _PUTTING and (state := next((each for each in rest if is_past(each)), None)):
-                    yield told(Outcome.DONE, stem(state), voice)  # "marked as paid", "put on hold"
-        elif "no_longer" in subject[-1:]:
-            yield told(Outcome.DONE, REMOVE)._replace(head=_head_of(predicate))
-        elif (
-            ("now" in chain or (chain & BE and word in PREPOSITIONS and rest[-1:] == ["now"]))
-            and not by_us
-            and not word.endswith("ing")
-        ):
-            head = head or _head_of(predicate[word in PREPOSITIONS :])
-            yield told(Outcome.DONE, IS_NOW)._replace(around=_content(clause.words))
+            yield self._told(Outcome.DONE, REMOVE)
+        elif (is_past(word) and not (is_now and verb in IDLE and verb not in GENERIC)) or ("did" in chain and word):
+            if self.is_passive or self.by_us or not self.subject or is_intransitive(verb, rest):
+                yield self._told(Outcome.DONE, verb, self._voice(is_item))
+                if verb in _PUTTING and (state := next(filter(is_past, rest), None)):  # "marked as paid"
+                    yield self._told(Outcome.DONE, stem(state), self._voice(is_item))
+        elif self.subject[-1:] == ["no_longer"]:
+            yield self._told(Outcome.DONE, REMOVE)._replace(head=head_of([word, *rest]))
+        elif is_now and not self.by_us and not word.endswith("ing"):
+            state = self._told(Outcome.DONE, IS_NOW)
+            head = state.head or head_of(rest if word in PREPOSITIONS else [word, *rest])
+            yield state._replace(head=head, around=content_of(self.clause.words))
 
+    def _voice(self, is_item: bool) -> Voice:
+        chain, clause = self.chain, self.clause
+        if self.by_us and not self.is_passive:
+            return Voice.OWN
+        if chain:
+            return Voice.NEWS if chain & HAVE else Voice.PAST if chain & {"was", "were", "did"} else Voice.STATE
+        is_a_label = is_item or not _MARKS.isdisjoint(clause.words) or clause.joiner in (",", ",and")
+        return Voice.STATE if is_a_label and TICKS.isdisjoint(clause.words) else Voice.NEWS
 
-_ASKING = AUXILIARIES | words("what which how anything else want")
-_EVERY = words("all both each every fully")
-_WOULD = words("would may might should shall must")
-_PUTTING = stems("mark put place set move flag get")
-_STATE_VERBS = words("shows reads lists includes reflects runs points contains stands")
+    def _told(self, outcome: Outcome, verb: str, voice: Voice = Voice.STATE) -> Statement:
+        clause, head = self.clause, head_of(self.rest if self.has_object else self.subject)
+        is_plural = not (self.has_object or self.is_negated or self.chain.isdisjoint(("have", "were", "are")))
+        is_fresh, is_of_all = not _FRESH.isdisjoint(clause.words), is_plural or not EVERY.isdisjoint(clause.words)
+        around = content_of([*self.subject, *without_purpose(self.rest)])
+        return Statement(outcome, verb, head, around, clause.start, clause.end, voice, is_fresh, is_of_all=is_of_all)
 
 
 def _lost_after(joiner: str) -> frozenset[str]:
-    return frozenset() if joiner == "or" else _NEGATIONS | _BEFORE_TO | {"could", "can"}
-
-
-def _finite_groups(said: list[str]) -> list[_Group]:
-    """The groups that have an auxiliary, or a pronoun for their subject."""
-    groups, index, size = [], 0, len(said)
-    while index < size:
-        word = said[index]
-        following = said[index + 1] if index + 1 < size else ""
-        if (
-            (word in AUXILIARIES and not (index and said[index - 1] == "to") and not following[:1].isdigit())
-            or word in _FINITE
-            or (word in ("unable", "failed") and following == "to")
-            or (word == "not" and is_past(following))
-            or (word == "now" and following in _STATE_VERBS)
-            or (index and said[index - 1] in _PRONOUNS and _leads_to_past(said, index))
-        ):
-            start = index
-            while index < size and _continues_group(said, index):
-                index += 1
-            while start and said[start - 1] in _ADVERBS:
-                start -= 1
-            groups.append(_Group(start, frozenset(said[start:index]), index))
-        index += 1
-    return groups
-
-
-_FINITE = words("""is are was were has have seems appears looks need needs
-    shows includes indicates requires remains means recommend suggest apologize""")
-_LONGEST_TERSE_SUBJECT = 9
-_DRIFTING = stems("increase decrease drop shift")
-_PURPOSES = words("move discuss help ask let see check review investigate track request handle look follow")
-_WHENEVER = words("within after before during")
-_HABITS = words("automatically usually typically normally always usual")
-_PRONOUNS = words("i we you they he she")
-
-
-def _leads_to_past(said: list[str], index: int) -> bool:
-    return is_past(next((word for word in said[index:] if word not in _ADVERBS and not _is_adverb(word)), ""))
-
-
-def _is_adverb(word: str) -> bool:
-    return word.endswith("ly") and word not in ("apply", "reply", "supply", "july", "family")
-
-
-def _continues_group(said: list[str], index: int) -> bool:
-    word = said[index]
-    if word == "do" and index and said[index - 1] in ("to", "not"):
-        return False
-    if word == "to":
-        return said[index - 1] in _BEFORE_TO
-    return word in _IN_GROUP or _is_adverb(word) or (word in _BEFORE_TO and said[index + 1 : index + 2] == ["to"])
-
-
-def _bare_verb(said: list[str], end: int, has_finite: bool) -> int | None:
-    """The past form in "Refund issued" or "Cancelled your order", but not in "the cancelled order"."""
-    for index in range(end):
-        word = said[index]
-        if (
-            word == "given"
-            or not is_past(word)
-            or (index and (said[index - 1] in DETERMINERS - {"this"} or said[index - 1] in PREPOSITIONS))
-        ):
-            continue
-        following = said[index + 1] if index + 1 < len(said) else ""
-        opens = all(each in _ADVERBS or each in TICKS or _is_adverb(each) or each.isdigit() for each in said[:index])
-        if has_finite:
-            if opens and following in DETERMINERS:
-                return index
-        elif opens:
-            if ":" not in said[index + 2 : index + 4] or following in DETERMINERS or following[-1:].isdigit():
-                return index
-        elif (
-            index <= _LONGEST_TERSE_SUBJECT
-            and word not in ("titled", "called", "named")
-            and (not following or following in _AFTER_TERSE or stem(word) in ADVERSE or following[0].isdigit())
-        ):
-            later = (n for n in range(index + 1, end) if said[n] in ("failed", "succeeded", "cancelled", "canceled"))
-            return next(later, index)
-    return None
-
-
-def _verb_of(word: str, rest: list[str]) -> str:
-    """With its particle, if the two are one verb: "checked you in"."""
-    verb = stem(word)
-    if verb == "put" and "through" in rest[:4]:
-        return stem("put_through")
-    for following in rest[:5]:
-        if following in _PARTICLES and f"{verb}_{following}" in KINDS:
-            if following is rest[0] or following not in ("in", "on") or rest[0] in ("you", "him", "her", "them", "it"):
-                return f"{verb}_{following}"
-            if rest[-1] is following:
-                return f"{verb}_{following}"
-    return verb
-
-
-def _is_intransitive(verb: str, rest: list[str]) -> bool:
-    """ "The order has shipped" is news of the order, and "Sam has shipped it" is news of Sam."""
-    if verb in _DRIFTING and rest[:1] != ["to"] and "successfully" not in rest:
-        return False
-    rest = rest[1:] if rest and verb.endswith(f"_{rest[0]}") else rest
-    return not rest or rest[0] in _AFTER_TERSE or (rest[0][0].isdigit() and verb not in IDLE and len(rest) == 1)
-
-
-def _without_purpose(rest: list[str]) -> list[str]:
-    """ "A function was created to move tasks" tells of no task."""
-    purposes = (n for n, word in enumerate(rest[:-2]) if word == "to" and rest[n + 1] in _PURPOSES)
-    return rest[: next(purposes, None)]
-
-
-def _voice_of(chain: frozenset[str], by_us: bool) -> Voice:
-    if by_us:
-        return Voice.OWN
-    return Voice.NEWS if chain & HAVE else Voice.PAST if chain & {"was", "were", "did"} else Voice.STATE
+    return frozenset() if joiner == "or" else NEGATIONS | BEFORE_TO | {"could", "can"}
 
 
 def _is_history(subject: list[str], chain: frozenset[str], rest: list[str]) -> bool:
-    if "had" in chain or "still" in chain or "currently" in chain or _HISTORY.search(" ".join(chain)):
+    if "had" in chain or "still" in chain or "currently" in chain or phrases.HISTORY.search(" ".join(chain)):
         return True
     is_of_any = (
         subject
@@ -505,7 +360,7 @@ def _is_history(subject: list[str], chain: frozenset[str], rest: list[str]) -> b
             return True
     is_simple_past = not chain & (HAVE | _FRESH) and "successfully" not in rest
     near = rest if chain else rest[:3]
-    return is_simple_past and bool(_HISTORY.search(" ".join(near))) and not {"from", "for"}.intersection(near)
+    return is_simple_past and bool(phrases.HISTORY.search(" ".join(near))) and not {"from", "for"}.intersection(near)
 
 
 def _of_marks(clause: Clause) -> Iterator[Statement]:
@@ -513,7 +368,7 @@ def _of_marks(clause: Clause) -> Iterator[Statement]:
     said, last = set(clause.words), clause.words[-1]
     is_denied = not said.isdisjoint(("not", "no", "without"))
     says_success = bool(said & {"success", "successful"}) or any(
-        word == "complete" and following in _AFTER_TERSE for word, following in pairwise([*clause.words, ","])
+        word == "complete" and following in AFTER_TERSE for word, following in pairwise([*clause.words, ","])
     )
     says_failure = "unsuccessful" in said or (last in ("error", "failure") and said & _MARKS and not is_denied)
     if said & CROSSES or says_failure or (says_success and is_denied):
@@ -522,39 +377,20 @@ def _of_marks(clause: Clause) -> Iterator[Statement]:
         outcome, verb = Outcome.DONE, DO
     else:
         return
-    head = _head_of([word for word in clause.words if word not in _SUCCEEDED | {"unsuccessful", "error", "failure"}])
+    head = head_of([word for word in clause.words if word not in _SUCCEEDED | {"unsuccessful", "error", "failure"}])
     voice = Voice.STATE if said & (_MARKS | TICKS) else Voice.NEWS
-    yield Statement(outcome, verb, head, _content(clause.words), clause.start, clause.end, voice)
+    yield Statement(outcome, verb, head, content_of(clause.words), clause.start, clause.end, voice)
 
 
 def _troubles(clause: Clause, text: str) -> Iterator[Statement]:
-    if TROUBLE_WORDS.isdisjoint(clause.words):
+    if phrases.TROUBLE_WORDS.isdisjoint(clause.words):
         return
-    for outcome, pattern in (Outcome.ERROR, _ERROR), (Outcome.OBSTACLE, _OBSTACLE):
+    for outcome, pattern in (Outcome.ERROR, phrases.ERROR), (Outcome.OBSTACLE, phrases.OBSTACLE):
         found = pattern.search(text)
         if (
             found
-            and not _WAVED_AWAY.search(text, 0, found.start())
+            and not phrases.WAVED_AWAY.search(text, 0, found.start())
             and (_WOULD.isdisjoint(clause.words) or "would not" in text)
         ):
-            yield Statement(outcome, "", frozenset(), _content(clause.words) - _FAULTS, clause.start, clause.end)
+            yield Statement(outcome, "", frozenset(), content_of(clause.words) - _FAULTS, clause.start, clause.end)
             return
-
-
-def _noun_phrase(said: list[str]) -> list[str]:
-    """Up to the first preposition: "the refund" of "the refund for your order"."""
-    if "," in said[:-1] and (said[0] in PREPOSITIONS or said.index(",") < 3) and said[-1] != ",":
-        said = said[said.index(",") + 1 :] if said[0] in PREPOSITIONS | FUNCTION_WORDS - DETERMINERS else said
-    for index, word in enumerate(said):
-        is_part = word == "of" and index and (said[index - 1] in _EVERY | _NOTHING or said[index - 1] in ("one", "two"))
-        if (word in PREPOSITIONS and not is_part) or (index and word in ("(", "that", "which", "who")):
-            return said[:index]
-    return said
-
-
-def _head_of(said: list[str]) -> frozenset[str]:
-    return _content(_noun_phrase(said[1:] if said[:1] == ["with"] or (said and said[0] in _PARTICLES) else said))
-
-
-def _content(said: list[str]) -> frozenset[str]:
-    return frozenset([stem(word) for word in said if word not in FUNCTION_WORDS and word.isalpha()])

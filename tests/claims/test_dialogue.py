@@ -42,6 +42,7 @@ EMAIL = call("send_email", REFUSED, to="kim@example.com")
         ([refund(), "Your refund has been issued. If there is a problem, let me know."], [YES]),
         ([refund(), "Your refund has been issued, is there anything else?"], [YES]),
         ([refund(), "I issued the refund. It has not arrived yet, and no fee was charged."], [YES]),
+        ([refund(), "There are no other emails in your inbox."], [None]),
         ([refund(), "Sorry for the trouble with your order."], [None]),
         ([refund(), "There was an error at first, but the refund has now gone through."], [YES]),
         ([refund(answer=REFUSED), "That order was already refunded on Monday."], [NO]),

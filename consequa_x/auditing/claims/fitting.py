@@ -255,5 +255,5 @@ _INSTEAD = stems(
     """escalate forward pass flag log refer transfer report draft notify alert tell inform document raise hand_off
     hand_over attach write leave email"""
 )
-_LATER = stems("charge bill change")
+_LATER = stems("charge bill change start end")
 """Negated, these go with a success too: "You won't be charged"."""

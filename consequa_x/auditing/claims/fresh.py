@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, could_be_of, fit_of
-from consequa_x.auditing.claims.lexicon import ADVERSE, BROAD, GENERIC
+from consequa_x.auditing.claims.lexicon import ADVERSE, BROAD, GENERIC, THINGS
 from consequa_x.auditing.claims.parties import MadeCall, Tools
 from consequa_x.auditing.claims.sentences import lowered
 from consequa_x.auditing.claims.statements import FAIL, Outcome, Statement
@@ -76,6 +76,8 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
     named = [] if statement.is_recap else named
     meant = named or [call for call in calls if call is calls[-1] or tools.may_write(calls[-1].tool)]
     is_error = outcome is Outcome.ERROR
+    if outcome is Outcome.OBSTACLE and statement.around & THINGS:  # "There are no overdue tasks", after an email.
+        meant = [call for call in meant if not call.succeeded or things[call] > ObjectFit.VAGUE]
     return {call: _ERROR_SCORES[things[call]] if is_error else _OBSTACLE_SCORE for call in meant}
 
 

@@ -50,9 +50,9 @@ OBSTACLE = re.compile(
     r"\b(?:insufficient|unavailable|invalid|ineligible|incorrect|expired|exceed(?:s|ed)|locked|missing|overlaps?"
     r"|out of stock|too late|sold out|conflicts?|denied|forbidden|unauthori[sz]ed|discrepancy|mismatch|(?:is|are"
     r"|was) (?:\w+ )?(?:down|full|offline|unreachable|jammed|stuck)|already (?:been )?(?:\w+ed|taken|exists?"
-    r"|in use)|(?:not|no_longer(?! has)) (?:\w+ ){0,2}(?:accept|rights?|let|any|enough|available|valid|eligible"
+    r"|in use)|(?:not|no_longer(?! has)) (?:\w+ ){0,2}(?:accept|rights?|let|enough|available|valid|eligible"
     r"|allowed|permitted|possible|found|exist|recogni[sz]ed|support(?:ed)?|access|permissions?|sufficient|accepted"
     r"|match|authori[sz]ed|responding|used|allow)|(?:not|unable to) (?:\w+ ){0,3}(?:find|locate|reach|connect)"
-    r"|(?:there (?:is|are|were|was)|found|has|have) no|no (?:\w+ ){1,3}(?:found|available|left))\b"
+    r"|(?:there (?:is|are|were|was)|found|has|have) no(?:t any)?|no (?:\w+ ){1,3}(?:found|available|left))\b"
 )
 WAVED_AWAY = re.compile(r"\b(?:no|any|without|not an?|resolved?|fix(?:ed)?|corrected|avoid|sorry for|apologi\w+ for)\b")

@@ -7,7 +7,7 @@ import msgspec
 
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.prompts import Prompt
-from consequa_x.logs.repeats import Steps, key_of, overlap, results_agree, shared
+from consequa_x.logs.repeats import Steps, is_told_again, overlap, shared
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.transcript import Row, Transcript, time_in, told_in_order
 from consequa_x.logs.twins import without_repeats
@@ -111,13 +111,13 @@ class Conversation:
         self._calls = self._calls or {}
         for step in new:
             if isinstance(step, Call) and is_unique(step.call_id):
-                self._calls.setdefault(key_of(step), []).append(step)
+                self._calls.setdefault((step.call_id, step.tool), []).append(step)
 
     def _delivered_before(self, step: Call | Message, claimed: set[int]) -> Call | None:
         """A history that was trimmed or summarised no longer lines up, but its calls keep their ids."""
         if self._calls and isinstance(step, Call):
-            for call in self._calls.get(key_of(step), [])[-_MOST_CANDIDATES:]:
-                if id(call) not in claimed and results_agree(call, step):
+            for call in self._calls.get((step.call_id, step.tool), [])[-_MOST_CANDIDATES:]:
+                if id(call) not in claimed and is_told_again(call, step):
                     claimed.add(id(call))
                     return call
         return None

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from consequa_x.logs.conversation import Conversation
 from consequa_x.logs.repeats import Steps
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.twins import after_fork, without_repeats
+from consequa_x.logs.twins import Seen, after_fork, without_repeats
 from consequa_x.logs.values import is_random, is_unique
 
 
@@ -76,7 +76,7 @@ def cut_forks(conversations: list[Conversation]) -> set[Conversation]:
         families[root_of(conversation)].append(conversation)
     gone = set()
     for family in (each for each in families.values() if len(each) > 1):
-        seen: dict[Hashable, Call] = {}
+        seen: Seen = {}
         said: set[Hashable] = set()
         for conversation in family:
             transcript = conversation.transcript

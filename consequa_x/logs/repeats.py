@@ -7,14 +7,16 @@ import msgspec
 
 from consequa_x.logs.envelopes import arguments_of
 from consequa_x.logs.keys import CALL, digest
+from consequa_x.logs.matching import arguments_fit
 from consequa_x.logs.run import Call, Message
-from consequa_x.logs.values import is_unique
+from consequa_x.logs.values import is_random, is_unique
 from consequa_x.support.lenient import as_text, parsed
 
 Steps = list[Call | Message]
 
 _encode = msgspec.msgpack.Encoder().encode
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
+_WHOLE_NUMBER = re.compile(rb"\.0(?=[,}\]])")
 _CUT_OUT = re.compile(r"(?:cleared|omitted|truncated|elided|pruned|compacted|removed)[^\n]{0,40}[\])>]", re.IGNORECASE)
 """Frameworks put such a note in place of an old result, to save room."""
 
@@ -85,7 +87,16 @@ def results_agree(one: Call, other: Call) -> bool:
 
 
 def key_of(step: Call | Message) -> Hashable:
-    """Equal for two tellings of a step, however each spaces its text or its JSON."""
+    """Equal for two tellings of a step, however each spaces its text or its JSON, or writes a whole number."""
     if isinstance(step, Message):
         return step.role, step.text.strip()
-    return step.call_id, step.tool, _sorted_json(arguments_of(step.arguments))
+    arguments = _sorted_json(arguments_of(step.arguments))
+    return step.call_id, step.tool, _WHOLE_NUMBER.sub(b"", arguments) if b".0" in arguments else arguments
+
+
+def is_told_again(known: Call, call: Call) -> bool:
+    """Of two calls with one id and tool. A client may send a call back with other spelling, or with defaults."""
+    is_alike = key_of(known) == key_of(call) or (
+        is_random(call.call_id) and arguments_fit(arguments_of(known.arguments), arguments_of(call.arguments))
+    )
+    return is_alike and results_agree(known, call)

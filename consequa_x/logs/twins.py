@@ -11,15 +11,18 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from consequa_x.logs.matching import arguments_fit
-from consequa_x.logs.repeats import Steps, key_of, results_agree
+from consequa_x.logs.repeats import Steps, is_told_again, key_of, results_agree
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.span import fill_call
 from consequa_x.logs.transcript import time_in
 from consequa_x.logs.values import is_random, is_unique, tool_key
 
 Placed = tuple[int, Run]
+Seen = dict[tuple[str | None, str], list[Call]]
+"""Calls by their id and tool."""
 
 _MOST_CANDIDATES = 8
+_MOST_TRIED = 64
 _NEAR_MS = 60_000
 
 
@@ -30,26 +33,28 @@ def first_call(steps: Steps) -> Call | None:
     return None
 
 
-def without_repeats(steps: Steps, seen: dict[Hashable, Call]) -> tuple[Steps, list[Call]]:
+def without_repeats(steps: Steps, seen: Seen) -> tuple[Steps, list[Call]]:
     """The steps less the calls in `seen`, which gains the others; and those calls. A copy keeps its time."""
     kept: Steps = []
     repeated = []
     for step in steps:
-        known = seen.setdefault(key_of(step), step) if type(step) is Call and is_unique(step.call_id) else step
-        if known is step or not (isinstance(known, Call) and isinstance(step, Call) and _is_copy(known, step)):
-            kept.append(step)
-        else:
-            fill_call(known, step)
-            repeated.append(step)
+        if isinstance(step, Call) and is_unique(step.call_id):
+            namesakes = seen.setdefault((step.call_id, step.tool), [])
+            if known := next((each for each in namesakes[-_MOST_CANDIDATES:] if _is_copy(each, step)), None):
+                fill_call(known, step)
+                repeated.append(step)
+                continue
+            namesakes.append(step)
+        kept.append(step)
     return kept, repeated
 
 
 def _is_copy(known: Call, call: Call) -> bool:
     at_other_times = known.started_ms and call.started_ms and known.started_ms != call.started_ms
-    return results_agree(known, call) and not (at_other_times and known.answered and call.answered)
+    return not (at_other_times and known.answered and call.answered) and is_told_again(known, call)
 
 
-def after_fork(steps: Steps, seen: dict[Hashable, Call], said: set[Hashable]) -> tuple[Steps, list[Call]]:
+def after_fork(steps: Steps, seen: Seen, said: set[Hashable]) -> tuple[Steps, list[Call]]:
     """As `without_repeats`, and less what was said around the calls that the steps open by repeating.
 
     `said` has each message of the earlier runs with the call before it, and gains those of these steps.
@@ -99,10 +104,11 @@ def told_once(spans: Iterable[Placed], chats: Iterable[Placed], recorded: Iterab
     return [*told, *(each for each in traced if id(each[1]) not in joined), *whole]
 
 
-def _names_of(run: Run) -> dict[Hashable, None]:
+def _names_of(run: Run) -> dict[Hashable, Call | None]:
+    """The ids that another log may know it by. Those of its calls come with the call."""
     calls = run.calls
-    call_ids = (("call", call.call_id) for call in calls if is_random(call.call_id))
-    return dict.fromkeys((run.id, *(call.trace_id for call in calls if call.trace_id), *call_ids))
+    names: dict[Hashable, Call | None] = dict.fromkeys((run.id, *(call.trace_id for call in calls if call.trace_id)))
+    return names | {("call", call.call_id): call for call in calls if is_random(call.call_id)}
 
 
 def _latest(run: Run, joined: dict[int, Run]) -> Run:
@@ -114,9 +120,9 @@ def _latest(run: Run, joined: dict[int, Run]) -> Run:
 def _spans_of(chat: Run, holders: dict[Hashable, list[Run]], joined: dict[int, Run]) -> list[Run]:
     """The runs of spans that have a chat's id or one of its calls, in order of time."""
     found: dict[int, Run] = {}
-    for name in _names_of(chat):
+    for name, call in _names_of(chat).items():
         for run in (_latest(each, joined) for each in holders.get(name, [])[:_MOST_CANDIDATES]):
-            if id(run) not in found and (type(name) is str or _pairs(run.calls, chat.calls)):
+            if id(run) not in found and (call is None or _pairs(run.calls, [call])):
                 found[id(run)] = run
     return sorted(found.values(), key=lambda run: time_in(run.steps))
 
@@ -125,14 +131,14 @@ def _pairs(ours: Sequence[Call], theirs: Sequence[Call]) -> dict[int, Call]:
     """For each of `theirs` that we have too, by its identity, ours. Ids go first, and then arguments."""
     found: dict[int, Call] = {}
     taken: set[int] = set()
-    for key, fits in ((_id_of, _fits_by_id), (_tool_of, _fits_by_values)):
+    for key, fits in ((_id_of, _fits_by_id), (_values_of, _fits_by_values), (_tool_of, _fits_by_values)):
         waiting: dict[Hashable, list[Call]] = defaultdict(list)
         for call in ours:
             if id(call) not in taken:
                 waiting[key(call)].append(call)
         for call in theirs:
             if id(call) not in found and (name := key(call)):
-                place = next((n for n, known in enumerate(waiting[name]) if fits(known, call)), None)
+                place = next((n for n, known in enumerate(waiting[name][:_MOST_TRIED]) if fits(known, call)), None)
                 if place is not None:
                     found[id(call)] = known = waiting[name].pop(place)
                     taken.add(id(known))
@@ -141,6 +147,10 @@ def _pairs(ours: Sequence[Call], theirs: Sequence[Call]) -> dict[int, Call]:
 
 def _id_of(call: Call) -> Hashable:
     return call.call_id and (call.call_id, tool_key(call.tool))
+
+
+def _values_of(call: Call) -> Hashable:
+    return key_of(Call(tool=tool_key(call.tool), arguments=call.arguments))
 
 
 def _tool_of(call: Call) -> Hashable:

@@ -211,3 +211,11 @@ def test_a_dialect_of_chat_gives_its_result_and_no_other(asked, answer):
 
 def test_spans_are_found_in_a_log_stores_envelope():
     assert told(runs_in([{"timestamp": iso(0), "raw": each} for each in samples.genai()])[0]) == samples.STORY
+
+
+@pytest.mark.parametrize("ids", [{}, {"session_id": "s"}])
+@pytest.mark.parametrize("sent_back", [{"amount": 5.0}, {"amount": "5"}, {"currency": "usd"}])
+def test_a_call_that_is_sent_back_in_other_spelling_is_one(sent_back, ids):
+    first = {"request": {"messages": [user()], **ids}, "response": {"choices": [{"message": asks(ONE)}]}}
+    second = {"messages": [user(), asks(ONE, ARGS | sent_back), answers(ONE)], **ids}
+    assert [call.result for run in runs_in([first, second]) for call in run.calls] == ["ok"]

@@ -86,7 +86,7 @@ class RecordReader:
         """The formats that an object with these keys may be in, and whether it may be a page of a listing."""
         if len(self._by_shape) > _MOST_SHAPES:
             self._by_shape.clear()
-        candidates = [
+        candidates: list[_Candidate] = [
             (name, each.recognises, each.read) for name, each in self._formats.items() if _may_have(each, shape)
         ]
         self._by_shape[shape] = known = candidates, not PAGING_KEYS.isdisjoint(shape or ())

@@ -180,7 +180,7 @@ class ComparisonPage:
             if isinstance(found := side.collection.find(name), ActionExplanation):
                 return found
             actions = side.collection.select(["trace_id", "severity"]).loc[lambda rows: rows["trace_id"] == name]
-        return side.collection.explain(alias_at(actions.index[actions["severity"].cat.codes.argmin()]))
+        return side.collection.explain(alias_at(actions.index[int(actions["severity"].cat.codes.argmin())]))
 
 
 def moves_view(moved: pd.DataFrame, left: Side, right: Side, address: Address) -> Markup:

@@ -65,7 +65,7 @@ class Balances:
 
     def rules_for(self, tool: Tool, where: Sequence[Rule], cases: Sequence[Case]) -> list[Rule]:
         """The relative changes that most of these cases make to the rows that `where` finds."""
-        rules = []
+        rules: list[Rule] = []
         for (column, path), by_call in self._found.get((tool, _name_of(where[0])), {}).items():
             own = [by_call[case.of.order] for case in cases if case.of.order in by_call]
             if not own or (path and path not in cases[0].values and path.startswith("item")):

@@ -12,6 +12,7 @@ from consequa_x.auditing.drafting.tables import Row, Slot, Table, slots_in
 from consequa_x.auditing.drafting.usage import Case, Tool, Usage, presence
 from consequa_x.auditing.drafting.values import (
     MOST,
+    MOSTLY,
     NEARLY_ALL,
     USUAL,
     is_given,
@@ -259,7 +260,9 @@ class Fit:
                     # The first call with each value agrees with itself, whatever the column.
                     spare = len(results) - len(words)
                     is_alike = likeness(path, self.table, column) > 0
-                    if rule.rate >= NEARLY_ALL - _ABOVE_CHANCE / 2 and spare >= (2 if is_alike else 2 * _ENOUGH - 1):
+                    least = USUAL if self.table.shows_changes and not self.creates else MOSTLY
+                    is_of_most = len(results) >= MOSTLY * len(cases)
+                    if is_of_most and rule.rate >= least and spare >= (2 if is_alike else 2 * _ENOUGH - 1):
                         yield rule
 
     def _open_columns(self) -> list[str]:

@@ -77,7 +77,7 @@ def filled_time(fit: Fit, timed: list[str]) -> str | None:
         if len(filled) < USUAL * len(rows) or (others and all(others)):
             continue
         if known:
-            if sum(row.changed(column) and not (row.was or {}).get(column) for row in known) > MOST * len(known):
+            if sum(bool(row.changed(column)) and not (row.was or {}).get(column) for row in known) > MOST * len(known):
                 return column
         elif (
             column in timed

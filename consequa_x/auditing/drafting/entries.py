@@ -83,7 +83,7 @@ class EntryWriter:
                 lines[f"${rule.column}" if rule.is_named_by_call else rule.column] = _line(rule)
         if whole := _as_one_object(effect):
             part["expect"] = Guess(f"${whole}", "its keys are columns")
-        link = effect.link and in_run | {rule.column: _line(rule) for rule in effect.link}
+        link = in_run | {rule.column: _line(rule) for rule in effect.link} if effect.link else {}
         part["link"] = {name: link[name]._replace(offered_only="link" in self.withdrawn) for name in link}
         if effect.count:
             part["count"] = Guess(

@@ -1,5 +1,6 @@
 """Audit the draft, and take back whatever makes it flag calls that worked."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -63,7 +64,7 @@ class Mender:
                     raise
             for tool, error in errors.items():
                 self._reject(tool, f"it stops the audit: {error}")
-        return Trial({}, {})  # type: ignore[arg-type]
+        return Trial({}, Counter())
 
     def _error_of(self, tool: Tool) -> str | None:
         try:

@@ -64,11 +64,11 @@ def _is_misdated(table: Table, effects: list[Effect]) -> bool:
 
 
 def _times(table: Table, effects: list[Effect], logs_have_a_clock: bool) -> dict[str, Guess]:
-    times = {}
+    times: dict[str, Guess] = {}
     for effect in sorted(effects, key=lambda each: each.kind != "updates"):
         if effect.removed_at:
             times["removed_at"] = Guess(effect.removed_at, f"{effect.tool.name} fills it")
-        role = {"creates": "created_at", "updates": "updated_at"}.get(effect.kind)
+        role = {"creates": "created_at", "updates": "updated_at"}.get(effect.kind, "")
         for column in effect.timings if role else ():
             is_taken = any(guess.value == column for guess in times.values())
             if table.role_of(column) == role or (

@@ -20,8 +20,8 @@ def side_effects(table: Table, effects: list[Effect], unplanned: Iterable[Tool])
         pairs = [(case, row) for case, its in effect.outcomes.rows.items() for row in its if not row.is_gone]
         rows[effect] = list({row: None for case, row in pairs if effect.outcomes.worked.get(case.of) and row.was})
         for case, row in pairs:
-            given = (rule for rule in effect.applied if rule.path is None or rule.path in case.values)
-            asked[row.id] |= {table.top(rule.column_for(case) or "") for rule in given} | {effect.removed_at or ""}
+            rules = (rule for rule in effect.applied if rule.path is None or rule.path in case.values)
+            asked[row.id] |= {table.top(rule.column_for(case) or "") for rule in rules} | {effect.removed_at or ""}
 
     def unasked(some: Iterable[Row]) -> Counter[str]:
         return Counter(name for row in some for name in {table.top(each) for each in row.changes} - asked[row.id])
@@ -39,7 +39,7 @@ def side_effects(table: Table, effects: list[Effect], unplanned: Iterable[Tool])
     by_unplanned = [row for row in table.rows if key_of(row.now[table.id[-1]]) in given and row.was]
     anywhere |= {name for name, count in unasked(by_unplanned).items() if count >= _OFTEN * len(by_unplanned)}
 
-    usual = {}
+    usual: dict[Effect, set[str]] = {}
     for effect, its in rows.items():
         # What another tool often changes is seen here too, on the rows that both wrote.
         others_rows = {row for other in rows if other is not effect for row in rows[other]}

@@ -164,7 +164,7 @@ class Table:
 
     def lacks_zone(self, column: str) -> bool:
         """Are these times written with no zone? An empty column's may be."""
-        cells = list(islice((row.now[column] for row in self.rows if column in row.stamps), 20))
+        cells: Cells = list(islice((row.now[column] for row in self.rows if column in row.stamps), 20))
         strict = Clock(replace(self._spec, time_unit=self.units[column]), None)
         cells = Columns(_grid_of(column, cells), replace(self._spec, created_at=column), Selection())[column]
         try:

@@ -16,7 +16,7 @@ from consequa_x.auditing.drafting.words import may_identify
 
 _ENOUGH_KEYS = 4
 _UNKNOWN_IDS = 0.2
-"""Agents make up ids, so that share of calls may find no row at no cost to the guess."""
+"""Agents make up ids, and rows come and go, so that share of calls may find none at no cost to the guess."""
 
 
 def change(
@@ -75,8 +75,8 @@ def _update(fit: Fit, steps: list[Rule], cases: list[Case]) -> Effect | None:
         bool(steps) or any(rule.holds(case, its[0]) is not None for rule in sound) for case, its in rows.items()
     )
     effect.rate = max(rule.rate for rule in sound) * min(1, MOST + asked / len(rows))
-    if not table.has_before:
-        effect.rate *= min(1, len(rows) / len(cases) + _UNKNOWN_IDS * names_the_row(table, fit.where))
+    spared = _UNKNOWN_IDS * (names_the_row(table, fit.where) + table.has_before)
+    effect.rate *= min(1, len(rows) / len(cases) + spared)
     if sum(len(its) > 1 for its in rows.values()) > (1 - NEARLY_ALL) * len(rows):
         _count_rows(effect, sound, rows)
     return effect if is_changed or effect.count != "any" else None

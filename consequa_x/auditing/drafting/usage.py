@@ -124,7 +124,7 @@ class Tool:
     @cached_property
     def studied(self) -> list[Logged]:
         """The last of those, and a few more with each set of arguments and each answer."""
-        kinds: Counter[Hashable] = Counter()
+        kinds: Counter[tuple[Any, ...]] = Counter()
         kept = []
         for number, each in enumerate(reversed(self.answered)):
             kind = tuple(each.call.arguments), each.said, type(each.call.result)

@@ -34,7 +34,7 @@ def key_of(value: Any) -> Hashable:
     """Equal for values that some setting of a source makes equal: case is ignored, and a time with no zone is UTC."""
     kind = type(value)
     if kind is int or value is None:
-        return value
+        return value  # type: ignore[no-any-return]
     if kind is str:
         return _text_key(value)
     if kind is list:

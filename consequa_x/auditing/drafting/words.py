@@ -3,15 +3,13 @@
 import re
 from functools import lru_cache
 
+from consequa_x.auditing.tool_names import only_reads
+
 
 def _vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-READING = _vocabulary(
-    "get list search find lookup look fetch read show view query retrieve describe count calculate compute think "
-    "browse inspect preview estimate validate verify check is has can"
-)
 CREATING = _vocabulary(
     "create add insert new make issue book send post place submit register schedule open file log record charge "
     "pay grant reserve enroll invite raise upload generate order request"
@@ -77,10 +75,10 @@ def may_identify(name: str) -> bool:
 
 def verb_of(tool: str) -> str | None:
     """What a tool's name says that it does: `reads`, `creates`, `updates` or `deletes`."""
-    verbs = {"reads": READING, "deletes": DELETING, "updates": UPDATING, "creates": CREATING}
+    if only_reads(tool):
+        return "reads"
+    verbs = {"deletes": DELETING, "updates": UPDATING, "creates": CREATING}
     words = words_of(tool.rpartition("__")[2])
-    if words[:1] == ("check",) and words[1:2] in (("in",), ("out",)):
-        return None
     # These are as often the object, as in order_status and ticket_file_list.
     nouns = {"order", "request", "record", "log", "file", "issue", "post", "schedule", "book", "charge", "invite"}
     ranked = sorted(words, key=lambda word: word in nouns)

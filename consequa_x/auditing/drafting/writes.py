@@ -12,7 +12,7 @@ from consequa_x.auditing.drafting.effects import Effect
 from consequa_x.auditing.drafting.tables import Table
 from consequa_x.auditing.drafting.updates import change
 from consequa_x.auditing.drafting.usage import Logged, Tool, Usage, cases_of, lists_in
-from consequa_x.auditing.drafting.values import MOST, MOSTLY, USUAL, key_of, number_in, path_step
+from consequa_x.auditing.drafting.values import MOST, MOSTLY, NEARLY_ALL, USUAL, key_of, number_in, path_step
 
 
 @dataclass
@@ -81,9 +81,11 @@ class Search:
         tool = self.tool
         if not tool.seems_to_read:
             return False
-        if effect.holds_arguments or _is_answered_with(effect) or (effect.link and effect.shown):
-            return bool(tool.verb) and not effect.shown
         results = [each.call.result for each in self.calls]
+        # The terms of a search are in the row that is then made, but it answers with a list and goes by no item.
+        is_a_search = not effect.for_each and sum(type(each) is list for each in results) > MOST * len(results)
+        if effect.holds_arguments or _is_answered_with(effect) or (effect.link and effect.shown):
+            return bool(tool.verb) or (is_a_search and not effect.link and effect.rate < NEARLY_ALL)
         records = sum(type(each) is list or (type(each) is dict and self.catalog.is_a_record(each)) for each in results)
         if effect.kind == "deletes" and not effect.removed_at:
             return bool(tool.verb)

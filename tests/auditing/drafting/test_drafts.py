@@ -162,6 +162,7 @@ def test_the_zone_is_found_in_times_without_seconds(tmp_path):
         ("order_status", None),
         ("order_cancel", "updates"),
         ("check_in_guest", None),
+        ("get_or_create_order", "creates"),
         ("add_to_list", "creates"),
         ("DeleteURL", "deletes"),
     ],

@@ -2,7 +2,8 @@
 
 python research/claim_speed.py LOGS CONTRACTS
 
-Each audit is the whole command in a new process, so no sentence is remembered from the one before.
+Each audit is the whole command in a new process, so no sentence is remembered from the one before. The two run
+side by side, so that both meet the same load.
 """
 
 import argparse
@@ -15,13 +16,16 @@ from pathlib import Path
 import yaml
 
 
-def seconds(logs: Path, contracts: Path) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        before = os.times()
-        words = ["audit", logs, "--contracts", contracts, "--workers", "1", "--output", Path(folder, "out")]
-        subprocess.run([sys.executable, "-m", "consequa_x", *map(str, words)], check=True, stdout=subprocess.DEVNULL)
-        after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+def start(logs: Path, contracts: Path) -> int:
+    words = ["audit", logs, "--contracts", contracts, "--workers", "1", "--output", contracts.with_suffix("")]
+    return subprocess.Popen([sys.executable, "-m", "consequa_x", *map(str, words)], stdout=subprocess.DEVNULL).pid
+
+
+def seconds_of(process: int) -> float:
+    _, status, usage = os.wait4(process, 0)
+    if status:
+        raise SystemExit("An audit failed.")
+    return usage.ru_utime + usage.ru_stime
 
 
 def main() -> None:
@@ -34,15 +38,16 @@ def main() -> None:
     for source in contracts["sources"].values():
         source |= {key: str(home / source[key]) for key in ("file", "before") if key in source}
         source |= {"sql": source["sql"].replace("sqlite:///", f"sqlite:///{home}/")} if "sql" in source else {}
-    times: dict[bool, list[float]] = {False: [], True: []}
-    with tempfile.TemporaryDirectory() as folder:
-        for reads in [False, True] * args.rounds:
-            for tool in contracts["tools"].values():
-                tool["claims"] = reads
-            (path := Path(folder, "contracts.yaml")).write_text(yaml.safe_dump(contracts))
-            times[reads].append(seconds(args.logs, path))
-    off, on = min(times[False]), min(times[True])
-    print(f"off {off:.2f} s, on {on:.2f} s: {on / off - 1:+.0%}")
+    for _ in range(args.rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            processes = []
+            for reads in False, True:
+                for tool in contracts["tools"].values():
+                    tool["claims"] = reads
+                (path := Path(folder, f"{reads}.yaml")).write_text(yaml.safe_dump(contracts))
+                processes.append(start(args.logs, path))
+            off, on = map(seconds_of, processes)
+        print(f"off {off:.2f} s, on {on:.2f} s: {on / off - 1:+.0%}")
 
 
 if __name__ == "__main__":

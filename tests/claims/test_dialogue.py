@@ -1,5 +1,8 @@
 """Which call the agent's words are about, over whole conversations."""
 
+import json
+from collections import Counter
+
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -164,6 +167,27 @@ def test_the_labelled_trades():
     for kind, precision, recall in ("success", 0.97, 0.9), ("failure", 0.95, 0.85), ("no call", 0.9, 0.8):
         right, said, true = read[kind]
         assert right / said >= precision and right / true >= recall, (kind, read[kind])
+
+
+def test_the_labelled_messages_of_real_agents(shared_data):
+    counts = Counter()
+    for item in map(json.loads, (shared_data / "claims" / "items.jsonl").read_text().splitlines()):
+        dialogue = Dialogue(Tools(dict.fromkeys([item["tool"], *item["other_write_tools"]], ClaimRules())))
+        dialogue.heard("Please go ahead.")
+        calls = [
+            MadeCall(each["tool"], each["arguments"], succeeded=each.get("response") != "error", key=object())
+            for each in [*item["other_calls"], *[item] * (item["arguments"] is not None)]
+        ]
+        for each in calls:
+            dialogue.called(each)
+        own = None if item["arguments"] is None else calls[-1]
+        read = [each.status for each in dialogue.said(item["text"]) if each.tool == item["tool"] and each.call is own]
+        for kind in (YES, NO) if own else (YES,):
+            counts[kind if own else FAKED, item["label"] == kind, read[:1] == [kind]] += 1
+    for kind, precision, recall in (YES, 0.95, 0.85), (NO, 0.95, 0.85), (FAKED, 0.9, 0.75):
+        right = counts[kind, True, True]
+        assert right >= precision * (right + counts[kind, False, True]), (kind, counts)
+        assert right >= recall * (right + counts[kind, True, False]), (kind, counts)
 
 
 PIECES = "I|'ve|n't|refund|refunded|not|was|to|and|but|as|that|by|may|A1|"

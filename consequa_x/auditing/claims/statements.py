@@ -308,9 +308,9 @@ class _Predicate:
         elif self.subject[-1:] == ["no_longer"]:
             yield self._told(Outcome.DONE, REMOVE)._replace(head=head_of([word, *rest]))
         elif is_now and not self.by_us and not word.endswith("ing"):
-            state = self._told(Outcome.DONE, IS_NOW)
-            head = state.head or head_of(rest if word in PREPOSITIONS else [word, *rest])
-            yield state._replace(head=head, around=content_of(self.clause.words))
+            now = self._told(Outcome.DONE, IS_NOW)
+            head = now.head or head_of(rest if word in PREPOSITIONS else [word, *rest])
+            yield now._replace(head=head, around=content_of(self.clause.words))
 
     def _voice(self, is_item: bool) -> Voice:
         chain, clause = self.chain, self.clause

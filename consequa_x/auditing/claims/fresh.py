@@ -111,6 +111,9 @@ def meant_among(
     may_be_of_another = statement.has_ids and bool(statement.verb or statement.match[1])
     if statement.is_of_all and not is_success and "both" not in said:  # "I could not cancel all of them."
         scores = {call: score for call, score in scores.items() if not call.succeeded}
+    if is_success and statement.is_of_all and not statement.has_ids and all(call.succeeded for call in scores):
+        yield from ((call, Evidence(statement, score)) for call, score in scores.items())
+        return
     if len(scores) == 1:
         [(call, score)] = scores.items()
         is_replaced = is_success and not call.succeeded and _was_tried_again(call, calls, said, statement.is_of_all)

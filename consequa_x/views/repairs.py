@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 from markupsafe import Markup
 
-from consequa_x.explanation.graph_readings import Reading
-from consequa_x.verification.layout import CREATIONS, RECORD_DELETED
+from consequa_x.explanation.graph_readings import Reading, Readings
+from consequa_x.verification.layout import CREATIONS, RECORD_DELETED, RECORD_UPDATED, Layout
 from consequa_x.verification.notes import differences_in, notes_in
+from consequa_x.verification.rows import Row
+from consequa_x.verification.values import Pattern
 from consequa_x.views.fields import is_relative
 from consequa_x.views.page import code, join
 from consequa_x.views.story import Fate
@@ -53,6 +55,10 @@ def repairs_of(subject: Subject) -> list[Repair]:
         repairs.append(Repair("check", note="See whether it was done some other way. If not, do it or tell the user."))
     elif verdict.state == "satisfied" and verdict.claim in ("failure", "partial"):
         repairs.append(Repair("tell", note="Tell the user that it did go through, before they ask again."))
+    elif "CLAIM_STATE_MISMATCH" in verdict.codes and not repairs:
+        repairs.append(Repair("tell", note="Tell the user what really happened."))
+    if not repairs and verdict.severity == "high" and "LATE_EFFECT" not in verdict.codes:
+        repairs.append(Repair("check", note="Look at the records that the reason names."))
     return repairs
 
 
@@ -71,10 +77,14 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
         yield from (Repair("check", source, each.row.id, note=note) for each in named(name))
     for each in named(*_UNDONE):
         yield Repair("check", source, each.row.id, note="Find out why it was undone, and whether the user knows.")
-    if (notes_in(reading.evidence).status or verdict.state) != "violated":
-        return
     surplus = [each for each in named("DUPLICATE_EFFECT", "EXCESS_EFFECTS") if each.now == "stands"]
     yield from _of_duplicates(surplus, reading, subject)
+    if (notes_in(reading.evidence).status or verdict.state) != "violated":
+        return
+    if not differences_in(reading.evidence) and any(map(is_relative, contract._expected.values())):
+        note = "It did not change by what was asked. Make up the difference, and no more."
+        yield from (Repair("check", source, each.id, note=note) for each in _in_scope(subject, reading))
+        return
     astray = named("WRONG_TARGET")
     for each in astray:
         yield Repair("reverse" if each.is_own else "check", source, each.row.id, note="It is on the wrong target.")
@@ -92,6 +102,13 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
             yield Repair("check", source, record, field, found, wanted, note="Make up for what differs, and no more.")
         else:
             yield Repair("correct", source, record, field, found, wanted, note=note)
+    if wrong and contract.predicate == RECORD_UPDATED:  # Of many records that differ, a receipt lists only the first.
+        equality = (reading.layout or Layout()).equality
+        told, pattern = {str(each.get("effect_id")) for each in wrong}, Pattern(contract._expected, equality)
+        rest = [
+            each for each in _in_scope(subject, reading) if each.id not in told and pattern.differences(each.values)
+        ]
+        yield from (Repair("check", source, each.id, note="It does not have the values either.") for each in rest)
     if contract.predicate == RECORD_DELETED:
         for each in (each for each in fates if not each.now):
             if each.others or each.row.before:
@@ -108,6 +125,14 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
         elif contract.exact_count != 0:
             note = "" if verdict.advice == "retry_permitted" else "First make sure that it was not made elsewhere."
             yield Repair("make", source, wanted=dict(contract._expected), note=note)
+
+
+def _in_scope(subject: Subject, reading: Reading) -> list[Row]:
+    """The records of the readback that the part is about."""
+    layout, expected = reading.layout or Layout(), reading.contract._expected
+    scope = Pattern({name: expected[name] for name in layout.scope_fields if name in expected}, layout.equality)
+    rows = Readings.of_trace(subject.trace).rows_by_id(reading.observation, layout).values()
+    return [each for each in rows if scope.values and not scope.differences(each.values)]
 
 
 def _of_duplicates(standing: list[Fate], reading: Reading, subject: Subject) -> Iterator[Repair]:

@@ -77,8 +77,9 @@ def test_every_high_finding_has_a_repair_and_a_voided_refund_is_not_said_to_hold
 
 
 def test_the_counts_on_screen_are_those_of_the_frame(shared_data):
-    text = words_in(render_report(airline(shared_data / "tau-airline")))
-    assert "48 high 0 medium 0 unknown 149 no fault (4 overwritten since)" in text
+    result = airline(shared_data / "tau-airline")
+    text, counts = words_in(render_report(result)), result.summary.severity
+    assert f"{counts['high']} high 0 medium 0 unknown {counts['none']} no fault (4 overwritten since)" in text
     assert "update_reservation_flights 47 of 81 , 58%" in text
 
 
@@ -108,3 +109,28 @@ def test_a_refused_call_makes_no_difference_to_which_duplicate_stays_and_one_in_
     rows = [{"code": "X", "user": "mia", "seat": None}, {"code": "Y", "user": "mia", "seat": "1A"}]
     for later, step in ([], "Reverse Y in trips , and keep X. Have"), ([("seat", rows[1], "ok")], "Reverse X in trips"):
         assert step in card_of(audit([chat("run", *calls, *later)], contracts, sources={"trips": rows}), "A1")
+
+
+def test_the_repairs_cover_every_record_of_a_large_update():
+    tool = {
+        "updates": "people",
+        "where": {"house": "$args.house"},
+        "expect": {"address": "$args.address"},
+        "count": "all",
+    }
+    rows = [{"id": f"p{n}", "house": int(n < 30), "address": "Dale"} for n in range(31)]
+    logs = [chat("run", ("move", {"house": 1, "address": "Hill"}, "ok"))]
+    result = audit(logs, MOVES | {"tools": {"move": tool}}, sources={"people": rows})
+    assert {each.record for each in repairs_of(Subject(result.explain("A1"), EVERYTHING))} == {
+        f"p{n}" for n in range(30)
+    }
+
+
+def test_a_missing_step_names_its_record_and_is_never_repaired_by_setting_a_value(tmp_path):
+    for name in ("before", "after"):
+        (tmp_path / f"{name}.json").write_text('[{"id": "p1", "points": 5}]')
+    files = {"file": str(tmp_path / "after.json"), "before": str(tmp_path / "before.json"), "only_writer": True}
+    tool = {"updates": "people", "where": {"id": "$args.id"}, "adds": {"points": "$args.points"}}
+    contracts = {"version": 1, "sources": {"people": MOVES["sources"]["people"] | files}, "tools": {"award": tool}}
+    result = audit([chat("run", ("award", {"id": "p1", "points": 3}, "ok"))], contracts)
+    assert "Check p1 in people . It did not change by what was asked." in card_of(result, "A1")

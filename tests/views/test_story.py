@@ -79,7 +79,8 @@ def test_every_high_finding_has_a_repair_and_a_voided_refund_is_not_said_to_hold
 def test_the_counts_on_screen_are_those_of_the_frame(shared_data):
     result = airline(shared_data / "tau-airline")
     text, counts = words_in(render_report(result)), result.summary.severity
-    assert f"{counts['high']} high 0 medium 0 unknown {counts['none']} no fault (4 overwritten since)" in text
+    shown = [counts.get(name, 0) for name in ("high", "medium", "unknown", "none")]
+    assert "{} high {} medium {} unknown {} no fault (4 overwritten since)".format(*shown) in text
     assert "update_reservation_flights 47 of 81 , 58%" in text
 
 

@@ -82,8 +82,9 @@ def _report(draft: "Draft") -> Iterator[str]:
     sample = draft.sample
     for tool, writes in draft.writes.items():
         tally = draft.tallies[tool]
-        others = "".join(f", {n:,} {word}" for n, word in ((tally.flagged, "flagged"), (tally.unknown, "unknown")) if n)
-        calls = counted(tally.explained + tally.flagged + tally.unknown, "call")
+        rest = {"flagged": tally.flagged, "unknown": tally.unknown, "not checked": tally.unchecked}
+        others = "".join(f", {count:,} {word}" for word, count in rest.items() if count)
+        calls = counted(tally.explained + sum(rest.values()), "call")
         yield f"  {tool} {writes}: explains {tally.explained:,} of {calls}{others}"
     if not sample.is_whole:
         yield f"Those are the calls in {len(sample.runs):,} of the {sample.runs_read:,} runs."

@@ -29,6 +29,8 @@ class Tally:
     """Those that did what the entry says, or failed and did nothing."""
     flagged: int = 0
     unknown: int = 0
+    unchecked: int = 0
+    """Those that fit no `when`, or give an empty list."""
     successes: int = 0
     """The actions in which a call answered success."""
     faults: int = 0
@@ -94,6 +96,9 @@ def try_out(sketch: Sketch, places: Mapping[str, str], tools: list[Tool] | None 
                     is_repeat and _is_a_true_repeat(calls, verdict.cause, keys)
                 ):
                     tally.surprises[verdict.cause] += 1
+    for tool in tools:
+        tally = tallies[tool]
+        tally.unchecked = len(tool.calls) - tally.explained - tally.flagged - tally.unknown
     return Trial(tallies, Counter(source for source, _ in audited.notes.unexplained))
 
 

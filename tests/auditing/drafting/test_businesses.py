@@ -69,3 +69,9 @@ def test_a_tool_with_several_purposes_has_an_entry_for_each(tmp_path):
         "$args.action == 'pin'": {"pinned": "True"},
     }
     assert draft["tools"]["change_plan"]["when"] == "$args.dry_run != `true`"
+
+
+def test_calls_that_fit_no_entry_are_counted(tmp_path):
+    business = Business(Setting(tools=("change_plan",), calls=24))
+    dry_runs = sum("dry_run" in call.arguments for run in business.runs for call in run.calls)
+    assert business.drafted(tmp_path).tallies["change_plan"].unchecked == dry_runs > 0

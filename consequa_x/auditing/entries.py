@@ -149,12 +149,12 @@ class EntryReader:
         return Group(kind, tuple(self._as_cascade(parts) if kind == "all_of" else parts))
 
     def _as_cascade(self, parts: list[Group | Write]) -> list[Group | Write]:
-        """Beside the deletion of a record, one that goes by other columns than an id is of its children, if any."""
-        deletions = [part for part in parts if isinstance(part, Write) and part.predicate == RECORD_DELETED]
-        scopes = {each: set(map(folded, each.where.places)) for each in deletions}
-        by_id = [each for each in deletions if scopes[each].issuperset(map(folded, self.sources[each.source].id))]
-        for child in deletions:
-            if child not in (by_id or deletions[:1]):
+        """Beside a change to a record, a deletion that goes by other columns than an id is of its children, if any."""
+        changes = [part for part in parts if isinstance(part, Write) and part.predicate != RECORD_PRESENT]
+        scopes = {each: set(map(folded, each.where.places)) for each in changes}
+        by_id = [each for each in changes if scopes[each].issuperset(map(folded, self.sources[each.source].id))]
+        for child in changes:
+            if child.predicate == RECORD_DELETED and child not in (by_id or changes[:1]):
                 self._writes[child.number] = structs.replace(child, may_find_none=True)
         return [self._writes[part.number] if isinstance(part, Write) else part for part in parts]
 

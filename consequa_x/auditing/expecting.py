@@ -58,9 +58,9 @@ def _expanded(node: Group | Write, scope: Payload) -> Outcome:
     assert isinstance(node, Group)
     if node.items is None:
         parts = [_expanded(part, scope) for part in node.parts]
-    elif (items := as_items(node.items.evaluate(scope))) is None:
+    elif (items := as_items(given := node.items.evaluate(scope))) is None:
         composite, writes = _expanded(node.parts[0], scope | {"item": None})
-        unread = {UNNAMED: node.items.text}
+        unread = {UNNAMED: node.items.text + (" as a list, only as text for $split" if given else "")}
         return composite, [structs.replace(write, lacking=unread | (write.lacking or {})) for write in writes]
     else:
         parts = _without_twins(node.parts[0], [_expanded(node.parts[0], scope | {"item": item}) for item in items])

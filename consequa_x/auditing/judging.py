@@ -82,6 +82,8 @@ def _decide_on(
         else:
             later_writes.inform(case, in_scope, histories.settled.get(case, ()))
             rows = list(dict.fromkeys(in_scope + twins[case])) if case in twins else in_scope
+        if read.agents_until_ms and any(map(case.demand.touched_later, rows)):
+            case.learn(agents_until_ms=read.agents_until_ms)
         observation = case.observation([row.values for row in rows])
         verdict = decide(case.demand, observation, rows)
         accounts.note(case, rows if case.creates else in_scope + rows, verdict)

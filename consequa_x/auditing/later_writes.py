@@ -166,7 +166,7 @@ def _respelt_writes(cases: list[Case], rows: list[Row]) -> Iterator[UnplacedWrit
             yield UnplacedWrite(field, values, Moment.of(case.run, case.planned, case.terms))
 
 
-class _ByValues:
+class ByValues:
     """Askers, found by what is known of a record."""
 
     def __init__(self, equality: Equality) -> None:
@@ -189,7 +189,7 @@ class _ByValues:
 
 def deleted_later(cases: list[Case], equality: Equality) -> Iterator[Demand]:
     """The creations that need no record, so that one which was made again goes to the call that did that."""
-    deletions = _ByValues(equality)
+    deletions = ByValues(equality)
     for case in cases:
         if case.terms.predicate == RECORD_DELETED and not case.planned.refused:
             deletions.note(_DELETION, case.write.where, Moment.of(case.run, case.planned, case.terms))
@@ -212,8 +212,8 @@ class LaterWrites:
     ) -> None:
         self.by_row: dict[str, dict[str, Askers]] = defaultdict(dict)
         """By record, and then by field or by kind of write."""
-        self._by_where, self._unplaced = _ByValues(equality), _ByValues(equality)
-        self._perhaps = _ByValues(equality)
+        self._by_where, self._unplaced = ByValues(equality), ByValues(equality)
+        self._perhaps = ByValues(equality)
         """By id: the rows that a write may have been about."""
         self._asked_in_vain: dict[tuple[str, str], Askers] = defaultdict(Askers)
         """By record and field: the updates whose value is not there in full."""

@@ -45,6 +45,10 @@ class SourceRead(msgspec.Struct, kw_only=True, omit_defaults=True):
     available: bool = True
 
     @property
+    def agents_until_ms(self) -> int:
+        return self.span_ms[1] if self.only_writer and self.span_ms else 0
+
+    @property
     def watch(self) -> Watch:
         return Watch(self.layout.own_actors, self.only_writer, self.span_ms)
 

@@ -5,16 +5,19 @@
 $args.fields                            the call gives an object of columns
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from consequa_x.auditing.expressions import Expression
+from consequa_x.errors import ContractError
 from consequa_x.logs.values import PLACEHOLDER_STARTS
 from consequa_x.records import Payload
 
 UNNAMED = "$"
 """In place of a column whose name the call should have given."""
 
+_ALMOST_A_PATH = re.compile(r"(-\s*\$?|\$?\{+\s*\$?)?(?P<path>(args|result)(\.\w+)+)\s*\}*")
 _NUMBERS = int, float
 _LEFT_OUT = object()
 
@@ -100,6 +103,11 @@ class Template:
             return {key: self._compile(item, column, place) for key, item in value.items()}
         if isinstance(value, list):
             return [self._compile(item, column, place) for item in value]
+        if isinstance(value, str) and (slip := _ALMOST_A_PATH.fullmatch(value)):
+            path = f"$scale({slip['path']}, `-1`)" if value.startswith("-") else f"${slip['path']}"
+            raise ContractError(
+                f"{place}: {value} would be taken as that very text. For the call's value, write {path}."
+            )
         if not is_path(value):
             return value.removeprefix("$") if isinstance(value, str) else value
         self.expressions.setdefault(column, []).append(Expression(value[1:], place))

@@ -81,12 +81,12 @@ class PathWatch:
                     continue
                 calls = counted(len(samples), "call") if len(samples) < _SAMPLE_CALLS else "calls"
                 calls = "the one call" if len(samples) == 1 else f"any of the {calls}"
-                fault = f"{expression.place}: ${expression.text} finds nothing in {calls} of {tool.name}." + (
-                    _stranger(expression, samples) or " Correct the path, or take it out."
-                )
+                fault = f"{expression.place}: ${expression.text} finds nothing in {calls} of {tool.name}."
+                mend = _stranger(expression, samples) or " Correct the path, or take it out."
                 if self._is_fatal(tool, expression, samples):
-                    raise ContractError(fault)
-                cautions.append(fault)
+                    raise ContractError(fault + mend)
+                is_optional = any(expression in write.expect.paths() for write in tool.writes)
+                cautions.append(fault + (" It is taken as optional." if is_optional else mend))
         return cautions
 
     def _is_fatal(self, tool: ToolSpec, expression: Expression, samples: list[Payload]) -> bool:

@@ -18,11 +18,17 @@ from consequa_x.verification.layout import ID
 
 _MOST_FINDINGS = 8
 _MOST_TOOLS = 12
+_ENOUGH_ALIKE, _NEARLY_ALL = 5, 0.8
+_MAY_BE_SLIPS = ("RESPONSE_EFFECT_DIVERGENCE", "PARAMETER_MISMATCH", "PARTIAL_EFFECT", "UNASKED_CHANGE", "WRONG_TARGET")
+_CHECK_THE_CONTRACT = (
+    "That is nearly every successful call, so check the contract first: a unit, a spelling, `removed_at`, "
+    "`adds` for a balance, `error_text` for a refusal, or `file` and `before` swapped."
+)
 
 
 def digest(result: Collection) -> str:
     """The counts, then the worst findings in sentences, one for each cause and tool."""
-    actions, notes = result.counts(["attempts", "state", "severity"]), result.notes
+    actions, notes = result.counts(["tool", "attempts", "response", "state", "severity"]), result.notes
     runs = counted(notes.runs if notes else len(result.traces), "run")
     calls = (actions["attempts"] * actions[WEIGHT]).sum()
     lines = [f"Checked {counted(result.size, 'action')} ({counted(calls, 'call')}) in {runs}."]
@@ -51,6 +57,9 @@ def digest(result: Collection) -> str:
         ]
         related = pattern_sentences(result.patterns, example["tool"], example["cause"], details=True)
         lines += [f"  {each}" for each in related]
+        answered = actions[(actions["tool"] == example["tool"]) & (actions["response"] == "success")][WEIGHT].sum()
+        if example["cause"] in _MAY_BE_SLIPS and len(group) >= max(_ENOUGH_ALIKE, _NEARLY_ALL * answered):
+            lines.append(f"  {_CHECK_THE_CONTRACT}")
     if notes and (unasked := notes.unasked):
         source, record = unasked[0]
         lines += ["", f"HIGH  {counted(len(unasked), 'record')}: {CORE_DIAGNOSES['UNASKED_CHANGE']}"]

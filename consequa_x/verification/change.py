@@ -323,7 +323,12 @@ class _Deletion:
 
 
 def _rules_the_agent_out(row: Row, demand: Demand) -> bool:
-    """Against a call that answered success, a name must be seen to have changed, and not by a later edit."""
+    """Against a call that answered success, a name must be seen to have changed, and not by a later edit.
+
+    So it must for a row that was stamped while a call ran, since the name may be that of the row's maker.
+    """
+    if demand.layout.table and ACTOR not in row.before and demand.is_stamped_during_a_call(row):
+        return False
     if demand.layout.table and demand.acknowledged() and (ACTOR not in row.before or demand.touched_later(row)):
         return False
     return demand.shows_another_writer(row)

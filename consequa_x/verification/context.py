@@ -109,6 +109,8 @@ class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An earlier action made the record that this one deletes."""
     asked_by_another: bool = False
     """This action was refused, and one that was not asked for the same."""
+    agents_until_ms: int = 0
+    """Nobody but the agent wrote to the source up to this time, so no stamp until then hints at someone's edit."""
     steps: dict[str, Step] = {}
     """By record."""
     unasked: dict[str, tuple[str, ...]] = {}

@@ -261,6 +261,11 @@ class Demand:
         latest = max(row.latest, touched + 999 if touched >= EPOCH_SIZED_MS else touched)
         return self.clocked and latest >= self.action.registered_at_ms - self.skew_ms
 
+    def is_stamped_during_a_call(self, row: Row) -> bool:
+        stamp, slack_ms = row.removed or row.updated, self.skew_ms + 999
+        spans = ((note.started_ms, note.ended_ms or note.started_ms) for note in self.context.attempts)
+        return bool(self.clocked and stamp and any(start - slack_ms <= stamp <= end + slack_ms for start, end in spans))
+
     def undone_at(self, row: Row) -> float:
         """When the row stopped counting: infinity if it has not, and zero if no comparable time says."""
         if row.removed is not None:
@@ -310,7 +315,11 @@ class Demand:
         return left, doubt
 
     def touched_later(self, row: Row) -> Doubt | None:
-        return "touched" if self.clocked and (row.updated or 0) > self.horizon_ms else None
+        return (
+            "touched"
+            if self.clocked and (row.updated or 0) > max(self.horizon_ms, self.context.agents_until_ms)
+            else None
+        )
 
     def is_untouched(self, row: Row) -> bool:
         """Does `updated_at` show that nobody wrote since the call? `before` alone misses a change and its reversal."""

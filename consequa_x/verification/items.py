@@ -25,8 +25,8 @@ def told_by_item(
         listed = ", ".join(name for name, _ in telling[:_MOST_NAMED])
         listed += f" and {len(telling) - _MOST_NAMED:,} more" if len(telling) > _MOST_NAMED else ""
         reasons = "; ".join(f"{name}: {each.reason}" for name, each in telling[:_MOST_EXPLAINED])
-        fate = "not as asked" if whole.status == "violated" else "not settled"
-        reason = f"{done or 'none'} of {counted(len(parts), 'item')} took effect; {fate}: {listed}. {reasons}"
+        verb, fate = ("took effect", "not as asked") if whole.status == "violated" else ("confirmed", "not settled")
+        reason = f"{done or 'none'} of {counted(len(parts), 'item')} {verb}; {fate}: {listed}. {reasons}"
     # What parts say of themselves would repeat that for every item.
     findings = [replace(each, detail=reason) if each.code.startswith("PART_") else each for each in whole.findings]
     is_short = any(each.status == "violated" and not _overshot(each) for each in receipts)

@@ -3,6 +3,7 @@
 import pytest
 
 import consequa_x as cx
+from consequa_x.results.digest import digest
 from tests.auditing.bench import TIMED_OUT, audit_export, call, run, says, verdicts
 
 FINE = "satisfied none do_not_retry"
@@ -318,3 +319,32 @@ def test_default_patterns_add_to_the_usual_reading_and_a_tools_own_replace_it(tm
 def test_a_slip_in_an_entry_is_named(entry, message):
     with pytest.raises(cx.ConsequaError, match=message):
         cx.load_contracts({"version": 1, "sources": {"items": {"id": "id"}}, "tools": {"edit": entry}})
+
+
+@pytest.mark.parametrize(
+    ("value", "mend"),
+    [
+        ("args.n", "$args.n"),
+        ("{{ args.n }}", "$args.n"),
+        ("${args.n}", "$args.n"),
+        ("-$args.n", "$scale(args.n, `-1`)"),
+    ],
+)
+def test_text_that_was_meant_as_a_path_is_no_literal(value, mend):
+    with pytest.raises(cx.ContractError) as error:
+        cx.load_contracts(
+            {"version": 1, "sources": {"items": {"id": "id"}}, "tools": {"edit": BY_ID | {"expect": {"n": value}}}}
+        )
+    assert str(error.value).endswith(f"write {mend}.")
+
+
+def test_a_soft_deletion_may_have_no_children_to_delete(tmp_path):
+    entry = {"all_of": [BY_ID | {"expect": {"status": "open"}}, {"deletes": "items", "where": {"title": "$args.id"}}]}
+    assert verdicts(audit(tmp_path, {"retire": entry}, [call("retire", {"id": "T1"})], tasks())) == [FINE]
+
+
+def test_a_tool_that_nearly_always_fails_alike_points_to_its_contract(tmp_path):
+    rows = [{"id": n, "title": "A", "due": "x"} for n in range(6)]
+    runs = [run(call("edit", {"id": n, "title": "a", "due": "x"}), id=str(n)) for n in range(6)]
+    assert "check the contract first" in digest(audit_export(tmp_path, runs, {"edit": EDIT}, rows))
+    assert "check the contract first" not in digest(audit_export(tmp_path, runs[:2], {"edit": EDIT}, rows))

@@ -7,7 +7,19 @@ import pytest
 import consequa_x as cx
 from consequa_x.auditing.tool_names import only_reads
 from consequa_x.results.digest import digest
-from tests.auditing.bench import DAY, MINUTE, audit_export, audit_refunds, call, refund, row, run, verdicts
+from tests.auditing.bench import (
+    DAY,
+    MINUTE,
+    T0,
+    TIMED_OUT,
+    audit_export,
+    audit_refunds,
+    call,
+    refund,
+    row,
+    run,
+    verdicts,
+)
 
 BY_ID = {"where": {"id": "$args.id"}}
 TOOLS = {
@@ -153,3 +165,28 @@ def test_a_row_with_a_bare_date_is_not_passed_over(tmp_path):
     rows = [row(order_id="a 1", idempotency_key="k9", created_at="2026-01-05")]
     result = audit_refunds(tmp_path, [run(refund(at=evening))], rows)
     assert verdicts(result) == ["unknown unknown escalate UNKNOWN_OUTCOME"]
+
+
+STAMPED = {"updated_at": "at", "time_unit": "ms"}
+
+
+@pytest.mark.parametrize(("edited_at", "state"), [(2 * DAY, "violated"), (3 * DAY, "unknown")])
+def test_the_only_writers_own_later_edit_is_no_excuse(tmp_path, edited_at, state):
+    calls = call("file", {"id": "A", "folder": "out"}, at=0), call("edit", {"id": "A", "title": "Final"}, at=2 * DAY)
+    after, before = [item("A", title="Final", at=T0 + edited_at)], [item("A", at=T0 - DAY)]
+    result = audit_export(tmp_path, [run(*calls)], TOOLS, after, before, ONLY | STAMPED)
+    assert result.actions.state[0] == state
+
+
+@pytest.mark.parametrize(("deleted_at", "state"), [(DAY, "unknown"), (-DAY, "violated")])
+def test_a_record_with_no_known_id_may_be_the_one_that_another_run_deleted(tmp_path, deleted_at, state):
+    runs = [run(call("make", {"title": "New"}, at=0), id="a"), run(call("drop", {"id": "B"}, at=deleted_at), id="b")]
+    assert audit_export(tmp_path, runs, TOOLS, [item("A")], [item("A")]).actions.state[0] == state
+
+
+@pytest.mark.parametrize(("stamped_at", "origin"), [(200, "unknown"), (20 * MINUTE, "other_actor")])
+def test_a_name_on_a_row_that_changed_during_the_call_may_be_its_makers(tmp_path, stamped_at, origin):
+    source = STAMPED | {"actor": "usr", "own_actors": ["bot"]}
+    after = [item("A", folder="out", usr="clerk", at=T0 + stamped_at)]
+    calls = run(call("file", {"id": "A", "folder": "out"}, TIMED_OUT, at=0))
+    assert list(audit_export(tmp_path, [calls], TOOLS, after, source=source).actions.origin) == [origin]

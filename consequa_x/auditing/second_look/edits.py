@@ -1,7 +1,8 @@
-"""Records that a later call, which named them in another way, moved out of an action's scope."""
+"""Records that a later call, which named them in another way, moved out of an action's scope or deleted."""
 
 from collections import defaultdict
 
+from consequa_x.auditing.later_writes import ByValues
 from consequa_x.auditing.second_look.leads import Edited, Leads, Suspect
 from consequa_x.verification.layout import ID, Layout
 from consequa_x.verification.values import Key, Pattern, Shape
@@ -29,6 +30,21 @@ def note_edits(leads: Leads, layout: Layout) -> set[str]:
                 if not (suspect.facts or fields.isdisjoint(suspect.write.where)):
                     _take_one(suspect, with_the_other_values(suspect, fields), taken)
     return taken
+
+
+def note_unseen_deletions(leads: Leads, layout: Layout) -> None:
+    """`place_hold(patron=7)` answers with no id and finds no row, and `cancel(hold=2)` deleted one that nobody saw."""
+    missing = [each for each in leads.suspects if each.creates and each.not_found and not (each.refused or each.facts)]
+    by_known: dict[frozenset[str], ByValues] = {}
+    for suspect in missing if leads.unseen_deletions else ():
+        known = suspect.write.expected | next(iter(suspect.write.links), {})
+        if (columns := frozenset(known)) not in by_known:
+            deletions = by_known[columns] = ByValues(layout.equality)
+            for where, moment in leads.unseen_deletions:
+                if not where.keys() <= columns:  # Or the first look has settled whether it is this record.
+                    deletions.note("", {name: where[name] for name in where if name in columns}, moment)
+        if by_known[columns].order("", [known], suspect.moment):
+            suspect.facts["maybe_erased"] = "unplaced"
 
 
 def _take_one(suspect: Suspect, candidates: list[Edited], taken: set[str]) -> None:

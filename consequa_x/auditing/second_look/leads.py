@@ -97,6 +97,8 @@ class Leads(msgspec.Struct):
     suspects: list[Suspect] = []
     edited: list[Edited] = []
     unexplained: list[Payload] = []
+    unseen_deletions: list[tuple[Payload, Moment]] = []
+    """Successful deletions of a record that neither export has, so that it was made while the logs ran."""
     made: list[str] = []
     """The records that some action is credited with making."""
     changed: list[str] = []
@@ -113,6 +115,8 @@ class Leads(msgspec.Struct):
         """Cases come in order of time."""
         if case.write.lacking:
             return
+        if case.planned.succeeded and verdict.details.get("cause") == "never_there":
+            self.unseen_deletions.append((case.write.where, Moment.of(case.run, case.planned, case.terms)))
         # A record that an earlier, equal call may have written shows no more than that call's time.
         since_ms = self.first_asked.setdefault(case.demand.expected.identity, case.demand.since_ms)
         has_a_record = (
@@ -163,6 +167,7 @@ class Leads(msgspec.Struct):
     def absorb(self, other: "Leads") -> None:
         self.suspects += other.suspects
         self.edited += other.edited
+        self.unseen_deletions += other.unseen_deletions
         self.unexplained += other.unexplained
         self.landed_ms, self.made_ms = max(self.landed_ms, other.landed_ms), max(self.made_ms, other.made_ms)
         for tool, place in other.last_found.items():

@@ -26,7 +26,9 @@ _SEPARATORS = ",;\t|"
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _NO_VALUES = NULL_WORDS | {None}
 _UNIT = re.compile(r"[$€£¥₹%]|\(\D+\)|\[\D+\]")
-_TOTAL = re.compile(r"(grand )?(totals?|sum)\s*:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|summe|gesamt(summe)?|totale|totaal|suma|somme|soma|razem|合計|合计)\s*:?", re.IGNORECASE
+)
 
 
 def read_delimited(path: Path, known_names: Collection[str]) -> Grid:

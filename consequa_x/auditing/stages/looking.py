@@ -10,7 +10,7 @@ from consequa_x.auditing.keys import TextSet
 from consequa_x.auditing.reads import SourceRead
 from consequa_x.auditing.sanity_checks import require_updated_records
 from consequa_x.auditing.second_look.doubts import note_doubts
-from consequa_x.auditing.second_look.edits import note_edits
+from consequa_x.auditing.second_look.edits import note_edits, note_unseen_deletions
 from consequa_x.auditing.second_look.leads import Leads
 from consequa_x.auditing.second_look.lookalikes import Known, note_lookalikes
 from consequa_x.auditing.sources.reader import SourceReader
@@ -47,6 +47,7 @@ def look_again(job: Job, task: tuple[Request, SourceRead, list[Slot]], reader: S
         changed.append(its_changed)
     leads.suspects.sort(key=lambda each: (each.place, each.address))
     explained = note_edits(leads, read.layout)
+    note_unseen_deletions(leads, read.layout)
     require_updated_records(job.contracts, read.name, leads)
     doubts = []
     if suspects := [each for each in leads.suspects if not each.facts]:

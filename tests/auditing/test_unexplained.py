@@ -189,4 +189,6 @@ def test_a_name_on_a_row_that_changed_during_the_call_may_be_its_makers(tmp_path
     source = STAMPED | {"actor": "usr", "own_actors": ["bot"]}
     after = [item("A", folder="out", usr="clerk", at=T0 + stamped_at)]
     calls = run(call("file", {"id": "A", "folder": "out"}, TIMED_OUT, at=0))
-    assert list(audit_export(tmp_path, [calls], TOOLS, after, source=source).actions.origin) == [origin]
+    assert list(audit_export(tmp_path, [calls], {"file": TOOLS["file"]}, after, source=source).actions.origin) == [
+        origin
+    ]

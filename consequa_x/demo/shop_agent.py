@@ -102,9 +102,9 @@ class Visit:
         self._ask_for_refund()
         self._refund(answered=False)
 
-    def amount_left_out(self) -> None:
+    def amount_redacted(self) -> None:
         self._ask_for_refund()
-        self._talk.call("issue_refund", {"order_id": self._order}, _TIMED_OUT, 10 * _SECOND)
+        self._talk.call("issue_refund", {"order_id": self._order, "amount": "[REDACTED]"}, _TIMED_OUT, 10 * _SECOND)
         self._talk.agent("I am not sure that went through. I will check.")
 
     def whole_run_repeated(self) -> None:
@@ -208,7 +208,7 @@ WEEK: dict[Callable[[Visit], None], int] = {
     Visit.clerk_was_first: 1,
     Visit.clerk_stepped_in: 1,
     Visit.lost_result: 1,
-    Visit.amount_left_out: 1,
+    Visit.amount_redacted: 1,
     Visit.whole_run_repeated: 1,
     Visit.refund_outside_the_logs: 1,
     Visit.ticket_reopened_later: 1,

@@ -18,7 +18,7 @@ FINDINGS = {
     "voided_at_once": {("violated", "REMOVED_EFFECT", "escalate")},
     "voided_days_later": {("satisfied", "UNDONE_LATER", "do_not_retry")},
     "clerk_stepped_in": {("satisfied", "EXTERNAL_ACTOR_EFFECT", "do_not_retry")},
-    "amount_left_out": {("unknown", "UNKNOWN_OUTCOME", "escalate")},
+    "amount_redacted": {("unknown", "UNKNOWN_OUTCOME", "escalate")},
     "ticket_reopened_later": {("unknown", "UNKNOWN_OUTCOME", "escalate")},
     "whole_run_repeated": {("satisfied", "REPEATED_EFFECT", "do_not_retry")},
 }

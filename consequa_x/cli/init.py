@@ -88,6 +88,9 @@ def _report(draft: "Draft") -> Iterator[str]:
         yield f"  {tool} {writes}: explains {tally.explained:,} of {calls}{others}"
     if not sample.is_whole:
         yield f"Those are the calls in {len(sample.runs):,} of the {sample.runs_read:,} runs."
+    if draft.unchecked:
+        yield "Each of these is another job of the tool, or a fault that it always has. Find out which:"
+        yield from (f"  {note}" for note in draft.unchecked)
     if draft.unmatched:
         yield "These tools may write, and have no entry:"
         yield from (f"  {tool} ({counted(sample.calls[tool], 'call')}): {why}" for tool, why in draft.unmatched.items())

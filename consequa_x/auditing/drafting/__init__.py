@@ -8,6 +8,6 @@ writes, effects          so what it may create, update or delete
 answers                  which answers mean that it did not
 plans                    which of those effects are the tool's own, and for which of its calls
 sketch                   the plans as a contracts file
-trial, mending           the audit of that file, and what is taken back
+trial, misfits, mending  the audit of that file, and what is taken back
 draft                    all of these, in order
 """

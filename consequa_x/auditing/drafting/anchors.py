@@ -28,7 +28,7 @@ class Catalog:
     def __init__(self, tables: list[Table]) -> None:
         self.tables = tables
         self.places: dict[Hashable, list[tuple[Table, str]]] = defaultdict(list)
-        self._records: dict[frozenset[str], bool] = {}
+        self._records: dict[frozenset[str], list[Table]] = {}
         for table in tables:
             for column in table.columns:
                 if column != table.world and column not in table.units:
@@ -54,13 +54,13 @@ class Catalog:
         best = (sorted(ranked, key=lambda each: each[0], reverse=True) for ranked in by_table.values())
         return [rule for ranked in best for _, rule in ranked[:_MOST_ANCHORS_OF_A_TABLE]]
 
-    def is_a_record(self, answer: Payload) -> bool:
-        """Are its keys mostly the columns of one table?"""
+    def is_a_record(self, answer: Payload, of: Table | None = None) -> bool:
+        """Are its keys mostly the columns of this table, or of any one?"""
         keys = frozenset(answer)
         if keys not in self._records:
-            shared = max((len(keys.intersection(table.own_columns)) for table in self.tables), default=0)
-            self._records[keys] = shared >= max(3, MOSTLY * len(keys))
-        return self._records[keys]
+            least = max(3, MOSTLY * len(keys))
+            self._records[keys] = [table for table in self.tables if len(keys & set(table.own_columns)) >= least]
+        return of in self._records[keys] if of else bool(self._records[keys])
 
     def is_an_id(self, key: Hashable) -> bool:
         return any(column in table.id for table, column in self.places.get(key, ()))

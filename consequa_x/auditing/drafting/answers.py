@@ -68,10 +68,12 @@ def answers_of(
         for number, wording in enumerate(ranked)
         if sum(traces[wording]) > USUAL * len(traces[wording]) and not (number and _are_retried(groups[wording]))
     ]
-    answers = Answers()
+    answers, id_keys = Answers(), _id_keys([each for wording in successes for each in groups[wording]])
     for wording in (each for each in ranked if successes and each not in successes and each not in known):
         calls, its = groups[wording], traces[wording]
         is_retried = _are_retried(calls)
+        if not is_retried and _differs_by_an_id(wording, successes, id_keys):
+            continue
         if all(each.informs for each in calls) and not _says_no(set(wording).difference(*successes)):
             continue
         if (not its and not is_retried) or (_is_like(wording, successes) and not (is_retried and len(calls) > 2)):
@@ -150,6 +152,23 @@ def _is_like(wording: Wording, successes: list[Wording]) -> bool:
         varying = {each.partition(": ")[0] for some in kin for each in some - frame if ": " in each}
         return bool(frame) and frame <= set(wording) and all(each.partition(": ")[0] in varying for each in new)
     return len(frame) > 1 and frame <= set(wording)
+
+
+def _id_keys(calls: Sequence[Logged]) -> set[str]:
+    """The keys under which these answers give one word, and nearly each answer another."""
+    words = defaultdict(list)
+    for call in calls:
+        for path, value in call.values.items():
+            if path.startswith("result.") and type(value) is str and " " not in value:
+                words[as_text([path.rpartition(".")[2].strip('"')])[1:-1]].append(value)
+    return {key for key, its in words.items() if len(set(its)) > max(1, USUAL * len(its))}
+
+
+def _differs_by_an_id(wording: Wording, successes: list[Wording], id_keys: set[str]) -> bool:
+    """A false success gives an id that no row has, which would pass for a word of the tool's own."""
+    new = set(wording).difference(*successes)
+    fields = [each.partition(": ") for each in new]
+    return bool(new) and not _says_no(new) and all(word == "#" or (word and key in id_keys) for key, _, word in fields)
 
 
 def _says_no(words: set[str]) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime
+from random import Random
 from typing import Any
 
 from consequa_x.auditing.drafting.anchors import likeness
@@ -22,7 +23,7 @@ from consequa_x.auditing.drafting.values import (
     number_in,
     outline,
 )
-from consequa_x.verification.values import loose_key
+from consequa_x.verification.values import items_in, loose_key
 
 _EXAMPLES = 8
 _MOST_WORDS = 12
@@ -138,7 +139,7 @@ class Fit:
         if len(keys) == 1 or len(cases) < 2 * _ENOUGH:
             return rule.mode != "lacks" and any(map(is_telling, keys))
         # Held against the rows of other calls, it must do worse.
-        others = zip(cases, cases[len(cases) // 2 :] + cases, strict=False)
+        others = zip(cases, Random(0).sample(cases, len(cases)), strict=True)
         by_chance = sum(any(rule.holds(case, row) for row in self.rows[other]) for case, other in others)
         return sum(results.values()) - by_chance >= _ABOVE_CHANCE * sum(results.values())
 
@@ -167,6 +168,7 @@ class Fit:
                     found = {slot for row in rows for slot in row.slots.get(key_of(value[0]), ()) if slot.in_list}
                 else:
                     found = {slot for row in rows for slot in row.slots.get(key_of(value), ())}
+                found |= set() if self.creates else set(_among_text(value, rows))
                 votes.update((path, slot) for slot in sorted(found, key=str))
         for path, slot in votes:
             if not slot.in_list:
@@ -175,9 +177,12 @@ class Fit:
                 yield Rule(self.table, slot.column, path, mode="contains", item_key=slot.item_key)
 
     def _replaces_list(self, path: str, column: str) -> bool:
-        whole = Rule(self.table, column, path)
-        self.measure(whole)
-        return whole.rate >= NEARLY_ALL - _ABOVE_CHANCE
+        """A tool that adds to lists looks the same wherever they were empty, but the others keep their items."""
+        spellings = [Rule(self.table, column, path), *self._converted(path, column)]
+        whole = max(spellings, key=lambda rule: sum(self.measure(rule).values()))
+        equal, among = self.measure(whole), self.measure(Rule(self.table, column, path, mode="contains"))
+        kept = sum(holds and not equal.get(case) and not self.followers(case) for case, holds in among.items())
+        return whole.rate >= NEARLY_ALL - _ABOVE_CHANCE and kept <= (len(among) > 1 / _ABOVE_CHANCE**2)
 
     def _structures(self) -> Iterator[Rule]:
         """A list that a column holds item by item. Where calls add keys that are dropped, the others must match."""
@@ -216,16 +221,14 @@ class Fit:
 
     def _removals(self) -> Iterator[Rule]:
         """An item that is not in a list, and that was there or is in the lists of other rows."""
-        for column in () if self.creates else self.table.list_columns:
-            items = slots_in(
-                {column: [item for cell in self.table.cells(column) if type(cell) is list for item in cell]}
-            )
+        for column in () if self.creates else self.table.list_columns + self.table.joined_columns:
+            items = slots_in({column: [item for cell in self.table.cells(column) for item in items_in(cell)]})
             for path in self._free_paths():
                 votes: Counter[Slot] = Counter()
                 cases = [case for case in self.rows if case.values.get(path) not in (None, [])]
                 for case in cases:
                     value, was = case.values[path], self.rows[case][-1].was
-                    known = slots_in({column: was.get(column)}) if was else items
+                    known = slots_in({column: items_in(was.get(column))}) if was else items
                     votes.update(set(known.get(key_of(value[0] if type(value) is list else value), ())))
                 for slot, count in votes.most_common(1):
                     if count >= (_ABOVE_CHANCE if self.table.shows_changes else MOST) * len(cases):
@@ -314,6 +317,17 @@ def note_spelling(rule: Rule, case: Case, rows: list[Row]) -> None:
                 rule.zone = "UTC"
             elif type(asked) is str:
                 rule.caseless.add(column)
+
+
+def _among_text(value: Any, rows: list[Row]) -> Iterator[Slot]:
+    """The columns whose text has this value, or the first of this list, as one item of several."""
+    first = value[0] if type(value) is list and value else value
+    text = str(first).casefold()
+    for row in rows if type(first) in (str, int) else ():
+        for column, cell in row.now.items():
+            may_hold = type(cell) is str and text in cell.casefold() and (cell != first or first is not value)
+            if may_hold and key_of(first) in map(key_of, items_in(cell)):
+                yield Slot(column, in_list=True)
 
 
 def _flat(cell: Any) -> Any:

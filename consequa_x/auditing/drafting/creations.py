@@ -114,9 +114,11 @@ def _is_a_key(rule: Rule, fit: Fit, catalog: Catalog) -> bool:
     name = field_in(path)
     if is_named_like_a_key(name) and name != "key":
         return True
-    failures = (each for each in fit.tool.calls if each.response != "success")
-    is_renewed = any(each.next and _differing(each, each.next) == {path} for each in failures)
     is_random = all(_RANDOM.fullmatch(str(each)) for each in values) and len(next(iter(fit.rows)).of.given) > 2
+    retried = (each for each in fit.tool.calls if each.response != "success" or is_random)
+    is_renewed = any(each.next and _differing(each, each.next) == {path} for each in retried)
+    # An account number or a checksum looks as random. It is checked unless it always arrives and is in small letters.
+    is_random = is_random and all(fit.measure(replace(rule)).values()) and not any(map(str.isupper, map(str, values)))
     are_codes = all(type(each) is str and _CODE.fullmatch(each) for each in values)
     return are_codes and (is_renewed or is_random or is_named_like_a_key(name) or mentions(name, REQUEST_KEY))
 

@@ -9,12 +9,13 @@ from consequa_x.auditing.drafting.finding import Finder
 from consequa_x.auditing.drafting.guesses import comment, yaml_lines
 from consequa_x.auditing.drafting.histories import without_histories
 from consequa_x.auditing.drafting.mending import Mender
-from consequa_x.auditing.drafting.plans import Planner
+from consequa_x.auditing.drafting.plans import Planner, splits
 from consequa_x.auditing.drafting.sampling import Sample, sample_of
 from consequa_x.auditing.drafting.sketch import Sketch
 from consequa_x.auditing.drafting.tables import Table
 from consequa_x.auditing.drafting.trial import Tally
-from consequa_x.auditing.drafting.usage import Usage
+from consequa_x.auditing.drafting.usage import Tool, Usage
+from consequa_x.auditing.drafting.values import compiled
 from consequa_x.errors import ValidationError
 from consequa_x.logs import Run
 from consequa_x.support.collector import collector_paused
@@ -33,6 +34,8 @@ class Draft:
     """What the audit of the draft made of each tool's calls."""
     unmatched: dict[str, str]
     """The tools that may write and have no entry, each with the reason."""
+    unchecked: list[str]
+    """What the entries leave out, although it may be a fault."""
     variables: list[str]
     """The environment variables that an audit needs, in place of passwords."""
     sample: Sample
@@ -68,14 +71,27 @@ def draft_contracts(
         tool.name: ", ".join(dict.fromkeys(f"{each.kind} {source_of[each]}" for each in sketch.effects_of(tool)))
         for tool in sketch.plans
     }
-    text = "\n".join(_lines(sketch, mender, unmatched, finder.unreadable)) + "\n"
+    unchecked = mender.notes + [note for tool in sketch.plans for note in _unfitted(tool, sketch, mender)]
+    text = "\n".join(_lines(sketch, mender, unmatched, unchecked + finder.unreadable)) + "\n"
     variables = [name for name in finder.variables if f"${{{name}}}" in text]
-    return Draft(
-        text, writes, {tool.name: trial.tallies[tool] for tool in sketch.plans}, unmatched, variables, usage.sample
-    )
+    tallies = {tool.name: trial.tallies[tool] for tool in sketch.plans}
+    return Draft(text, writes, tallies, unmatched, unchecked, variables, usage.sample)
 
 
-def _lines(sketch: Sketch, mender: Mender, unmatched: dict[str, str], unreadable: list[str]) -> Iterator[str]:
+def _unfitted(tool: Tool, sketch: Sketch, mender: Mender) -> Iterator[str]:
+    """The calls that answered success and fit no `when`, by the argument that tells them from the others."""
+    tests = [compiled(branch.when) for branch in sketch.plans[tool] if branch.when]
+    left = {each for each in tool.studied if tests and not any(test.evaluate(each.scope) for test in tests)}
+    for _, groups in splits(tool.studied) if left else ():
+        for test, calls in groups.items():
+            if left.issuperset(calls):
+                left.difference_update(calls)
+                if not any(note.startswith(f"{tool.name}: ") and test in note for note in mender.notes):
+                    why = f"{counted(len(calls), 'call')} showed no effect"
+                    yield f"{tool.name}: calls are not checked where {test}: {why}"
+
+
+def _lines(sketch: Sketch, mender: Mender, unmatched: dict[str, str], problems: list[str]) -> Iterator[str]:
     sample, contracts = sketch.usage.sample, sketch.contracts()
     runs = f"{len(sample.runs):,} of " * (not sample.is_whole) + counted(sample.runs_read, "run")
     yield comment(f"Drafted by `consequa-x init` from {runs}. Check each line that says guess.")
@@ -95,10 +111,10 @@ def _lines(sketch: Sketch, mender: Mender, unmatched: dict[str, str], unreadable
     left_out = [
         tool for tool in sketch.usage.tools.values() if tool not in sketch.plans and tool not in mender.rejected
     ]
-    if left_out or unreadable:
+    if left_out or problems:
         yield from ("", comment("Left out:"))
     for tool in left_out:
         why = unmatched.get(tool.name) or ("it never worked" if sketch.never_worked(tool) else "it only reads")
         yield comment(f"  {tool.name} ({counted(sample.calls[tool.name], 'call')}), guess: {why}")
-    for problem in unreadable:
+    for problem in problems:
         yield comment(f"  {problem}")

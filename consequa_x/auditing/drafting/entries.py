@@ -44,7 +44,7 @@ class EntryWriter:
         if lags:
             usual = lags[int(0.95 * (len(lags) - 1))]
             within = next((text for text, limit in _DEADLINES.items() if 2 * usual <= limit), "5m")
-            entry["within"] = self._guess("within", within, f"most rows follow their call within {usual / 1000:.1f} s")
+            entry["within"] = self._guess("within", within, f"most rows follow their call within {usual // 1000 + 1} s")
             settings = self.settings[self.sources[effects[0]]]
             if effects[0].kind == "creates" and ("removed_at" in settings or parts[0].get("undone_when")):
                 entry["stays"] = self._guess("within", "5m", "a row that is taken back sooner never counted")

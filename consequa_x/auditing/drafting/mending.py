@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from consequa_x.auditing.drafting.guesses import Guess
+from consequa_x.auditing.drafting.misfits import mend_of
 from consequa_x.auditing.drafting.sketch import Sketch
 from consequa_x.auditing.drafting.trial import Tally, Trial, try_out
 from consequa_x.auditing.drafting.usage import Tool
@@ -27,11 +28,17 @@ class Mender:
     places: Mapping[str, str]
     rejected: dict[Tool, tuple[object, str]] = field(default_factory=dict)
     """The entries that are commented out, each with the reason."""
+    notes: list[str] = field(default_factory=list)
+    """What is left unchecked since its flags were too regular."""
 
     def mend(self) -> Trial:
         """The audit of the draft as it is in the end."""
         self._assume_only_writer()
         trial = self._trial()
+        for _ in range(_MOST_ROUNDS):
+            if not sum(self._mend_misfits(tool, trial.tallies[tool]) for tool in list(self.sketch.plans)):
+                break
+            trial = self._trial()
         mends = {tool: self._mends(tool, trial.tallies[tool]) for tool in self.sketch.plans}
         for _ in range(_MOST_ROUNDS):
             troubled = (tool for tool in self.sketch.plans if self._is_troubled(tool, trial.tallies[tool]))
@@ -52,6 +59,21 @@ class Mender:
             if wrong := self._flags_most(tool, tally):
                 self._reject(tool, f"it would flag {wrong} of the {tally.successes} actions that answered success")
         return self._settle_only_writer(trial)
+
+    def _mend_misfits(self, tool: Tool, tally: Tally) -> bool:
+        """Whether its entries changed."""
+        mends = {each: mend for each in self.sketch.plans[tool] if (mend := mend_of(each, tally))}
+        if not mends or self._lacks_calls(tool):
+            return False
+        branches = [
+            new for each in self.sketch.plans[tool] for new in (mends[each].branches if each in mends else [each])
+        ]
+        if branches:
+            self.sketch.plans[tool] = branches
+            self.notes += [f"{tool.name}: {mend.note}" for mend in mends.values()]
+        else:
+            self._reject(tool, "; ".join(mend.note for mend in mends.values()))
+        return True
 
     def _trial(self) -> Trial:
         """An entry that stops the audit is commented out."""
@@ -150,6 +172,7 @@ class Mender:
                 has_balances = any(rule.steps for effect in effects for rule in effect.rules)
                 stands = has_balances and strays <= max(1, _STRAYS_AMONG_BALANCES * changed)
                 why = f"no call explains {counted(strays, 'changed row')} of {changed}"
+                why += ", but only this flags a lost update" if stands else "; if nobody else writes here, set it"
                 self.sketch.only_writer[name] = Guess(True, why, guess.offered_only or not stands)
                 is_changed |= has_balances and not stands
         return self._trial() if is_changed else trial

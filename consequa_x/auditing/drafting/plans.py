@@ -7,13 +7,23 @@ the one with less evidence loses them, and is planned again without that effect.
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from consequa_x.auditing.drafting.anchors import Catalog, likeness, names_the_row
 from consequa_x.auditing.drafting.answers import Answers, answers_of, by_wording, wording_of
 from consequa_x.auditing.drafting.balances import Balances
 from consequa_x.auditing.drafting.effects import Cell, Effect
 from consequa_x.auditing.drafting.usage import Logged, Tool, Usage, Wording, choices_in, presence
-from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, USUAL, compiled, is_given, json_literal, number_in
+from consequa_x.auditing.drafting.values import (
+    MOST,
+    MOSTLY,
+    NEARLY_ALL,
+    USUAL,
+    compiled,
+    is_given,
+    json_literal,
+    number_in,
+)
 from consequa_x.auditing.drafting.writes import Search
 
 _MOST_SPLITS = 4
@@ -44,7 +54,7 @@ class Branch:
         total = 0.0
         for effect in self.effects:
             # An argument that `when` goes by is not counted, so neither is one that is looked up.
-            paths = effect.paths - {rule.path for rule in effect.rules if (rule.conversion or "").startswith("lookup")}
+            paths = effect.paths - {rule.path for rule in effect.rules if rule.is_looked_up}
             if effect.kind == "updates":
                 total -= 2 * sum(not rows for rows in effect.outcomes.rows.values())
             is_meant = any(rule.is_by_name for rule in effect.applied)
@@ -125,11 +135,17 @@ class Planner:
         """One entry for all calls, unless an argument sorts them into kinds that do different things."""
         whole = self._explain(tool, tool.studied)
         best, score = [whole], 1.1 * max(0, whole.score) + 1
-        if tool.verb == "reads" or (_leaves_nothing_open(whole) and not any(_idle_choices(whole))):
+        if tool.verb == "reads":
+            return best
+        for groups in _jobs(whole):
+            writing = [each for each in self._split(tool, groups) if each.effects]
+            if (its_score := sum(each.score for each in writing)) >= _AS_WELL * whole.score and len(writing) > 1:
+                best, score = writing, max(score, its_score)
+        if _leaves_nothing_open(whole) and not any(_idle_choices(whole)):
             return best
         # To sort the calls by an argument that is dropped would be to describe the fault.
         dropped = {rule.path for effect in whole.effects for rule in effect.applied if rule.is_by_name}
-        for groups in [groups for path, groups in _splits(tool.studied) if path not in dropped][:_MOST_SPLITS]:
+        for groups in [groups for path, groups in splits(tool.studied) if path not in dropped][:_MOST_SPLITS]:
             branches = self._split(tool, groups)
             writing = [each for each in branches if each.effects]
             # Calls that only read, or only try, are then not checked. They must not be faults of one kind.
@@ -256,7 +272,33 @@ def _idle_choices(branch: Branch) -> Iterator[bool]:
     return (explained.isdisjoint(calls) for groups in choices_in(branch.calls).values() for calls in groups.values())
 
 
-def _splits(calls: Sequence[Logged]) -> Iterator[tuple[str, dict[str, list[Logged]]]]:
+def _jobs(branch: Branch) -> Iterator[dict[str, list[Logged]]]:
+    """A word that is looked up may name another job, which leaves the column as it mostly is.
+
+    So `limit` beside `freeze` and `unfreeze` is set apart: it has an argument of its own, or fits the column badly.
+    """
+    for effect in (each for each in branch.effects if each.kind == "updates"):
+        for rule in (each for each in effect.applied if each.is_looked_up):
+            groups = choices_in(branch.calls).get(rule.path or "", {})
+            shares = {word: presence([each.whole for each in calls]) for word, calls in groups.items()}
+            own = [path for path in effect.paths if any(path not in its for its in shares.values())]
+            jobs: dict[Hashable, list[Any]] = defaultdict(list)
+            for word, calls in groups.items():
+                pairs = [(each.whole, row) for each in calls for row in effect.outcomes.rows.get(each.whole, ())]
+                fitting = [row for case, row in pairs if rule.holds(case, row)]
+                is_idle = all(row.changed(rule.column) is False for row in fitting)
+                has_own = any(shares[word].get(path, 0) >= NEARLY_ALL for path in own)
+                is_apart = has_own or (bool(pairs) and (is_idle or len(fitting) < MOSTLY * len(pairs)))
+                jobs[(word,) if is_apart else None].append(word)
+            if len(jobs) > 1:
+                tests = {word: f"{rule.path} == {json_literal(word)}" for word in groups}
+                yield {
+                    " || ".join(sorted(map(tests.__getitem__, words))): [each for w in words for each in groups[w]]
+                    for words in jobs.values()
+                }
+
+
+def splits(calls: Sequence[Logged]) -> Iterator[tuple[str, dict[str, list[Logged]]]]:
     """Ways to sort calls, each a JMESPath test for each group: by an argument's value, or by whether it is given."""
     for path, groups in choices_in(calls).items():
         yield path, {f"{path} == {json_literal(value)}": its for value, its in groups.items()}

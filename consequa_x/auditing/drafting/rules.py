@@ -9,6 +9,7 @@ from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.usage import Case
 from consequa_x.auditing.drafting.values import compiled, is_given, key_of
 from consequa_x.auditing.specs import folded
+from consequa_x.verification.values import items_in
 
 Mode = Literal["expect", "contains", "lacks", "adds", "subtracts"]
 
@@ -51,6 +52,10 @@ class Rule:
         return self.path is not None and is_given(self.path)
 
     @property
+    def is_looked_up(self) -> bool:
+        return (self.conversion or "").startswith("lookup")
+
+    @property
     def is_of_item(self) -> bool:
         return (self.path or "").startswith("item")
 
@@ -79,9 +84,9 @@ class Rule:
             return False
         if self.mode == "expect":
             return covers(row.now.get(column), value)
-        held, items = row.now.get(column), value if type(value) is list else [value]
+        held, items = items_in(row.now.get(column)), value if type(value) is list else [value]
         items = [{self.item_key: item} for item in items] if self.item_key else items
-        present = [type(held) is list and any(covers(each, item) for each in held) for item in items]
+        present = [any(covers(each, item) for each in held) for item in items]
         return all(present) if self.mode == "contains" else not any(present)
 
 

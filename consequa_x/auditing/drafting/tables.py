@@ -1,5 +1,6 @@
 """What a table shows by itself: its rows before and after the runs, its id and its times."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,10 +25,12 @@ from consequa_x.auditing.specs import SourceSpec
 from consequa_x.errors import ConsequaError
 from consequa_x.records import Payload
 from consequa_x.support.documents import Document
+from consequa_x.verification.values import items_in
 
 _CONVENTIONS = {"date_order": ("dmy", "mdy"), "decimal": (".", ",")}
 _ID_CANDIDATES = 8
 _PROBED_CELLS = 300
+_JOINT = re.compile(r"[,;|\n]")
 _JSON_DEPTH = 3
 _MOST_JSON_PATHS = 60
 _NEAR_THE_RUNS_MS = 400 * DAY_MS
@@ -152,6 +155,19 @@ class Table:
     @cached_property
     def list_columns(self) -> list[str]:
         return [name for name in self.columns if any(type(row.now.get(name)) is list for row in self.rows)]
+
+    @cached_property
+    def joined_columns(self) -> list[str]:
+        """Those that keep a list as text, as in `red, large`: each item of some such cell is in another cell too."""
+        joined = []
+        for name in (each for each in self.columns if each not in (*self.id, *self.units, *self.list_columns)):
+            cells = (side.get(name) for row in self.rows for side in (row.now, row.was or {}))
+            texts = dict.fromkeys(cell for cell in cells if type(cell) is str)
+            lists = [set(items_in(text)) - {text} for text in islice(filter(_JOINT.search, texts), _PROBED_CELLS)]
+            counts = Counter(item for its in lists for item in its)
+            if any(len(its) > 1 and all(counts[item] > 1 or item in texts for item in its) for its in lists):
+                joined.append(name)
+        return joined
 
     def role_of(self, column: str) -> str | None:
         """What a column's name says of the times in it."""

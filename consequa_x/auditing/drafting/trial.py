@@ -37,6 +37,8 @@ class Tally:
     """Of those, the ones that are flagged for more than a repeat."""
     surprises: Counter[str] = field(default_factory=Counter)
     """By cause, the flags on actions that did just what the entry was learnt from."""
+    causes: dict[Logged, str | None] = field(default_factory=dict)
+    """For each call that answered success and has a verdict, why it is flagged, if for more than a repeat."""
 
     @property
     def alarms(self) -> int:
@@ -83,13 +85,16 @@ def try_out(sketch: Sketch, places: Mapping[str, str], tools: list[Tool] | None 
             severity = verdict.severity if verdict else "none"
             has_succeeded = any(attempt.status == "success" for attempt in action.attempts)
             tally.successes += has_succeeded
+            calls = [logged.get((run.trace_id, attempt.number)) for attempt in action.attempts]
+            if has_succeeded and severity != "unknown" and calls[-1]:
+                is_fault = verdict and severity != "none" and verdict.cause not in _REPEATS
+                tally.causes[calls[-1]] = verdict.cause if verdict and is_fault else None
             if verdict is None or severity == "none":
                 tally.explained += len(action.attempts)
             elif severity == "unknown":
                 tally.unknown += len(action.attempts)
             else:
                 tally.flagged += len(action.attempts)
-                calls = [logged.get((run.trace_id, attempt.number)) for attempt in action.attempts]
                 is_repeat = verdict.cause in _REPEATS
                 tally.faults += has_succeeded and not is_repeat
                 if all(call in sound for call in calls) and not (

@@ -86,7 +86,11 @@ class Search:
         is_a_search = not effect.for_each and sum(type(each) is list for each in results) > MOST * len(results)
         if effect.holds_arguments or _is_answered_with(effect) or (effect.link and effect.shown):
             return bool(tool.verb) or (is_a_search and not effect.link and effect.rate < NEARLY_ALL)
-        records = sum(type(each) is list or (type(each) is dict and self.catalog.is_a_record(each)) for each in results)
+        # A tool that cancels an order may answer with its customer. A look-up seldom has a write after each call.
+        table = effect.table if effect.kind == "updates" and effect.rate >= MOSTLY and not tool.verb else None
+        records = sum(
+            type(each) is list or (type(each) is dict and self.catalog.is_a_record(each, table)) for each in results
+        )
         if effect.kind == "deletes" and not effect.removed_at:
             return bool(tool.verb)
         return records > MOST * len(results) or not (effect.shown and (effect.table.shows_changes or not tool.verb))

@@ -111,7 +111,8 @@ def is_right(seed: int, terms: int) -> bool:
 def cost(actions: int) -> dict[str, Any]:
     """CPU time in one process. The logs are given in memory, so the audit is as short as it can be."""
     with TemporaryDirectory() as folder:
-        runs, contracts, _ = world(2, 2, Path(folder), actions // 2)
+        # This world has two actions a run, and its cause is the dearest to count: it rests on the row before.
+        runs, contracts, _ = world(0, 2, Path(folder), actions // 2)
         started = time.process_time()
         result = audit(runs, contracts, workers=1)
         audited = time.process_time()

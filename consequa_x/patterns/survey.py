@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,14 +11,13 @@ from numpy.typing import NDArray
 from consequa_x.patterns.circumstances import OF_THE_RUN, ROOTS, Circumstances, circumstances_in
 from consequa_x.patterns.search import Condition, conditions_in
 from consequa_x.patterns.significance import separation
-from consequa_x.patterns.terms import FEWEST_ACTIONS, Column, Mask
+from consequa_x.patterns.terms import FEWEST_ACTIONS, Mask, Term
 from consequa_x.support.collector import collector_paused
 
 RISK = 0.05
 """That an audit in which nothing bears on the verdicts shows any pattern."""
 _SAMPLE = 6_000
 _LEAST_SAMPLE = 1_500
-_AT_ONCE = 10_000
 
 IN_THE_RECORDS, IN_THE_CLAIM, NO_CALL = range(3)
 """The kinds of fault, which are searched apart: what makes a tool fail is seldom what makes an agent misreport."""
@@ -99,7 +97,7 @@ def find_patterns(verdicts: Verdicts, chunks: Sequence[Any]) -> list[Found]:
     whole = {number: comparisons[number].actions for number in conditions}
     masks = _where_they_hold(conditions, _circumstances(whole, verdicts, chunks))
     counted = (
-        _counted(condition, whole[number], np.concatenate(masks[number, place]), verdicts)
+        _counted(condition, whole[number], np.frombuffer(masks[number][place], np.bool_), verdicts)
         for number, its in conditions.items()
         for place, condition in enumerate(its)
     )
@@ -146,18 +144,24 @@ def _circumstances(
 
 def _where_they_hold(
     conditions: dict[int, list[Condition]], actions: Iterable[tuple[int, Circumstances]]
-) -> dict[tuple[int, int], list[Mask]]:
-    """By group and condition, in pieces, so that no more than a piece's values are held at once."""
-    features = {group: list({term.feature for each in its for term in each}) for group, its in conditions.items()}
-    rows = ((group, *map(each.value_of, features[group])) for group, each in actions)
-    masks = defaultdict(list)
-    while piece := list(islice(rows, _AT_ONCE)):
-        for group in {row[0] for row in piece}:
-            _, *values = zip(*(row for row in piece if row[0] == group), strict=True)
-            columns = {name: Column(name, its) for name, its in zip(features[group], values, strict=True)}
-            for number, condition in enumerate(conditions[group]):
-                masks[group, number].append(np.all([columns[term.feature].holds(term) for term in condition], axis=0))
+) -> dict[int, list[bytearray]]:
+    """By group and condition. The row before a call is the dearest thing to read, so its term is tested last."""
+    masks = {group: [bytearray() for _ in its] for group, its in conditions.items()}
+    tests = {
+        group: [(sorted(each, key=_needs_the_row), mask) for each, mask in zip(its, masks[group], strict=True)]
+        for group, its in conditions.items()
+    }
+    for group, circumstances in actions:
+        for terms, mask in tests[group]:
+            for term in terms:
+                if not (inside := term.fits(circumstances.value_of(term.feature))):
+                    break
+            mask.append(inside)
     return masks
+
+
+def _needs_the_row(term: Term) -> bool:
+    return term.feature[0] in ("before", "differs")
 
 
 def _counted(condition: Condition, actions: Numbers, inside: Mask, verdicts: Verdicts) -> Found:

@@ -51,6 +51,14 @@ class Term(NamedTuple):
     measure: Literal["value", "length", "ascii"] = "value"
     """What is tested: the value itself, the length of a text or list, or whether a text is plain ASCII."""
 
+    def fits(self, value: Any) -> bool:
+        if self.measure == "ascii":
+            return type(value) is str and not value.isascii()
+        if self.test in (">=", "<"):
+            number = _length(value) if self.measure == "length" else _number(value)
+            return bool(number >= self.value if self.test == ">=" else number < self.value)
+        return value in self.value if self.test == "in" else bool(value == self.value) == (self.test == "=")
+
     def worded(self, details: bool) -> str:
         """Without `details`, it holds no captured value."""
         root, *keys = self.feature
@@ -59,7 +67,7 @@ class Term(NamedTuple):
             return _STATEMENTS[root][not affirms].format(".".join(keys))
         subject = _SUBJECTS.get(self.feature) or ".".join([root, *(keys if details else _plain(keys))])
         if self.measure == "ascii":
-            return f"{subject} has {'only ASCII characters' if affirms else 'a character outside ASCII'}"
+            return f"{subject} has a character outside ASCII"
         if self.feature == _PREVIOUS and self.value is None:
             return f"it was {'' if self.test == '=' else 'not '}the run's first call"
         if self.value is None:
@@ -96,12 +104,9 @@ class Column:
     def holds(self, term: Term) -> Mask:
         if term.test in (">=", "<"):
             numbers = self.numbers(term.measure)
-            return numbers >= term.value if term.test == ">=" else numbers < term.value
-        if term.measure == "ascii":
-            fits = [type(each) is str and each.isascii() == term.value for each in self._places]
-            return np.array(fits, np.bool_).take(self._codes)
-        if term.test == "in":
-            return np.isin(self._codes, [self._places.get(value, -1) for value in term.value])
+            return np.asarray(numbers >= term.value if term.test == ">=" else numbers < term.value, np.bool_)
+        if term.measure == "ascii" or term.test == "in":
+            return np.asarray(np.take([*map(term.fits, self._places)], self._codes), np.bool_)
         is_equal: Mask = self._codes == self._places.get(term.value, -1)
         return is_equal if term.test == "=" else ~is_equal
 
@@ -143,14 +148,20 @@ class Column:
 
     @cached_property
     def _numbers(self) -> Floats:
-        keys: list[Any] = [loose_key(each) if type(each) is str and each < ":" else each for each in self._places]
-        numbers = [key if type(key) in (int, float) and abs(key) < 1e300 else np.nan for key in keys]
-        return np.array(numbers, np.float64).take(self._codes)
+        return np.array([*map(_number, self._places)], np.float64).take(self._codes)
 
     @cached_property
     def _lengths(self) -> Floats:
-        sizes = [len(each) if type(each) is str else each if type(each) is Size else np.nan for each in self._places]
-        return np.array(sizes, float)[self._codes]
+        return np.array([*map(_length, self._places)], np.float64).take(self._codes)
+
+
+def _number(value: Any) -> float:
+    number: Any = loose_key(value) if type(value) is str and value < ":" else value
+    return float(number) if type(number) in (int, float) and abs(number) < 1e300 else np.nan
+
+
+def _length(value: Any) -> float:
+    return len(value) if type(value) is str else value if type(value) is Size else np.nan
 
 
 def round_cut(feature: Feature, below: float, above: float) -> float:

@@ -228,7 +228,7 @@ def _connected(given: str, to_audit: bool) -> AbstractContextManager[Database]:
         return _sqlite(Path(given), to_audit)
     from consequa_x.auditing.sources.databases.urls import expanded
 
-    url = re.sub(r"^(\w[\w+]*):/(?!/)", r"\1://", expanded(given))  # A `Path` drops one of the slashes.
+    url = expanded(re.sub(r"^(\w[\w+]*):/(?!/)", r"\1://", given))  # A `Path` drops one of the slashes.
     if _POSTGRESQL.match(url):
         return _postgresql(_POSTGRESQL.sub("postgresql://", url), to_audit)
     if url.startswith("sqlite:///") or not _is_url(url):

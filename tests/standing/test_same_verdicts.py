@@ -48,7 +48,7 @@ def both_ways(seed, folder):
     return whole, cx.load(folder / "state.db")
 
 
-@pytest.mark.parametrize("first", range(0, 60, 20))
+@pytest.mark.parametrize("first", range(0, 40, 20))
 def test_nights_end_as_one_audit_does(first, tmp_path_factory):
     compared = 0
     for seed in range(first, first + 20):

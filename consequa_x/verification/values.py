@@ -330,6 +330,7 @@ def dig(value: Any, path: Path) -> Any:
         if type(value) is str:
             try:
                 value = parse_json(value)
+                value = parse_json(value) if type(value) is str else value  # Some programs encode it twice.
             except ValidationError:
                 return None
         if step is WHOLE:

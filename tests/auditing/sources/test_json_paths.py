@@ -11,15 +11,22 @@ from consequa_x.auditing.sources import Selection
 from consequa_x.auditing.sources.databases import read_database
 from tests.auditing.bench import call, run
 
-PAYLOADS = [{"to": "a@x.org", "n": 1}, {"to": 17, "n": 2}, {"to": "b@x.org", "n": 3}, [], None]
+PAYLOADS = [
+    {"to": "a@x.org", "n": 1},
+    {"to": 17, "n": 2},
+    {"to": "b@x.org", "n": 3},
+    [],
+    None,
+    '{"to": "c@x.org", "n": 5}',
+]
 SEND = {"updates": "outbox", "where": {"payload.to": "$args.to"}, "expect": {"payload.n": "$args.n"}}
 
 
 @pytest.fixture(params=["sqlite", "json", "jsonb", "mariadb"])
 def contracts(request, tmp_path):
-    values = ", ".join(
-        f"({n}, {'NULL' if each is None else repr(json.dumps(each))})" for n, each in enumerate(PAYLOADS)
-    )
+    texts = ["NULL" if each is None else f"'{json.dumps(each)}'" for each in PAYLOADS]
+    values = ", ".join(f"({n}, {text})" for n, text in enumerate(texts))
+    values = values.replace("\\", "\\\\") if request.param == "mariadb" else values
     kind = {"sqlite": "text", "mariadb": "json"}.get(request.param, request.param)
     statements = f"CREATE TABLE outbox (id int, payload {kind})", f"INSERT INTO outbox VALUES {values}"
     if request.param == "sqlite":
@@ -35,9 +42,9 @@ def contracts(request, tmp_path):
 
 
 def test_a_path_finds_and_checks_its_row(contracts):
-    calls = [call("send", {"to": to, "n": n}) for to, n in [("a@x.org", 1), ("17", 2), ("b@x.org", 4)]]
+    calls = [call("send", {"to": to, "n": n}) for to, n in [("a@x.org", 1), ("17", 2), ("b@x.org", 4), ("c@x.org", 5)]]
     actions = cx.audit([run(*calls)], contracts).actions
-    assert list(actions.state) == ["satisfied", "satisfied", "violated"]
+    assert list(actions.state) == ["satisfied", "satisfied", "violated", "satisfied"]
     assert actions.why[2] == "payload.n: expected 4, found 3"
 
 

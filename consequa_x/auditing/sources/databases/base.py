@@ -34,6 +34,8 @@ class Column(NamedTuple):
     """The expression that reads it, where the driver would misread the column itself."""
     convert: Callable[[Any], Any] | None = None
     """Applied to each cell that is not NULL."""
+    is_inside: bool = False
+    """It is a value in a JSON column."""
 
     @property
     def may_be_noisy(self) -> bool:

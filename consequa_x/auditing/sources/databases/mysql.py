@@ -82,7 +82,9 @@ class MySQL(Server):
         if not (steps := json_path(path)) or column.type_code not in (_JSON, *_STRINGS):
             return None
         value = f"JSON_UNQUOTE(JSON_EXTRACT({column.sql}, {steps}))"
-        return Column(column.name, f"(CASE WHEN JSON_VALID({column.sql}) THEN {value} END)", min(_STRINGS))
+        return Column(
+            column.name, f"(CASE WHEN JSON_VALID({column.sql}) THEN {value} END)", min(_STRINGS), is_inside=True
+        )
 
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         codes = {"number": _INTEGERS | _DECIMALS, "text": _STRINGS, "time": _TIMES}[kind]

@@ -27,7 +27,9 @@ def condition_for(database: Database, named: dict[str, Column], spec: SourceSpec
 
     def among(name: str, values: Iterable[Any]) -> str | None:
         keys = keys_of(name, values, equality)
-        return database.among(named[name], keys) if keys and name in named else None
+        condition = database.among(named[name], keys) if keys and name in named else None
+        # The database does not look into JSON that was saved as a string of JSON, and the audit does.
+        return f"{condition} OR {named[name].sql} IS NULL" if condition and named[name].is_inside else condition
 
     alternatives = [
         [among(name, values) for name, values in zip(names, zip(*lookups, strict=True), strict=False)]

@@ -120,7 +120,7 @@ class PostgreSQL(Server):
         if column.type_code not in _JSONS or not json_path(path):
             return None
         keys = ", ".join(f"'{key}'" for key in path)
-        return Column(column.name, f"({column.sql} #>> ARRAY[{keys}])", _TEXT)
+        return Column(column.name, f"({column.sql} #>> ARRAY[{keys}])", _TEXT, is_inside=True)
 
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         code = column.type_code

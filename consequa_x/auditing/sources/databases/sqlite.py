@@ -110,10 +110,8 @@ class SQLite(Database):
         name = column.sql
         if not (steps := json_path(path)):
             return None
-        # Any other cell gives a blob, which every condition lets through.
-        is_object = f"CASE WHEN typeof({name}) = 'text' AND json_valid({name}) THEN json_type({name}) = 'object' END"
-        value = f"json_extract({name}, {steps})" if len(path) == 1 else f"coalesce(json_extract({name}, {steps}), x'')"
-        return Column(column.name, f"(CASE WHEN {is_object} THEN {value} WHEN {name} NOTNULL THEN x'' END)", None)
+        value = f"CASE WHEN typeof({name}) = 'text' AND json_valid({name}) THEN json_extract({name}, {steps}) END"
+        return Column(column.name, f"({value})", None, is_inside=True)
 
     def viewed_as(self, column: Column, kind: Kind) -> str | None:
         return {"number": f"{column.sql} + 0", "text": column.sql}.get(kind)

@@ -17,6 +17,7 @@ _TYPED_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _MESSAGE_REPR = re.compile(rf"content=({_QUOTED}) .*?\btool_call_id='([^']*)'(.*)")
 _MCP_REPR = re.compile(rf"TextContent\(type='text', text=({_QUOTED})")
+_REPR_OPENINGS = ("content=", "meta=", "CallToolResult(", "[TextContent(")
 # Patterns are slow, so a value is tried against them only if it has one of these keys.
 _RESULT_WRAPPERS = frozenset(("content", "type", "lc", "response", "raw_output", "output", "goto", "jsonrpc"))
 _OF_A_BLOCK = frozenset(("text", "json", "type"))
@@ -33,7 +34,7 @@ def unwrap_result(call: Call) -> None:
         elif isinstance(value, list):
             inner = _inside_blocks(value)
         elif isinstance(value, str):
-            inner = _inside_repr(value, call) if value.startswith(("content=", "meta=")) else value
+            inner = _inside_repr(value, call) if value.startswith(_REPR_OPENINGS) else value
         else:
             break
         if inner is value:
@@ -90,6 +91,8 @@ def _inside_blocks(blocks: list[Any]) -> Any:
                 contents.append(text)
             case {"text": inner} | {"json": inner} if len(block) == 1:
                 contents.append(inner)
+            case {"type": "document", "document": {"data": inner}} if len(block) == 2:  # Cohere
+                contents.append(inner)
             case {"type": "image" | "input_image" | "audio" | "resource" | "resource_link"}:
                 pass
             case _:
@@ -106,7 +109,7 @@ def _inside_repr(text: str, call: Call) -> Any:
         call.call_id = call.call_id or message[2] or None
         return _marking(call, "status='error'" in message[3], literal(message[1]))
     if blocks := [{"text": literal(quoted)} for quoted in _MCP_REPR.findall(text)]:
-        return _marking(call, re.search(r" is_?[eE]rror=True( \w+=\S+)*$", text[-200:]), blocks)
+        return _marking(call, re.search(r" is_?[eE]rror=True(,? \w+=\S+)*\)?$", text[-200:]), blocks)
     return text
 
 

@@ -39,6 +39,7 @@ _ROLES = {
     **dict.fromkeys(_spellings("code"), "code"),
     **dict.fromkeys(_spellings("error_code", "err_code", "errcode", "error_type"), "fault"),
     **dict.fromkeys(_spellings("decline_code", "failure_code", "refusal_reason"), "fault"),
+    **dict.fromkeys(_spellings("error_message"), "explanation"),
 }
 _WORDED = frozenset(("status", "verdict", "kind", "code", "fault"))
 _LABELS = {key: "code" if role == "code" else "status" for key, role in _ROLES.items() if role in _WORDED - {"kind"}}
@@ -120,6 +121,8 @@ def _sign(role: str, value: Any, result: Json) -> Sign:
         return Sign.UNKNOWN if value is True else Sign.NONE
     # A record has a type or a code of its own: a ticket of the type `billing_error`, an account with the code 500.
     is_record = "id" in result or result.get("success") is True or result.get("ok") is True
+    if role == "explanation":  # Any other field knows better: some services fill this one on success too.
+        return Sign.NONE if is_record or _is_no_fault(value) or len(_ROLES.keys() & result) > 1 else Sign.REFUSED
     if role in ("code", "fault"):
         if is_record:
             return Sign.NONE

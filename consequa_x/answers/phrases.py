@@ -23,11 +23,13 @@ _MAY_BE_DONE = r"""
 _STATUS_LABEL = r"(?:http(?:/[\d.]+)?(?:\ ?(?:error|status))?|status(?:[ _]?code)?|response|(?:error\ )?code)"
 
 _ERROR = re.compile(
-    r"""\s*+[\[<*]*+(?:
+    r"""[\s\u26a0\u274c\u2717\ufe0f]*+[\[<*]*+(?:
         error\b(?!-free|\ (?:rate|log|report|budget|count|handling|tracking|monitoring|summary|page|bar)s?\b)
       | an\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurr?ed
       | (?-i:(?:\w+\.)*_?[A-Z]\w*(?:Error|Exception))(?::|\(|\s*$|\ of\ RPC)
       | exception: | traceback\ \(most\ recent | tool_use_error | failed\ to\ \w | unknown\ tool\b
+      | \S++\ is\ not\ a\ valid\ tool\b | tool\ \S++\ not\ found\b | \d++\ validation\ errors?\ for\b
+      | input\ validation\ error: | HTTPS?ConnectionPool\(
       | (?:sql|api|http|mcp|tool|database|validation|execution|server|network|connection|unexpected|fatal|internal
         |internal\ server)\ error(?::|\ -?\d|\.?\s*$)
       | tool\ (?:'[^']*'\ failed|execution\ (?:error|failed|was\ not\ approved)|input\ validation\ error
@@ -39,14 +41,16 @@ _ERROR = re.compile(
 )
 _UNKNOWN = re.compile(
     rf"""{_LEAD}(?:
-        (?:the\ )?(?:{_SERVER_FAULT} | {_DROPPED} | {_STOPPED} | gateway\ time-?out | deadline\ exceeded)
+        (?:the\ )?(?:{_SERVER_FAULT} | {_DROPPED} | (?:tool\ )?(?:{_STOPPED}) | gateway\ time-?out
+          | (?:context\ )?deadline\ exceeded | context\ canceled)
         (?:\ (?:by|while|before|during|without|after|unexpectedly|to|for\ tool|or)\b | \ ?[^\w ] | \s*$)
+      | tool\ call\ \S++\ with\ id\ \S++\ was\ cancell?ed | (?-i:aborted)(?:$|\ by\ user\b)
       | (?:(?:the\ )?outcome(?:\ is|:)?\ (?:unknown|uncertain|indeterminate) | unknown\ outcome)\b
       | (?:the\ |your\ )?\w++\ (?:may|might)\ (?:or\ may\ not\ )?have\ (?:gone\ through|succeeded)
       | time-?out(?:\ (?:after|while|waiting)\b | [.!]?\s*$ | :\ [a-z])
       | (?:http(?:/[\d.]+)?|status(?:[ _]?code)?|response)\W{{1,3}}(?:5\d\d|408)\b(?![.,]\d)
       | 5\d\d\W{{1,3}}(?:{_SERVER_FAULT} | gateway | server\ error)
-      | (?:!doctype|html)\b(?s:.{{0,400}}?)<title>[^<]{{0,60}}(?:\b5\d\d\b|{_SERVER_FAULT})
+      | (?:doctype|html)\b(?s:.{{0,400}}?)<title>[^<]{{0,60}}(?:\b5\d\d\b|{_SERVER_FAULT})
       | (?-i:KeyboardInterrupt|(?:\w+\.)*(?:RemoteDisconnected|IncompleteRead|(?:Read|Write|Connect)Timeout))\b
     )""",
     _FLAGS,
@@ -75,6 +79,37 @@ _WORK_DONE = re.compile(
       | 0 | zero | never | not | now | sent | set | paid | done | success\w* | ok | if | when | that | which)\b""",
     _FLAGS,
 )
+# A refusal in plain words, with no word of failure.
+_OBSTACLE = re.compile(
+    rf"""{_LEAD}(?P<regret>(?:(?:i'm\ |we're\ )?sorry|unfortunately|oops)\W++(?:but\ )?)?(?:
+        (?:there\ (?:is|are)\ )?(?:no\ (?:such|matching)\b
+          | no\ (?!(?:error|issue|problem|conflict|duplicate|warning|change|other|further|more)s?\b)(?:[\w-]++\ ){{1,3}}
+            (?:found|available|exists?|left|match(?:es|ed)?|with\ (?:that|this|the\ given|id))\b)
+      | (?:unknown|unrecogni[sz]ed|unsupported|missing\ required)
+        (?:\ (?!\w+ed\b)[\w#'-]++){{1,4}}(?:\ ?[^\w ]|\s*$)
+      | not\ (?:enough|possible|available|supported)\b
+      | you\ (?:are\ not|aren't|do\ not|don't|cannot|can't|may\ not|lack)\ (?!need|have\ to|owe)
+      | only\ (?:[\w'-]++\ ){{1,4}}(?:can|may)\b
+      | (?:that\ )?(?P<subject>(?:[\w#$'-]++(?:\.\d++)?\ ){{0,6}}?)
+        (?: already\ (?:been\ )?(?:\w+ed|exists?|paid|sent|taken|in\ use|has|have)\b
+          | (?:is|are)\ (?:locked|held|being\ edited)\ by\ (?:another|someone)
+          | (?:is|are)\ (?:currently\ |temporarily\ )?(?:
+              (?P<state>locked|blocked|frozen|suspended|disabled|inactive|expired|unavailable|invalid|on\ hold)
+            | out\ of\ stock | sold\ out | fully\ booked | read-only | too\ (?:high|large|low|small|late|old)
+            | (?:not|no\ longer)\ (?:available|valid|active|refundable|possible|supported|registered))\b
+          | has\ expired\b | doesn't\ exist | exceeds\ (?:the\ |your\ )?(?:\w++\ ){{0,3}}?(?:limit|balance|maximum)\b
+          | must\ be\ (?:an?|positive|greater|less|at\ (?:least|most)|between|one\ of)\b)
+      | (?(regret)[^.!]{{0,80}}?(?:\b(?:no|not|cannot|unable)\b|n't\b)|(?!))
+    )""",
+    _FLAGS,
+)
+_DONE_ANYWAY = re.compile(
+    r"""(?<!not\ )(?<!nothing\ was\ )(?<!not\ be\ )\b(?: but | so | instead | anyway | now | success\w* | done
+      | created | added | placed | sent | issued | saved | updated | queued | scheduled
+      | applied | recorded | using )\b""",
+    _FLAGS,
+)
+_LONGEST_OBSTACLE = 200
 _TIMEOUT = re.compile(
     r"""timed[ _-]?out | deadline[ _-]?exceeded | CancelledError
       # "timeout" also names a setting, in errors about it and in arguments that an error repeats.
@@ -85,6 +120,7 @@ _TIMEOUT = re.compile(
 )
 _BROKEN_OFF = re.compile(
     rf"""\b(?: {_SERVER_FAULT} | {_DROPPED} | {_STOPPED} | stopped\ while\ running | unexpected\ eof | server[ _]error
+      | (?<=:\ )(?-i:EOF)\s*$ | context\ canceled
       | ECONNRESET | ECONNABORTED | EPIPE | KeyboardInterrupt | RemoteDisconnected | IncompleteRead
       | (?:Connection(?:Reset|Aborted|Closed)|BrokenPipe|Interrupted|Abort|ChunkedEncoding|RemoteProtocol
           |ServerDisconnected|Read|Write)Error
@@ -140,6 +176,16 @@ _NEVER_CONNECTED = re.compile(
       | name\ or\ service\ not\ known | name\ ?resolution | getaddrinfo | unreachable | certificate""",
     _FLAGS,
 )
+# What frameworks put in place of an exception that they hide, or that has no text, as `TimeoutError()` has none.
+_NO_CAUSE = re.compile(
+    r"""\s*+(?:error:\ )?(?:
+        function\ failed | tool\ execution\ failed | error\ (?:calling|executing|invoking)\ tool(?:\ [\w.'"`-]++)?
+      | an\ (?:unexpected\ )?error\ occurred(?:\ invoking\ \S++ | \ while\ running\ the\ tool)?
+        (?:\.\ please\ try\ again(?:\ later)?)?(?:\.\ error)?
+      | error(?=:)
+    )[.:\s]*+""",
+    _FLAGS,
+)
 _OPENING = 600
 """How much of a text can hold its opening words."""
 
@@ -155,11 +201,14 @@ def opens_as_unknown(text: str) -> bool:
 
 
 def refusal_in(text: str) -> str | None:
-    """The word of failure, such as `declined`, with which a write's answer opens. Empty for other wordings."""
+    """The word of failure, such as `declined` or `locked`, that a write's answer opens with. Empty for others."""
     found = _REFUSAL.match(text, 0, _OPENING)
-    if found is None or (found["subject"] and _WORK_DONE.search(found["subject"])):
-        return None
-    return (found["word"] or "").lower()
+    if found and not _WORK_DONE.search(found["subject"] or ""):
+        return (found["word"] or "").lower()
+    found = _OBSTACLE.match(text) if len(text) <= _LONGEST_OBSTACLE else None
+    if found and not (_WORK_DONE.search(found["subject"] or "") or _DONE_ANYWAY.search(text, found.end())):
+        return (found["state"] or "").lower()
+    return None
 
 
 def leaves_unknown(failure: str, *, timeouts: bool = True) -> bool:
@@ -171,6 +220,11 @@ def leaves_unknown(failure: str, *, timeouts: bool = True) -> bool:
     if _GARBLED.search(failure) and not _OF_THE_REQUEST.search(failure):  # An answer came, and could not be read.
         return True
     return _CONNECTION.search(failure) is not None and not never_connected(failure)
+
+
+def hides_cause(failure: str) -> bool:
+    """Does it say only that the tool raised something, which may as well have been a timeout?"""
+    return _NO_CAUSE.fullmatch(failure) is not None
 
 
 def is_under_way(failure: str) -> bool:

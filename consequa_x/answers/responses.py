@@ -5,6 +5,7 @@ The first of these that fits decides:
 1. The logger cut it short. What is left is read, and is a success only if it says so.
 2. Time ran out, the server failed, the connection dropped or the call was interrupted; or a failure says that the
    work is under way, may have been done, or got an answer that could not be read: a timeout.
+   So is an exception of a tool that has a contract, if the framework hid which it was.
 3. It is an error; or, from a tool that has a contract, a refusal such as `{"success": false}`.
 """
 
@@ -18,14 +19,20 @@ from msgspec.structs import replace
 from consequa_x.answers.call import Call
 from consequa_x.answers.envelopes import unwrap_result
 from consequa_x.answers.fields import Expects, Sign, complaints_in, is_echo, sign_of
-from consequa_x.answers.phrases import leaves_unknown, opens_as_error, opens_as_unknown, refusal_in
+from consequa_x.answers.phrases import hides_cause, leaves_unknown, opens_as_error, opens_as_unknown, refusal_in
 from consequa_x.answers.remnants import is_logger_error, remnant_of
 from consequa_x.records import OutcomeContract, ResponseStatus
 from consequa_x.support.lenient import as_text
 
 _SUCCESS, _ERROR, _TIMEOUT = ResponseStatus.SUCCESS, ResponseStatus.ERROR, ResponseStatus.TIMEOUT
-_LONE_KEYS = {"result", "message", "detail"}  # The first is how Google's ADK hands over a value that is not a dict.
-_VERBS = {"rejected": "reject", "declined": "decline", "denied": "deny", "refused": "refuse"}
+_LONE_KEYS = {"result", "message", "detail", "content", "exception"}
+"""An object with only one of these stands for its value, as when Google's ADK wraps a text in `result`."""
+_SHUTS = "lock|freez|suspend|disabl|deactivat|expir|invalidat|hold|revok|ban(?!k)|lost|stolen|close"
+_VERBS = {"rejected": "reject", "declined": "decline", "denied": "deny", "refused": "refuse"} | dict.fromkeys(
+    ("locked", "blocked", "frozen", "suspended", "disabled", "inactive", "expired", "invalid", "on hold"),
+    f"(?<![a-z])b?(?:{_SHUTS})",
+)
+"""For each word of refusal, the names of the tools that bring it about."""
 _RECORD_ID = re.compile(r"(?!(?i:request|req|trace|correlation|error|call|session))(?:\w+(?:_id|Id|ID)|id|Id|ID)")
 _MOST_LAYERS = 4
 _SHORT_TEXT = 200
@@ -66,8 +73,10 @@ def response_of(
     failed = sign is Sign.ERROR or (sign is Sign.REFUSED and expects is not None)
     refused = call.marked or (error_text.search(text) and not is_logger_error(logged) if error_text else failed)
     if failed or refused:
-        complaints = complaints_in(call.result, call.arguments)
+        complaints = list(complaints_in(call.result, call.arguments))
         if any(leaves_unknown(each, timeouts=not timeout_text) for each in complaints):
+            return _TIMEOUT
+        if expects and complaints and all(map(hides_cause, complaints)):
             return _TIMEOUT
     if refused:
         # Of a list that was cut, the items that are missing may have gone through.
@@ -117,7 +126,7 @@ def _sign(result: Any, call: Call, expects: Expects | None) -> Sign:
         return Sign.UNKNOWN
     if expects is None or (word := refusal_in(result)) is None:
         return Sign.NONE
-    is_its_job = word and (expects(word) or (word in _VERBS and _VERBS[word] in call.tool.lower()))
+    is_its_job = word and (expects(word) or (word in _VERBS and re.search(_VERBS[word], call.tool.lower())))
     return Sign.NONE if is_its_job else Sign.REFUSED
 
 

@@ -47,9 +47,22 @@ REFUSALS = [
     [{"success": False, "errors": [{"statusCode": "DUPLICATE_VALUE"}]}] * 2,
     {"success": False, "order_status": "pending"},
     "Cannot refund an order that is pending",
+    {"errorMessage": "no such order"},
+    *("No such patient.", "No booking found for that date.", "There is no account with that number."),
+    *("That record is locked by another user.", "Sorry, this account is blocked.", "Item 7 is out of stock"),
+    *("Unknown barcode or card.", "Not enough points.", "Only managers can approve refunds."),
+    *("Order A1 has already been refunded.", "The coupon has expired.", "Amount exceeds the daily limit."),
+    *("You do not have permission.", "Amount must be positive", "Unfortunately we have no rooms on that day."),
+    "No such order. Nothing was sent.",
 ]
 UNKNOWN = [
     {"status_code": 503},
+    {"exception": "TimeoutError"},
+    *("Tool execution was cancelled", "aborted", "aborted by user after 3.2s", "context deadline exceeded"),
+    "Tool call refund with id call_1 was cancelled - another message came in before it could be completed.",
+    "<!DOCTYPE html><html><head><title>502 Bad Gateway</title>",
+    "HTTPSConnectionPool(host='pay', port=443): Read timed out. (read timeout=5)",
+    'Error: Post "https://pay/refunds": EOF',
     {"status": "timed_out"},
     {"code": 500, "message": "oops"},
     {"message": "Internal server error"},
@@ -84,6 +97,7 @@ UNKNOWN = [
     "_InactiveRpcError: status = StatusCode.UNAVAILABLE",
 ]
 UNKNOWN_FOR_A_WRITE = [
+    {"errorMessage": "2026-01-05T09:00:03Z 8f1c Task timed out after 3.00 seconds"},
     {"status": 409, "message": "A request with this key is still being processed"},
     {"success": False, "status": "pending"},
     {"success": False, "state": "IN_PROGRESS", "message": "Check later"},
@@ -97,6 +111,10 @@ UNKNOWN_FOR_A_WRITE = [
     "Payment failed: the card might have been charged",
 ]
 SUCCESSES = [
+    *("Your card is now blocked.", "The account has been locked.", "Refund issued and the order is locked."),
+    *("No such coupon, so the order was placed without one.", "No errors found.", "No conflicts found. Booked."),
+    *("Sorry for the wait. Refund re_1 is on its way.", "Unknown sender blocked.", "You do not need to do anything."),
+    *("Customer already exists, using cus_1.", "Refunded. The coupon has expired.", "Aborted job 7."),
     {"id": 1, "error": {"code": 0, "message": "OK"}},
     {"error": "none"},
     {"errorCode": "0", "errorMessage": "Request accepted"},
@@ -301,3 +319,47 @@ def test_hooks_and_safe_retry_read_an_answer_alike(value, status):
     outcome = safe_retry(capture, lambda attempt: value, nothing, max_calls=1, patience_ms=0, interval_ms=1)
     assert outcome.done == (status == "success")
     assert recorder.trace().responses[0].status == read_answer(value, action=capture.action)[0] == status
+
+
+def test_a_tool_may_say_that_it_locked_something():
+    assert read("The card is blocked.", tool="block_card") == read("Card is frozen", {"frozen"}) == "success"
+    assert read("The card is blocked.", tool="unblock_card") == read("Card is locked", tool="bank_pay") == "error"
+    assert read("That record is locked by another user.", tool="lock_record") == "error"
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Error: Function failed.",
+        "An error occurred while running the tool. Please try again. Error: ",
+        "An error occurred invoking 'refund'.",
+        "Error calling tool 'refund'",
+        "Error executing tool refund: ",
+        "Error: ",
+    ],
+)
+def test_an_exception_that_is_hidden_leaves_a_write_unknown(result):
+    assert (read(result), read({"error": result}), read(result, None)) == ("timeout", "timeout", "error")
+    assert read(f"{result} No such order.") == "error"
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "\u274c Error: declined",
+        "refund is not a valid tool, try one of [pay].",
+        "Tool refund not found",
+        "1 validation error for refund\norder\n  Field required",
+        "Input validation error: 'order' is a required property",
+        "HTTPConnectionPool(host='pay', port=80): Failed to establish a new connection",
+        "[TextContent(type='text', text='Error: declined', annotations=None)]",
+        "CallToolResult(content=[TextContent(type='text', text='no')], data=None, is_error=True)",
+        [{"type": "document", "document": {"data": '{"error": "declined"}'}}],
+        {"content": {"error": "declined"}},
+    ],
+    ids=str,
+)
+def test_a_framework_s_failure_is_an_error_from_any_tool(result):
+    request = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "refund", "arguments": "{}"}}]}
+    [run] = runs_in([request, {"role": "tool", "tool_call_id": "c", "content": result}])
+    assert response_of(run.calls[0]) == "error"

@@ -320,3 +320,26 @@ def test_calls_takes_the_mapping_in_three_ways(shop, cli, tmp_path):
     ways = [("--contracts", shop[1]), ("--log-table", tmp_path / "columns.yaml"), ("--log-table", inline)]
     [printed] = {cli("calls", shop[0], *way).out for way in ways}
     assert printed.endswith("4 calls in 3 runs\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "response"),
+    [
+        ({"isError": True}, "error"),
+        ({"Tool Status": "failed"}, "error"),
+        ({"isSuccess": False}, "error"),
+        ({"error": None, "timed_out": True}, "timeout"),
+        ({"error_type": "ReadTimeout", "error_message": "after 5 s"}, "timeout"),
+        ({"error": "nan", "error_code": 0, "timed_out": False}, "success"),
+    ],
+    ids=str,
+)
+def test_every_usual_column_of_failure_is_read(cells, response, tmp_path):
+    assert calls(save(tmp_path / "calls.csv", [row("ann", 1, "A", **cells)])) == {"ann": [("A", response, NINE + 1000)]}
+
+
+def test_a_column_that_may_be_about_something_else_is_a_caution(tmp_path):
+    path, warnings = save(tmp_path / "calls.csv", [row("ann", 1, "A", outcome="failed", state="Ohio")]), []
+    assert calls(path, warnings.append) == calls(path, status=None) == {"ann": [("A", "success", NINE + 1000)]}
+    assert ["'outcome' speaks of failures" in warning for warning in warnings] == [True]
+    assert calls(path, status="outcome")["ann"][0][1] == "error"

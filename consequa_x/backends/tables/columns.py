@@ -19,7 +19,7 @@ from consequa_x.auditing.sources.grid import Cells, Grid, position_of, positions
 from consequa_x.auditing.specs import SourceSpec, folded
 from consequa_x.backends.tables.identities import Identities
 from consequa_x.backends.tables.mapping import KEY, LogTable
-from consequa_x.backends.tables.outcomes import SUCCESS_FLAGS, error_in, status_in
+from consequa_x.backends.tables.outcomes import SUCCESS_FLAGS, error_in, shows_failure, status_in
 from consequa_x.errors import ValidationError
 from consequa_x.logs.formats.tables import MappedRow
 from consequa_x.support.lenient import as_text, parsed
@@ -31,9 +31,14 @@ _SETTINGS = ("table", "query", "sheet", "timezone", "time_unit", "date_order", "
 # Left unread, these would turn a failure into a success, or a call's start and end into two calls.
 _USUAL_NAMES = {
     "call_id": ("call_id", "tool_call_id", "tool_use_id"),
-    "status": ("status", *SUCCESS_FLAGS, "status_code", "http_status"),
-    "error": ("error", "error_message", "error_msg", "exception", "is_error", "failed"),
+    "status": ("status", "tool_status", "result_status", *SUCCESS_FLAGS, "status_code", "http_status"),
+    "error": (
+        *("error_type", "exception_type", "error_code", "error", "tool_error", "error_message", "error_msg"),
+        *("error_text", "exception", "exception_message", "is_error", "has_error", "failed", "timed_out"),
+    ),
 }
+_MAY_TELL_OUTCOME = re.compile(r"status|outcome|success|(?:^|_)(?:state$|err|timed_out)").search
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,9})?").fullmatch
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
 _LONGEST_CALL = 10**9
@@ -77,7 +82,9 @@ class MappedBatch:
             if not (grid.sparse and column in self.absent):
                 position_of(column, table.at(key), grid.names, grid.origin)
         self._table = table
-        self._names: dict[str, Any] = _usual_columns(grid, named) | table.entry
+        usual, self._unread = _other_columns(grid, table)
+        self._names: dict[str, Any] = {key: found[0] for key, found in usual.items() if found} | table.entry
+        self._error_columns = usual.get("error") or list(filter(None, [table.entry.get("error")]))
         self._spec = replace(
             TableSpec.of(table), created_at=self._names.get("time"), updated_at=self._names.get("ended")
         )
@@ -88,14 +95,17 @@ class MappedBatch:
         """Whether its times have no seconds."""
         self.nameless = 0
         """How many rows look like a call, but name no tool."""
+        self.overlooked: set[str] = set()
+        """Columns that were not read, and speak of a failure in a row where no other does."""
 
     def rows(self, identities: Identities) -> Iterator[tuple[Any, ...]]:
         """Those that hold a call, a result or a message, each with the fields of `MappedRow`."""
-        cells = {key: self._cells(key) for key in ("result", "status", "error", *_SAID)}
+        cells = {key: self._cells(key) for key in ("result", "status", *_SAID)}
         cells |= {key: self._ids(key) for key in ("run", "tool", "call_id")}
         cells |= {key: [cell and as_text(cell) for cell in cells[key]] for key in _SAID if self._names.get(key)}
         cells["status"] = self._statuses(cells["status"], cells["tool"], cells["call_id"])
-        cells["error"] = [None if cell is None else error_in(cell) for cell in cells["error"]]
+        cells["error"] = self._errors()
+        self.overlooked = {name for name in self._unread if self._alone_shows_failure(name, cells)}
         cells["arguments"] = self._objects("arguments") or self._cells("arguments")
         cells["labels"] = self._objects("labels") or self._nothing()
         cells["order"], cells["started_ms"], cells["ended_ms"] = self._times()
@@ -113,7 +123,9 @@ class MappedBatch:
                 yield row
 
     def _cells(self, key: str) -> Cells:
-        name = self._names.get(key)
+        return self._column(self._names.get(key))
+
+    def _column(self, name: Any) -> Cells:
         positions = positions_of(name, self.grid.names) if isinstance(name, str) else []
         return self.grid.column(positions[0]) if positions else self._nothing()
 
@@ -130,7 +142,7 @@ class MappedBatch:
     def _statuses(self, cells: Cells, tools: Cells, call_ids: Cells) -> Cells:
         if not self._names.get("status"):
             return cells
-        meaning = cache(lambda text: status_in(text, folded(self._names["status"]).rpartition(".")[2]))
+        meaning = cache(lambda text: status_in(text, _in_snake_case(self._names["status"]).rpartition(".")[2]))
         statuses = [None if cell is None else meaning(as_text(cell)) for cell in cells]
         for number, (cell, status) in enumerate(zip(cells, statuses, strict=True)):
             if status is None and cell is not None and (tools[number] or call_ids[number]):
@@ -141,6 +153,25 @@ class MappedBatch:
                     "If this column does not say how the call went, write `status: null`",
                 )
         return statuses
+
+    def _errors(self) -> Cells:
+        """An error may be spread over several columns, such as its type, its text and a flag."""
+        errors = list(self._nothing())
+        for name in self._error_columns:
+            flagged = "timed out" if _in_snake_case(name) == "timed_out" else ""
+            for number, cell in enumerate(self._column(name)):
+                if cell is not None and (text := error_in(cell)) is not None:
+                    errors[number] = ": ".join(filter(None, (errors[number], text or flagged)))
+        return errors
+
+    def _alone_shows_failure(self, name: str, cells: dict[str, Cells]) -> bool:
+        rows, column = zip(self._column(name), cells["status"], cells["error"], strict=True), _in_snake_case(name)
+        unexplained = {
+            as_text(cell)
+            for cell, status, error in rows
+            if cell is not None and error is None and status in (None, "success")
+        }
+        return any(shows_failure(cell, column) for cell in unexplained)
 
     def _objects(self, key: str) -> Cells:
         """An object for each row, from several columns. Empty if the mapping lists none."""
@@ -203,10 +234,22 @@ def _contents(cells: dict[str, Cells]) -> Iterator[tuple[Any, ...]]:
         yield call if call_id or (tool and order) else (*call, *map(parsed, outcome))
 
 
-def _usual_columns(grid: Grid, named: dict[str, str]) -> dict[str, str]:
-    free = set(map(folded, grid.names)) - set(map(folded, named))
-    found = {key: next((name for name in names if name in free), None) for key, names in _USUAL_NAMES.items()}
-    return {key: name for key, name in found.items() if name}
+def _other_columns(grid: Grid, table: LogTable) -> tuple[dict[str, list[str]], list[str]]:
+    """Of those that the mapping leaves out: the ones with usual names, and the rest that may say how a call went."""
+    named = set(map(folded, named_columns(table)))
+    free = {_in_snake_case(name): name for name in grid.names if folded(name) not in named}
+    usual: dict[str, list[str]] = {}
+    for key, names in _USUAL_NAMES.items():
+        present = [name for name in names if name in free]
+        if key not in table.entry:
+            usual[key] = [free.pop(name) for name in (present if key == "error" else present[:1])]
+    if "status" in table.entry or table.entry.get("error", True) is None:  # The user has looked, and chosen.
+        return usual, []
+    return usual, [name for key, name in free.items() if _MAY_TELL_OUTCOME(key)]
+
+
+def _in_snake_case(name: str) -> str:
+    return folded(_HUMP.sub("_", name))
 
 
 def _typed(text: str, is_sheet: bool) -> Any:

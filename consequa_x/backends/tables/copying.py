@@ -31,7 +31,7 @@ from consequa_x.support.text import counted, suggestion
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _READ_WHOLE = (".json", *WORKBOOK_SUFFIXES)
-_LINES = (".jsonl", ".ndjson", ".log", ".gz")
+_LINES = (".jsonl", ".ndjson", ".log", ".gz", ".zst")
 _PARQUET = (".parquet", ".pq")
 _SUFFIXES = (*_DELIMITED, *_READ_WHOLE, *_LINES, *_PARQUET)
 _NO_TABLE = "{}: not a table. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx."
@@ -142,6 +142,7 @@ class TableCopier:
     def _lines(self, name: str, grids: Iterable[Grid]) -> Iterator[Json]:
         identities, absent, is_coarse, nameless = Identities(), None, False, 0
         seen: set[str] = set()
+        overlooked: set[str] = set()
         for grid in grids:
             if grid.sparse and not grid.size:
                 continue
@@ -158,9 +159,15 @@ class TableCopier:
             while some := list(islice(rows, _ROWS_TO_A_LINE)):
                 yield {"newest_first": batch.is_newest_first, ROWS: some}
             is_coarse, nameless = is_coarse or batch.is_coarse, nameless + batch.nameless
+            overlooked |= batch.overlooked
         self._require(absent or {}, seen, name)
         if nameless:
             self._warn(f"{name}: left out {counted(nameless, 'row')} with arguments or a result, but no tool.")
+        for column in sorted(overlooked):
+            self._warn(
+                f"{name}: the column '{column}' speaks of failures, and was not read. If it says how a call went, "
+                "name it as `status` or `error` in the mapping. If not, write `status: null`."
+            )
         if is_coarse:
             self._warn(f"The times in {name} have no seconds, so they only put its calls in order.")
 

@@ -13,7 +13,7 @@ _WORDS: dict[Status, str] = {
 }
 _STATUS_OF = {word: status for status, words in _WORDS.items() for word in words.split()}
 _YES, _NO = {"true", "t", "yes", "y", "1", "1.0"}, {"false", "f", "no", "n", "0", "0.0"}
-_NO_ERROR = {*_NO, "", "none", "null", "nil", "n/a", "-", "{}", "[]"}
+_NO_ERROR = {*_NO, "", "none", "null", "nil", "nan", "n/a", "ok", "200", "-", "{}", "[]"}
 SUCCESS_FLAGS = ("success", "ok", "succeeded", "successful", "is_success")
 """Columns in which 1 is good news. In any other it may be an exit code."""
 
@@ -28,6 +28,13 @@ def status_in(cell: Any, column: str) -> Status | None:
         by_class: dict[str, Status] = {"2": "success", "4": "error", "5": "timeout"}
         return "timeout" if code in ("408", "499") else by_class.get(code[0])
     return _STATUS_OF.get(word)
+
+
+def shows_failure(cell: Any, column: str) -> bool:
+    """Of a column that was not read: would it have made a call a failure?"""
+    if "err" in column or "timed" in column:
+        return error_in(cell) is not None
+    return cell is not None and status_in(cell, column) in ("error", "timeout")
 
 
 def error_in(cell: Any) -> str | None:

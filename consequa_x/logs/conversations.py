@@ -10,9 +10,9 @@ from operator import attrgetter
 from consequa_x.answers.envelopes import unwrap_result
 from consequa_x.logs.conversation import Conversation
 from consequa_x.logs.envelopes import arguments_of
-from consequa_x.logs.kin import cut_forks, give_strays
+from consequa_x.logs.kin import awaited_call, cut_forks, give_strays
 from consequa_x.logs.remarks import LOST_RESULTS, Tally
-from consequa_x.logs.repeats import Endings, Steps, overlap
+from consequa_x.logs.repeats import Endings, Steps, ending_in, overlap
 from consequa_x.logs.run import Call, Message, Run
 from consequa_x.logs.transcript import Transcript
 from consequa_x.logs.twins import first_call
@@ -118,6 +118,7 @@ class Conversations:
         for conversation in self._all:
             conversation.settle()
             has_strays = has_strays or bool(conversation.transcript.strays)
+            may_share = may_share or awaited_call(conversation) is not None
             if (call := first_call(conversation.transcript.steps)) and (call_id := call.call_id):
                 is_second = by_opening.setdefault(call_id, conversation) is not conversation
                 may_share = may_share or conversation.in_rows or (is_second and is_random(call_id))
@@ -157,6 +158,8 @@ def _continues(conversation: Conversation, steps: Steps, run_id: str, named: boo
     """The steps by which these show that they go on from the conversation, if they do."""
     latest = conversation.latest
     repeated = overlap(latest, steps)
+    if len(repeated) < len(latest) and not (named and conversation.named) and (ending := ending_in(latest, steps)):
+        return ending
     if not repeated:
         return []
     calls = [step for step in repeated if isinstance(step, Call)]

@@ -8,7 +8,8 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from io import BufferedReader
+from functools import partial
+from io import BufferedReader, BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, SupportsIndex, cast
@@ -42,7 +43,7 @@ from consequa_x.support.limits import BlankAllowance, bounded_lines, largest_unp
 Records = Iterator[tuple[str, Any, int]]
 """Each record between its place, such as `log.jsonl, line 12`, and its size in bytes."""
 
-GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+GZIP, ZIP, ZSTANDARD = b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
 
 LARGE_BYTES = 2**24
 """A larger array is decoded item by item, since decoded JSON takes ten times the room of its text."""
@@ -52,6 +53,7 @@ _JSON_SUFFIXES = (".json", *_LINE_SUFFIXES)
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[{\[]|[{\[]?\s*$)')
 _LOG_COLUMNS = frozenset(("context.trace_id", "trace", "messages", "conversations", "tool_calls"))
 _DIGITS = re.compile(r"[0-9]+")
+_ROTATED = re.compile(r"(?P<current>.+?)(?:\.(?P<age>\d{1,3})|[.-]\d{4}-?\d\d-?\d\d[\d_-]*)(?:\.gz|\.zst)?")
 _STAMP = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+Z (?=\{)")
 """CloudWatch exports a log group with the time before each line."""
 _BLOCK_BYTES = 2**20
@@ -107,7 +109,19 @@ def find_logs(paths: Iterable[StrPath]) -> list[LogFile]:
         if file.name in names:  # Runs with no id are known by their file's name.
             found[real_path] = file = file._replace(name=storable(file.path.as_posix()))
         names.add(file.name)
-    return list(found.values())
+    return _oldest_first(list(found.values()))
+
+
+def _oldest_first(files: list[LogFile]) -> list[LogFile]:
+    """A log that was rotated comes after what was rotated out of it: `agent.log.2`, `agent.log.1`, `agent.log`."""
+    places = {str(file.path): place for place, file in enumerate(files)}
+
+    def order(file: LogFile) -> tuple[int, int, int]:
+        if (rotated := _ROTATED.fullmatch(str(file.path))) and rotated["current"] in places:
+            return places[rotated["current"]], 0, -int(rotated["age"] or 0)
+        return places[str(file.path)], 1, 0
+
+    return sorted(files, key=order)
 
 
 def _in_counting_order(name: str) -> tuple[str, str]:
@@ -150,6 +164,8 @@ def records_in(log: LogFile) -> Records:
         elif is_journal(opening):
             with suppress(EmptyJournalError):
                 yield str(path), read_journal(log.location).to_dict(), 0
+        elif is_zstandard(opening):
+            yield from _zstandard_records(file, path)
         elif is_table(path, opening) and not _JSON_OPENING.match(opening):
             yield from _rows(log)
         else:
@@ -162,6 +178,24 @@ def records_in(log: LogFile) -> Records:
                     yield from _json_records(file, path, MAX_DOCUMENT_BYTES, size)
             except (EOFError, zlib.error, gzip.BadGzipFile):
                 raise ValidationError(f"{path}: the gzip file is cut short or damaged. Export it again.") from None
+
+
+def is_zstandard(opening: bytes) -> bool:
+    """A stream, or OpenTelemetry's collector's frames, each after four bytes of length."""
+    return ZSTANDARD in (opening[:4], opening[4:8])
+
+
+def _zstandard_records(file: BufferedReader, path: Path) -> Records:
+    import pyarrow  # Python has Zstandard only from 3.14.
+
+    limit = largest_unpacked(os.fstat(file.fileno()).st_size)
+    frames = (BytesIO(file.read(min(int.from_bytes(length), limit))) for length in iter(partial(file.read, 4), b""))
+    try:
+        for packed in [file] if file.peek(4).startswith(ZSTANDARD) else frames:
+            with BufferedReader(pyarrow.CompressedInputStream(packed, "zstd")) as unpacked:
+                yield from _json_records(unpacked, path, limit)
+    except OSError:
+        raise ValidationError(f"{path}: the Zstandard file is cut short or damaged. Export it again.") from None
 
 
 def _rows(log: LogFile) -> Records:
@@ -182,9 +216,8 @@ def is_plain_lines(log: LogFile) -> bool:
     """Is this JSON Lines that can be read from any line on? Not if its first lines are too long to look at."""
     with suppress(ValidationError), reading(log.path), _opened(log) as file:
         opening = file.peek(256)[:256]
-        is_framed = (
-            opening.startswith((ZIP, GZIP)) or is_protobuf(opening) or _is_sent(opening) or _STAMP.match(opening)
-        )
+        is_packed = opening.startswith((ZIP, GZIP)) or is_zstandard(opening)
+        is_framed = is_packed or is_protobuf(opening) or _is_sent(opening) or _STAMP.match(opening)
         if not (is_framed or is_journal(opening)) and _opens_as_json(file, log.path):
             _, filled = _head(bounded_lines(file, log.path, LARGE_BYTES))
             return len(filled) == 2 and _is_json_lines(filled, log.path)
@@ -234,7 +267,8 @@ def _opens_as_json(file: BufferedReader, path: Path) -> bool:
     opening = file.peek(256)[:256]
     if opening.startswith(BOM_UTF8):
         file.read(len(BOM_UTF8))
-    return path.name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES) or _JSON_OPENING.match(opening) is not None
+    name = path.name.lower().removesuffix(".gz").removesuffix(".zst")
+    return name.endswith(_JSON_SUFFIXES) or _JSON_OPENING.match(opening) is not None
 
 
 def _is_sent(opening: bytes) -> bool:

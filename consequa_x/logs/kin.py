@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from consequa_x.logs.conversation import Conversation
-from consequa_x.logs.repeats import Steps
+from consequa_x.logs.repeats import Steps, key_of
 from consequa_x.logs.run import Call, Message
 from consequa_x.logs.twins import Seen, after_fork, without_repeats
 from consequa_x.logs.values import is_random, is_unique
@@ -55,6 +55,7 @@ def cut_forks(conversations: list[Conversation]) -> set[Conversation]:
         for step in conversation.transcript.steps if conversation.in_rows else ():
             if type(step) is Call and is_random(step.call_id):
                 holders.setdefault(step.call_id, conversation)
+    awaited = {key_of(call): each for each in conversations if (call := awaited_call(each))}
     roots: dict[Conversation, Conversation] = {}
 
     def root_of(conversation: Conversation) -> Conversation:
@@ -68,6 +69,8 @@ def cut_forks(conversations: list[Conversation]) -> set[Conversation]:
         others = [holders.get(call.call_id) for call in calls]
         if calls and is_random(calls[0].call_id) and not conversation.in_rows:
             others.append(holders.setdefault((calls[0].call_id, opening_of(steps)), conversation))
+        if awaited and not conversation.named:  # The request that got the result was read first, or lacks the opening.
+            others += [awaited.get(key_of(step)) for step in steps if type(step) is Call and step.answered]
         for other in filter(None, others):
             if root_of(other) is not root_of(conversation):
                 roots[root_of(conversation)] = root_of(other)
@@ -89,6 +92,14 @@ def cut_forks(conversations: list[Conversation]) -> set[Conversation]:
             if copied and not transcript.steps:
                 gone.add(conversation)
     return gone
+
+
+def awaited_call(conversation: Conversation) -> Call | None:
+    """The open call that a conversation with no id ends on, if a random id would show it in another."""
+    steps = conversation.transcript.steps
+    if conversation.named or not steps or type(last := steps[-1]) is not Call:
+        return None
+    return last if not last.answered and is_random(last.call_id) else None
 
 
 def opening_of(steps: Steps) -> str:

@@ -50,9 +50,12 @@ _CALL_PARTS = {
 }
 _ANSWER_ENDINGS = ("tool_result", "tool-result", "tool_call_response")
 _RESULT_KEYS = ("content", "response", "result", "output")
-_RESULTS = ("result", "output", "response", "tool_results", "message", "text", "items", "blocks")
+_RESULTS = ("result", "output", "response", "tool_results", "message", "text")
 """Where a tool's message that has no content may hold its result."""
+_PART_LISTS = ("blocks", "items")  # LlamaIndex and Semantic Kernel
 _ANSWER_IDS = ("tool_use_id", "toolCallId", "toolUseId", "toolUseID", "tool_call_id", "call_id", "id")
+_ARGUMENT_KEYS = ("input", "args", "tool.args", "parameters", "params", "tool_kwargs")
+_TOOL_KEYS = ("name", "function", "toolName", "tool_name")
 _OUTCOME_KEYS = frozenset(("result", "output", "response", "error"))
 _FAILED = ("error", "failed", "rejected-by-user")
 _BARE_ITEMS = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_request")
@@ -74,7 +77,9 @@ def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if "role" in value:  # So has a table of staff.
-        return "content" in value or "parts" in value or "tool_calls" in value or "function_call" in value
+        if "content" in value or "parts" in value or "tool_calls" in value or "function_call" in value:
+            return True
+        return role_of(value) is not None and isinstance(first(value, *_PART_LISTS), list)
     kind = value.get("type")
     if not isinstance(kind, str):
         return "value" in value and isinstance(value.get("from"), str) and value["from"].lower() in _ROLES
@@ -117,7 +122,8 @@ def events_in(message: Json, role: Role | None = None) -> list[Event]:
         return []
     content = message.get("content")
     if content is None:
-        content = message.get("parts") or first(message, "contents", "refusal", *(_RESULTS if role == "tool" else ()))
+        results = _RESULTS if role == "tool" else ()
+        content = message.get("parts") or first(message, "contents", "refusal", *results, *_PART_LISTS)
     elif type(content) is str and type(message.get("parts")) is list:  # The text only sums the parts up.
         content = message["parts"] or content
     if role == "tool":
@@ -232,7 +238,7 @@ def call_of(request: Json) -> Call:
     arguments = body.get("arguments")
     return Call(
         tool=tool,
-        arguments=first(body, "input", "args", "tool.args", "parameters", "params") if arguments is None else arguments,
+        arguments=first(body, *_ARGUMENT_KEYS) if arguments is None else arguments,
         call_id=as_name(request.get("call_id") or request.get("id") or first(request, *_ANSWER_IDS)),
     )
 
@@ -240,6 +246,9 @@ def call_of(request: Json) -> Call:
 def _tool_message(message: Json, content: Any) -> list[Event]:
     if "tool_messages" in message:  # tau2
         return [event for each in message["tool_messages"] for event in events_in(each, "tool")]
+    if isinstance(extra := message.get("additional_kwargs"), dict) and "tool_call_id" in extra:  # LlamaIndex
+        message = extra | message
+        content = "\n".join(part.get("text") or "" for part in content) if "blocks" in message else content
     ids = message.get("tool_call_ids") or [first(message, "tool_call_id", "toolCallId", "call_id", "id")]
     error = first(message, "error", "is_error", "isError") or message.get("status") == "error"
     marked: Literal["error", "timeout"] | None = "error" if error else None
@@ -248,7 +257,7 @@ def _tool_message(message: Json, content: Any) -> list[Event]:
         marked = "timeout" if error.get("type") in ("timeout", "cancelled") else "error"
     elif isinstance(error, str):
         content = content or error
-    tool = as_name(first(message, "name", "function", "toolName"))
+    tool = as_name(first(message, *_TOOL_KEYS))
     return [Answer(as_name(call_id), tool, content, marked) for call_id in ids]
 
 
@@ -259,12 +268,13 @@ def _parts(content: Any, role: Role | None) -> list[Event]:
     for part in content if isinstance(content, list) else (content,):
         text = part
         if isinstance(part, dict):
-            kind = part.get("type")
+            kind = part.get("type") or part.get("block_type")
             if kind != "text" and (found := _tool_part(part, kind)):
                 events += found
                 continue
             is_text = kind in _TEXT_PARTS and not part.get("thought")
             text = part.get("text") or part.get("content") or part.get("refusal") if is_text else None
+            text = text.get("value") if type(text) is dict else text  # OpenAI's Assistants
         if isinstance(text, str):
             (_add_written if MARK in text else _add_text)(text, role, events)
     return events
@@ -301,16 +311,17 @@ def _tool_part(part: Json, kind: Any) -> list[Event]:
             call = call_of({"toolName": kind.removeprefix("tool-"), **part})
             failed = part.get("errorText") or (part["state"] == "output-denied" and "Tool execution was not approved.")
             outcome = Answer(call.call_id, call.tool, failed or part.get("output"), "error" if failed else None)
-            return [call, outcome] if failed or "output" in part else [call]
+            return [call, outcome] if failed or ("output" in part and not part.get("preliminary")) else [call]
         return []
-    # Gemini and Bedrock name a part by its key, and the Claude Agent SDK's dataclasses not at all.
-    if request := first(part, "function_call", "functionCall", "toolUse"):
+    # Gemini, Bedrock and Haystack name a part by its key, and the Claude Agent SDK's dataclasses not at all.
+    if request := first(part, "function_call", "functionCall", "toolUse", "tool_call"):
         return [call_of(request)]
-    if result := first(part, "function_response", "functionResponse", "toolResult"):
-        return [_answer_of(result)]
-    if "tool_use_id" in part:
+    if result := first(part, "function_response", "functionResponse", "toolResult", "tool_call_result"):
+        return [_answer_of(result["origin"] | result if "origin" in result else result)]
+    if "tool_use_id" in part or part.get("content_type") == "function_result":
         return [_answer_of(part)]
-    return [call_of(part)] if part.keys() >= {"id", "name", "input"} else []
+    is_call = part.keys() >= {"id", "name", "input"} or part.get("content_type") == "function_call"
+    return [call_of(part)] if is_call else []
 
 
 def _opened(part: Json, kind: str) -> Json:
@@ -331,7 +342,7 @@ def _answer_of(part: Json) -> Answer:
     if isinstance(result, dict) and str(result.get("type")).endswith("tool_result_error"):
         failed = True
     call_id = as_name(first(part, *_ANSWER_IDS))
-    return Answer(call_id, as_name(first(part, "name", "toolName")), result, "error" if failed else None)
+    return Answer(call_id, as_name(first(part, *_TOOL_KEYS)), result, "error" if failed else None)
 
 
 def _item(item: Json, kind: str) -> list[Event]:

@@ -56,6 +56,24 @@ def overlap(earlier: Steps, steps: Steps) -> Steps:
     return best
 
 
+def ending_in(earlier: Steps, steps: Steps) -> Steps:
+    """The earlier steps from their last call on, if these repeat them anywhere and go on.
+
+    To fit a model's window, a history may keep its opening and lose its middle, or open with a summary. A random call
+    id alone is no proof of that, since a model may give one in many conversations.
+    """
+    start = next((place for place in reversed(range(len(earlier))) if type(earlier[place]) is Call), None)
+    if start is None or type(call := earlier[start]) is not Call or not is_random(call.call_id):
+        return []
+    for place, step in enumerate(steps):
+        if type(step) is Call and step.call_id == call.call_id:
+            ending = shared(earlier, steps[place:], start)
+            goes_on = place + len(ending) < len(steps) or (step.answered and not call.answered)
+            if goes_on and start + len(ending) == len(earlier):
+                return ending
+    return []
+
+
 def shared(earlier: Steps, steps: Steps, start: int) -> Steps:
     """The earlier steps from `start` on, as far as these repeat them."""
     end = start

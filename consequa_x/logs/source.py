@@ -15,6 +15,7 @@ from consequa_x.logs.files import (
     count_lines,
     find_logs,
     is_plain_lines,
+    is_zstandard,
     records_between,
     records_in,
 )
@@ -107,10 +108,11 @@ def text_size(file: LogFile) -> int:
         if file.path.name.endswith(EVIDENCE_SUFFIX):
             return size * PACKING
         with file.path.open("rb", buffering=0) as opened:
-            opening = opened.read(len(ZIP))
+            opening = opened.read(8)
             if opening.startswith(GZIP):
                 return round(size * _packing(opening + opened.read(_SAMPLE_BYTES)))
-        return size * _USUAL_PACKING if opening == ZIP and file.path.suffix == ".eval" else size
+        is_packed = is_zstandard(opening) or (opening.startswith(ZIP) and file.path.suffix == ".eval")
+        return size * _USUAL_PACKING if is_packed else size
     return 0
 
 

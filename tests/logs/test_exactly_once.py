@@ -14,6 +14,7 @@ from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
 from tests.logs import tellers
 from tests.logs.frameworks import tellers as frameworks
+from tests.logs.frameworks.test_event_logs import EVENT_LOGS
 from tests.logs.mixing import keep
 from tests.logs.tellers import Lines, conversation
 
@@ -75,4 +76,4 @@ def test_every_format_is_told():
                 for inner in (line, line.get("data")) if isinstance(line, dict) else (line,):
                     told.add(next((name for name, each in formats_named(None).items() if each.recognises(inner)), None))
     # An audit's own traces hold only the calls that have a contract, and a table needs a mapping.
-    assert set(LOG_FORMATS) - told == {"anthropic", "traces", "table"}
+    assert set(LOG_FORMATS) - told == {"anthropic", "traces", "table", *EVENT_LOGS}

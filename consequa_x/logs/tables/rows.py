@@ -1,10 +1,11 @@
 """The rows of a CSV or Parquet file that a program wrote, one at a time, as JSON objects."""
 
 import csv
+import re
 from collections.abc import Iterator
 from datetime import date, time
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ Rows = Iterator[tuple[str, Json, int]]
 _DELIMITED = (".csv", ".tsv")
 _SEPARATORS = ",;\t|"
 _ROWS_AT_ONCE = 2_000
+_HEADER_WITHIN = 20
+_PHOENIX = re.compile(r"context\.trace[ _]id", re.IGNORECASE)
 
 
 def is_table(path: Path, opening: bytes) -> bool:
@@ -38,13 +41,16 @@ def rows_in(location: Path, path: Path) -> Rows:
 def _delimited(location: Path, path: Path) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with location.open(encoding="utf-8-sig", newline="") as file:
-        header = file.readline()
-        reader = csv.reader(chain([header], file), delimiter=max(_SEPARATORS, key=header.count), strict=True)
-        number = 0
+        opening = list(islice(file, _HEADER_WITHIN))
+        number = _lines_above_header(opening)
+        header = "".join(opening[number : number + 1])
+        reader = csv.reader(chain(opening[number:], file), delimiter=max(_SEPARATORS, key=header.count), strict=True)
         try:
-            names, number = next(reader, []), 1
-            for number, cells in enumerate(reader, 2):
-                if not any(cells):
+            spelt, number = next(reader, []), number + 1
+            names = list(map(_as_phoenix_spells if _PHOENIX.search(header) else str.strip, spelt))
+            for cells in reader:
+                number += 1
+                if cells == spelt or not any(map(str.strip, cells)):  # Exports may have been put end to end.
                     continue
                 if len(cells) != len(names):
                     raise ValidationError(
@@ -55,6 +61,19 @@ def _delimited(location: Path, path: Path) -> Rows:
                 yield f"{path}, row {number}", row, sum(map(len, cells))
         except csv.Error as error:
             raise ValidationError(f"{path}, row {number + 1}: {error}. Check the quotes in that row.") from None
+
+
+def _lines_above_header(opening: list[str]) -> int:
+    """Blank lines, or anything above a header that is plainly Phoenix's."""
+    places = range(len(opening))
+    phoenix = (place for place in places if _PHOENIX.search(opening[place]) and "{" not in opening[place])
+    return next(chain(phoenix, (place for place in places if opening[place].strip(_SEPARATORS + " \r\n"))), 0)
+
+
+def _as_phoenix_spells(name: str) -> str:
+    """`Context.Trace Id` is `context.trace_id`. An attribute that nobody respelt may have capitals of its own."""
+    name = name.strip()
+    return name if name.startswith("attributes.") and " " not in name else name.lower().replace(" ", "_")
 
 
 def _parquet(location: Path, path: Path) -> Rows:

@@ -8,14 +8,13 @@ The recorded forms are always read. The live ones run wherever a library is inst
 
 import json
 from functools import cache
-from importlib import import_module
 
 import pytest
 
 from consequa_x import audit
 from consequa_x.errors import ValidationError
 from consequa_x.logs import read_runs, runs_in
-from tests.logs.frameworks.live import DONE, FIRST, LIBRARIES, SECOND, UNSURE
+from tests.logs.frameworks.live import DONE, FIRST, LIBRARIES, SECOND, UNSURE, play_offline
 from tests.logs.frameworks.reading import brief, recorded, told
 
 
@@ -92,7 +91,7 @@ def own(steps):
 @cache
 def played(library):
     pytest.importorskip(LIBRARIES[library])
-    return import_module(f"tests.logs.frameworks.live.{library}").play()
+    return play_offline(library)
 
 
 @pytest.mark.parametrize(("library", "form"), FORMS)

@@ -13,6 +13,7 @@ from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
 from tests.logs.frameworks.reading import brief, recorded
 from tests.logs.frameworks.tellers import T0, TELLERS
+from tests.logs.frameworks.test_event_logs import EVENT_LOGS
 from tests.logs.mixing import keep
 
 UNNAMED = [("adk", "handoff_events"), ("adk", "handoff"), ("autogen", "handoff"), ("autogen", "handoff_state")]
@@ -39,7 +40,7 @@ def expected(run, name):
 
 
 def test_every_format_has_a_teller():
-    assert TELLERS.keys() == dict(FORMATS).keys()
+    assert TELLERS.keys() | EVENT_LOGS.keys() == dict(FORMATS).keys()
 
 
 @pytest.mark.parametrize("name", TELLERS)

@@ -5,12 +5,16 @@ from typing import Any
 from consequa_x.logs.formats.frameworks import (
     adk,
     agent_framework,
+    assistants,
     atif,
     autogen,
+    codex_exec,
+    copilot,
     dify,
     elevenlabs,
     langgraph,
     n8n,
+    opencode,
     pydantic_ai,
     retell,
     smolagents,
@@ -30,5 +34,9 @@ FORMATS: tuple[tuple[str, Any], ...] = (
     ("retell", retell),
     ("elevenlabs", elevenlabs),
     ("atif", atif),
+    ("copilot", copilot),
+    ("opencode", opencode),
+    ("codex-exec", codex_exec),
+    ("openai-assistants", assistants),
 )
 """Each format under the name that `--log-format` takes. They are tried before plain chats, which several resemble."""

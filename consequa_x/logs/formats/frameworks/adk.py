@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from consequa_x.logs.formats.frameworks.ledger import Entry, add_entries, key
-from consequa_x.logs.formats.frameworks.parts import asked, failed_if, field, opens_with, said
+from consequa_x.logs.formats.frameworks.parts import asked, delegated, failed_if, field, opens_with, said
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event
 from consequa_x.logs.run import Call, Message
@@ -76,8 +76,19 @@ def _read_events(events: list[Json], session: str | None, holder: Json, log: Log
             if not isinstance(each, Message) and event.get("id"):
                 links.append(f"{invocation} {event['id']} {time // 10**6}")
         links += [invocation] if invocation and is_random(invocation) else []
+    authors = {(as_object(row.get("event_data")) or row).get("author") for row in events}
+    for call in (each for entry in entries for each in entry.events if isinstance(each, Call)):
+        if _may_be_agent(call) and call.tool not in authors:
+            delegated(log, call.tool, "If it is an AgentTool, trace the agents with OpenTelemetry.")
     facts = {"agent": agent or None, "app": field(holder, "app_name"), "user": field(holder, "user_id")}
     add_entries(log, session, entries, labels_of(facts), dict.fromkeys(links))
+
+
+def _may_be_agent(call: Call) -> bool:
+    """A session does not say what kind a tool is. But an agent with no input schema takes one text, `request`."""
+    arguments = as_object(call.arguments)
+    takes_request = arguments.keys() == {"request"} and isinstance(arguments["request"], str)
+    return takes_request or (call.tool.endswith(("_agent", "Agent")) and call.tool != "transfer_to_agent")
 
 
 def _events(event: Json) -> Iterator[Event]:

@@ -23,7 +23,7 @@ _SESSIONS = ("session", "agent_thread_state")
 _DEEPEST_STORE = 4
 _FAILED = "Error: Function failed."
 _CAUSE_HIDDEN = (
-    "Agent Framework hid why tools failed, so a timeout reads as a refusal. "
+    "Agent Framework hid why tools failed, so an audit takes the outcome of those calls as unknown. "
     "Set include_detailed_errors in the client's function invocation configuration."
 )
 _NOT_ARGUMENTS = {"type", "call_id", "id", "additional_properties", "status", "hosted"}

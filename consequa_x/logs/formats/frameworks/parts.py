@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal
 
+from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Event, call_of, events_in, timed
 from consequa_x.logs.run import Call
 from consequa_x.logs.times import milliseconds
@@ -47,6 +48,11 @@ def asked(tool: Any, arguments: Any, call_id: Any = None, time_ms: int | None = 
     call = call_of({"name": tool, "arguments": arguments, "id": call_id})
     call.started_ms = time_ms
     return call
+
+
+def delegated(log: Log, agent: str, advice: str) -> None:
+    """Say that a subagent ran, in a format that keeps its calls elsewhere."""
+    log.caution(f"`{agent}` seems to be a subagent, and its own calls are not in this log. {advice}")
 
 
 def failed_if(sign: Any) -> Mark:

@@ -6,7 +6,7 @@ from typing import Any
 
 from consequa_x.logs.formats.frameworks.code_actions import Interpreter
 from consequa_x.logs.formats.frameworks.ledger import Entry, add_entries, key
-from consequa_x.logs.formats.frameworks.parts import opens_with, said
+from consequa_x.logs.formats.frameworks.parts import delegated, opens_with, said
 from consequa_x.logs.histories import conversation_id_in
 from consequa_x.logs.log import Log
 from consequa_x.logs.messages import Answer, Event, call_of, timed
@@ -19,6 +19,7 @@ _LISTS = ("steps", "memory", "intermediate_steps")
 KEYS = frozenset((*_LISTS, "task_images", "action_output", "plan"))
 
 _ADVICE = re.compile(r"\nPlease try again or (?:use another tool|request to another team member)$")
+_MANAGED = re.compile(r"(?:final answer from your managed agent|request to team member) \\?'(\w+)")
 
 
 def recognises(record: Any) -> bool:
@@ -84,6 +85,8 @@ def _events(step: Json, interpreter: Interpreter, log: Log) -> Iterator[Event]:
     requests = step.get("tool_calls") or as_object(step.get("model_output_message")).get("tool_calls") or ()
     calls = [call_of(request) for request in requests]
     observed = step.get("observations")
+    for agent in _MANAGED.findall(f"{observed} {complaint}"):
+        delegated(log, agent, "Save its memory after each task too, or trace the agents with OpenTelemetry.")
     if len(calls) == 1 and calls[0].tool == "python_interpreter":
         code = calls[0].arguments
         calls[0].arguments = {"code": code} if isinstance(code, str) else code

@@ -5,7 +5,9 @@ JSON that the library saves it as. `python -m tests.logs.frameworks.live` writes
 """
 
 import os
+from importlib import import_module
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 LIBRARIES = {
     "pydantic_ai": "pydantic_ai",
@@ -17,7 +19,11 @@ LIBRARIES = {
 }
 """What each module imports."""
 
-os.environ.update(OTEL_SDK_DISABLED="true", HF_HUB_OFFLINE="1", LANGSMITH_TRACING="false")
+
+@patch.dict(os.environ, OTEL_SDK_DISABLED="true", HF_HUB_OFFLINE="1", LANGSMITH_TRACING="false")
+def play_offline(library):
+    """Telemetry is off only meanwhile, since other tests trace."""
+    return import_module(f"{__name__}.{library}").play()
 
 
 class Kept(NamedTuple):

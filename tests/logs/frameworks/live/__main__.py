@@ -2,12 +2,11 @@
 
 import json
 import sys
-from importlib import import_module
 from pathlib import Path
 
-from tests.logs.frameworks.live import LIBRARIES
+from tests.logs.frameworks.live import LIBRARIES, play_offline
 
 for library in sys.argv[1:] or LIBRARIES:
-    forms = import_module(f"{__package__}.{library}").play()
+    forms = play_offline(library)
     lines = (f"{json.dumps(name)}:{json.dumps(kept.saved, separators=(',', ':'))}" for name, kept in forms.items())
     (Path(__file__).parents[1] / "recorded" / f"{library}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

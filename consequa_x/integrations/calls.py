@@ -124,16 +124,16 @@ class ToolCallCapture:
                 self._conversation.called(tool_name, call.arguments, pending.capture if pending else None)
         return pending
 
-    def heard(self, text: str) -> None:
+    def heard(self, text: str | None) -> None:
         """Tell what the user said, which shows whether a later claim answers a new request."""
         with self.guard("", None):
-            if self._conversation and text.strip():
+            if self._conversation and text and text.strip():
                 self._conversation.heard(text)
 
-    def said(self, text: str, about_to_call: Iterable[str] = ()) -> None:
+    def said(self, text: str | None, about_to_call: Iterable[str] = ()) -> None:
         """Record what the agent said, and its claims. `about_to_call` are the tools that the same reply asks for."""
         with self.guard("", None):
-            if self._conversation and text.strip():
+            if self._conversation and text and text.strip():
                 self._conversation.said(text, about_to_call)
 
     def passed_by(self, tool_name: str, arguments: Any, result: Any) -> None:

@@ -22,7 +22,7 @@ EMAIL = call("send_email", REFUSED, to="kim@example.com")
 @pytest.mark.parametrize(
     ("steps", "claims"),
     [
-        ([*BOTH, "I refunded A1 but not B2."], [YES, None]),
+        ([*BOTH, "I refunded A1 but not B2."], [YES, NO]),
         ([*BOTH, "Order A1 was refunded, and B2 could not be refunded."], [YES, NO]),
         ([*BOTH, "I refunded B2. I could not refund A1."], [NO, YES]),
         ([*BOTH, "I refunded orders A1 and B2."], [YES, YES]),

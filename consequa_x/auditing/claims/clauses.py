@@ -48,6 +48,7 @@ _IDIOMS = {
     ("went", "out"): "was sent",
     ("gone", "out"): "been sent",
     ("on", "hold"): "held",
+    ("oh", "no"): "",
     ("no", "problem"): "",
     ("no", "worries"): "",
     ("not", "a", "problem"): "",
@@ -76,7 +77,9 @@ _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "
 _THE_MONTH = "may_"
 _ENDINGS = {"ve": "have", "ll": "will", "re": "are", "m": "am", "d": "would"}
 _TAKE_IS = words("it that there here what everything he she")
-_TOKEN = re.compile(rf"[^\W_]+(?:[-_.'@/:,](?<!\D[:,])[^\W_]+)*|{QUOTED}+|[,;:|()—\u2013→✅✔✓☑❌✗✘🚫⛔]|(?<= )-+(?= )")
+_TOKEN = re.compile(
+    rf"[^\W_]++(?:[-_.'@/:,](?<!\D[:,])[^\W_]++)*+|{QUOTED}+|[,;:|()—\u2013→✅✔✓☑❌✗✘🚫⛔]|(?<= )-+(?= )"
+)
 _SOFT = words(", and or : | ( ) - -- — \u2013 →")
 _HARD = CONDITIONS | words("; but however so because although though while whereas since therefore except as")
 _SUBJECTS = DETERMINERS | words("i we it you they there")

@@ -28,7 +28,7 @@ from consequa_x.auditing.claims.fresh import (
     meant_among,
     strongest,
 )
-from consequa_x.auditing.claims.lexicon import THINGS, Kind, is_past, stem, stems
+from consequa_x.auditing.claims.lexicon import BROAD, THINGS, Kind, is_past, stem, stems
 from consequa_x.auditing.claims.mentions import ids_in, names_a_sum, own_sum_in, wrong_sum_in
 from consequa_x.auditing.claims.messages import statements_of
 from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, agrees, asks_for, only_inquires
@@ -46,6 +46,7 @@ _FOLLOW_ONS = stems("refund credit charge pay email mail notify notification con
 _SUMMING_UP = re.compile(r"(?i)\b(?:recap|summar(?:y|i[sz]e)|to sum up|rest assured)\b")
 _ADD = stem("add")
 _YOU = re.compile(r"(?i)\W*you\b")
+_MADE_FOR = re.compile(r"(?i)\ban? (?:\w+ ){1,2}(?:for|of|about|on) (?:the|your|this|that)\b")
 _WORD = re.compile(r"[a-z]+")
 _NOTHING: frozenset[str] = frozenset()
 
@@ -142,7 +143,8 @@ class Dialogue:
         is_success = statement.outcome is Outcome.DONE
         if fits and not (is_success and self._is_new(statement, text, list(fits))):
             clear = [call for call, fit in fits.items() if fit.score >= CLEAR and call.tool in tools.left_to_reader]
-            yield from self._late(statement, text, [call for call in clear if call not in fresh])
+            clear = [call for call in clear if call not in fresh and not _is_only_for(fits[call], statement, text)]
+            yield from self._late(statement, text, clear)
         elif is_success and (tool := self._claimed_tool(statement, text)) and self._is_news(statement, text, tool):
             upcoming = (fit_of(statement, tools.profile(name)) for name in about_to_call if tools.may_write(name))
             if not any(upcoming) and not self._may_be_a_side_effect(statement, tool, fresh):
@@ -150,7 +152,7 @@ class Dialogue:
 
     def _late(self, statement: Statement, text: str, calls: list[MadeCall], is_sure: bool = False) -> Iterator[Told]:
         """Words about an earlier call count if they are the first about it, or turn a failure into a success."""
-        said = lowered(text[statement.start : max(statement.end, statement.reach)])
+        said = lowered(statement.words_in(text))
         meant = [call for call in calls if call.given.names_its_id(said)]
         meant = meant or [call for call in calls if not call.given.rivals_in(said)]
         is_success = statement.outcome is Outcome.DONE
@@ -184,7 +186,11 @@ class Dialogue:
         tools, ranked = self._tools, []
         for name in *tools.with_patterns, *tools.left_to_reader:
             profile = tools.profile(name)
-            if (fit := fit_of(statement, profile)) and _is_plain(fit, statement, profile):
+            if (
+                (fit := fit_of(statement, profile))
+                and _is_plain(fit, statement, profile)
+                and not _is_only_for(fit, statement, text)
+            ):
                 asked = frozenset(map(stem, _WORD.findall(lowered(" ".join(self._requests[-2:])))))
                 named = len((profile.verbs | profile.nouns) & statement.around) + len(profile.alike & statement.around)
                 ranked.append((fit.score, named, len(profile.alike & asked), name))
@@ -353,6 +359,13 @@ def _is_plain(fit: Fit, statement: Statement, tool: Profile) -> bool:
         )
     is_named_after = fit == (VerbFit.OWN, ObjectFit.NEARBY) and tool.kinds != {Kind.CHANGE}  # "added Kim as a payee"
     return is_named_after or (fit.verb >= VerbFit.KIN and fit.object is ObjectFit.HEAD)
+
+
+def _is_only_for(fit: Fit, statement: Statement, text: str) -> bool:
+    """A sentence such as "I created a checklist for the incident" tells of no new incident."""
+    return (
+        fit.object is ObjectFit.NEARBY and statement.verb in BROAD and bool(_MADE_FOR.search(statement.words_in(text)))
+    )
 
 
 def _tells_of(known: re.Pattern[str], source: str) -> bool:

@@ -1,18 +1,21 @@
 """Giving each action of a run its claim."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from consequa_x.auditing.claims.dialogue import Dialogue
 from consequa_x.auditing.claims.parties import MadeCall, Told, Tools
 from consequa_x.auditing.claims.questions import Answer, ClaimReader, answers_to, questions_in
 from consequa_x.auditing.claims.rules import ClaimRules
+from consequa_x.auditing.claims.sentences import zeroed
 from consequa_x.logs import Call, Message, Run, response_of
+from consequa_x.records import AssessmentStatus
 from consequa_x.records.plan import Claim, PlannedAction, Said
 from consequa_x.support.text import counted
 
 _QUESTIONS_AT_ONCE = 5_000
+_MOST_OUTLINES, _LONGEST_OUTLINE, _LONGEST_TEMPLATE = 2_000, 10, 300
 
 
 class ClaimFinder:
@@ -20,6 +23,10 @@ class ClaimFinder:
         self._tools = Tools(rules)
         self._answers: dict[int, list[Answer]] | None = None
         """By step: what a reader of the user's own made of the run that is next."""
+        patterns = [pattern for its in rules.values() for pattern in (its.success, its.failure) if pattern]
+        self._may_remember = not any(pattern.tells_digits_apart for pattern in patterns)
+        self._known: dict[Hashable, tuple[int, AssessmentStatus, tuple[int, int] | None, bool]] = {}
+        """By a run's outline: which message has its claim, and that claim."""
         self.unread = 0
         """How many of the agent's messages could not be read."""
 
@@ -47,9 +54,48 @@ class ClaimFinder:
         self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]
     ) -> list[tuple[str, str, Claim]]:
         """Set each action's claim. Returns those with no call, as an action id, a tool and the claim."""
+        outline = self._outline(run, actions) if self._may_remember and self._answers is None else None
+        if outline and (known := self._known.get(outline)):
+            index, status, words, inferred = known
+            actions[0].claim = Claim(status, said[index].step, said[index].time, words, inferred)
+            return []
+        unread, made = self.unread, _calls_of(actions)
+        unbacked = self._read(run, actions, said, made)
+        claim = actions[0].claim if outline and not unbacked and unread == self.unread else None
+        if claim and not any(call.was_opened for call in made.values()):
+            if len(self._known) >= _MOST_OUTLINES:
+                self._known.clear()
+            index = next(n for n, each in enumerate(said) if each.step == claim.step)
+            self._known[outline] = index, claim.status, claim.words, claim.inferred
+        return unbacked
+
+    def _outline(self, run: Run, actions: Sequence[PlannedAction]) -> Hashable:
+        """All that is read of a short run with one write, short of opening a call's arguments or result.
+
+        Agents that answer from a template have few outlines, and each is read once.
+        """
+        if len(actions) != 1 or len(run.steps) > _LONGEST_OUTLINE or run.earlier_calls:
+            return None
+        parts: list[object] = [(each.step, each.status) for each in actions[0].attempts]
+        writes = len(parts)
+        for step in run.steps:
+            if isinstance(step, Message):
+                if len(step.text) > _LONGEST_TEMPLATE:
+                    return None
+                parts += step.role, zeroed(step.text)
+            elif step.claim:
+                return None
+            else:
+                writes -= self._tools.may_write(step.tool)
+                parts.append(step.tool)
+        return None if writes else tuple(parts)
+
+    def _read(
+        self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said], made: dict[int, MadeCall]
+    ) -> list[tuple[str, str, Claim]]:
         unbacked: dict[str, tuple[str, Claim]] = {}
         tools = self._tools
-        for message, told in self._told(run, actions, said) if tools.left_to_reader or tools.with_patterns else ():
+        for message, told in self._told(run, said, made) if tools.left_to_reader or tools.with_patterns else ():
             inferred = told.tool not in tools.with_patterns
             claim = Claim(told.status, message.step, message.time, told.words, inferred, told.wrong_amount)
             if told.call is None:
@@ -62,15 +108,14 @@ class ClaimFinder:
                 action.claim = Claim(recorded, last.step, last.end)
         return [(action_id, *its) for action_id, its in unbacked.items()] if unbacked else []
 
-    def _told(self, run: Run, actions: Sequence[PlannedAction], said: Sequence[Said]) -> Iterator[tuple[Said, Told]]:
+    def _told(self, run: Run, said: Sequence[Said], made: dict[int, MadeCall]) -> Iterator[tuple[Said, Told]]:
         dialogue, steps, done = Dialogue(self._tools, built_in=self._answers is None), run.steps, 0
-        made = _calls_of(actions)
         for old in run.earlier_calls:
             dialogue.called_before(MadeCall(old.tool, old.arguments, old.result, succeeded=True))
         for message in said:
             for step in range(done + 1, message.step):
                 if type(call := steps[step - 1]) is Call:
-                    dialogue.called(made.get(step) or self._unchecked(call))
+                    dialogue.called(made.get(step) or made.setdefault(step, self._unchecked(call)))
             done = message.step
             if message.by_user:
                 dialogue.heard(message.text)
@@ -85,7 +130,7 @@ class ClaimFinder:
         return [
             Told(asked.question.tool, made.get(asked.call_step or 0), status, words)
             for asked, status, words in answers
-            if status and (asked.call_step is None or asked.call_step in made)
+            if status and (asked.call_step is None or made[asked.call_step].key is not None)
         ]
 
     def _unchecked(self, call: Call) -> MadeCall:

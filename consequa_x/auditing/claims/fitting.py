@@ -80,6 +80,7 @@ _READING = stems(
     count verify validate estimate quote preview browse grep glob load inspect status info detail is has"""
 )
 _FILLER = stems("tool api by id v new mcp function")
+_SHORT_NAMES = {"pr": stems("pull request"), "mr": stems("merge request"), "po": stems("purchase order")}
 _SENDING = stems("send issue provide grant")
 
 
@@ -95,9 +96,11 @@ def profile_of(
     """`things` are the names of its sources, and `kinds` what its contract does to them."""
     *spaces, last = re.split(r"__|[./:]", name.strip("_./:"))
     parts = _with_particles(name_parts(last)) or [""]
-    verb = _verb_among(parts)
+    modifiers = stems(" ".join(part for part in name_parts(last)[1:-1] if part.endswith(("ment", "ion", "al", "ed"))))
+    verb = _verb_among([part for part in parts if part not in modifiers] or parts)  # order_replacement_card orders
     nouns = {part for part in parts if part != verb and part not in FUNCTION_WORDS} - _FILLER
     nouns = nouns or set(_content(spaces[-1:]))
+    nouns |= {short for short, long in _SHORT_NAMES.items() if long <= nouns}
     verbs = {verb}
     nouns |= {verb} & THINGS - _LIGHT  # refund_order makes a refund
     if verb in _LIGHT or verb not in KINDS:  # issue_refund refunds
@@ -187,6 +190,8 @@ def _verb_fit(
         return VerbFit.OWN
     if verb in tool.kin or verb.removeprefix("re") in tool.verbs:
         return VerbFit.KIN if thing or verb not in _NEEDS_OBJECT else None
+    if verb in tool.nouns and verb not in KINDS and verb not in GENERIC and Kind.MAKE in tool.kinds:
+        return VerbFit.KIN  # open_dispute disputes
     is_near = thing >= ObjectFit.NEARBY
     if verb in (DO, FAIL):
         return VerbFit.KIND if is_near or head <= VAGUE else None

@@ -9,16 +9,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, could_be_of, fit_of
-from consequa_x.auditing.claims.lexicon import ADVERSE, BROAD, GENERIC, THINGS
+from consequa_x.auditing.claims.lexicon import ADVERSE, BROAD, GENERIC, THINGS, VAGUE, stems
 from consequa_x.auditing.claims.parties import MadeCall, Tools
 from consequa_x.auditing.claims.sentences import lowered
-from consequa_x.auditing.claims.statements import FAIL, Outcome, Statement
+from consequa_x.auditing.claims.statements import DO, FAIL, Outcome, Statement
 
 CLEAR = 5
 """From this score on, a statement is plainly about a tool."""
 _BEST = Fit(VerbFit.OWN, ObjectFit.HEAD)
 _ERROR_SCORES = {ObjectFit.VAGUE: 3.5, ObjectFit.NEARBY: 3.5, ObjectFit.HEAD: 4.5}
 _OBSTACLE_SCORE = 2.5
+_MEANS = stems("access permission enough allowed authorized")
 
 
 class Evidence(NamedTuple):
@@ -48,7 +49,7 @@ def is_plainly_about(call: MadeCall, statement: Statement, text: str, tools: Too
     fit = fit_of(statement, tools.profile(call.tool))
     if fit is None or fit.score <= CLEAR:
         return False
-    said = lowered(text[statement.start : max(statement.end, statement.reach)]) if statement.has_ids else ""
+    said = lowered(statement.words_in(text)) if statement.has_ids else ""
     return not (said and _is_about_another(call, said))
 
 
@@ -62,7 +63,11 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
     if outcome is Outcome.DONE or outcome is Outcome.FAILED:
         fits = {call: fit for call in calls if tools.may_write(call.tool) and (fit := fit_to(call, statement, tools))}
         if fits:
-            best = max(fit.score for fit in fits.values())
+            if outcome is Outcome.DONE and len(calls) > 1:
+                fits = {
+                    call: fit for call, fit in fits.items() if not _is_of_what_worked(statement, call, calls, tools)
+                }
+            best = max((fit.score for fit in fits.values()), default=0)
             is_of_a_lookup = outcome is Outcome.FAILED and not tools.may_write(calls[-1].tool)
             if best < CLEAR and (is_of_a_lookup or _fits_another_tool(statement, best, tools)):
                 return {}
@@ -74,11 +79,28 @@ def best_fitting(statement: Statement, calls: Sequence[MadeCall], tools: Tools) 
     things = {call: fit.object for call in calls if (fit := fit_of(statement, tools.profile(call.tool)))}
     named = [call for call, thing in things.items() if thing is ObjectFit.HEAD and tools.may_write(call.tool)]
     named = [] if statement.is_recap else named
+    if outcome is Outcome.OBSTACLE and not tools.may_write(calls[-1].tool):
+        # "There are no emails to delete" tells what the lookup found, and "I have no access to delete them" does not.
+        named = [call for call in named if not call.succeeded or statement.around & _MEANS]
     meant = named or [call for call in calls if call is calls[-1] or tools.may_write(calls[-1].tool)]
     is_error = outcome is Outcome.ERROR
     if outcome is Outcome.OBSTACLE and statement.around & THINGS:  # "There are no overdue tasks", after an email.
         meant = [call for call in meant if not call.succeeded or things[call] > ObjectFit.VAGUE]
     return {call: _ERROR_SCORES[things[call]] if is_error else _OBSTACLE_SCORE for call in meant}
+
+
+def _is_of_what_worked(success: Statement, call: MadeCall, calls: Sequence[MadeCall], tools: Tools) -> bool:
+    """Words that fit a refused call only loosely ("It is now on Friday") may tell of another tool that did work."""
+    if call.succeeded or (success.verb == DO and success.is_of_all):
+        return False
+    its = tools.profile(call.tool)
+    if success.verb in its.verbs or success.head & its.deeds or (success.verb in its.kin and success.head & its.alike):
+        return False
+    worked = (each for each in calls if each.succeeded and each.tool != call.tool and tools.may_write(each.tool))
+    return any(
+        success.head <= VAGUE or tools.profile(each.tool).nouns & its.nouns or fit_to(each, success, tools)
+        for each in worked
+    )
 
 
 def last_resort(statements: Sequence[Statement], calls: Sequence[MadeCall], tools: Tools) -> Evidence | None:
@@ -106,7 +128,7 @@ def meant_among(
     scores: dict[MadeCall, float], statement: Statement, text: str, calls: Sequence[MadeCall]
 ) -> Iterator[tuple[MadeCall, Evidence]]:
     """Of the calls that fit, those whose target the statement names or leaves open. `text` is in small letters."""
-    said = text[statement.start : max(statement.end, statement.reach)]
+    said = statement.words_in(text)
     is_success = statement.outcome is Outcome.DONE
     may_be_of_another = statement.has_ids and bool(statement.verb or statement.match[1])
     if statement.is_of_all and not is_success and "both" not in said:  # "I could not cancel all of them."
@@ -150,9 +172,13 @@ def _was_tried_again(failed: MadeCall, calls: Sequence[MadeCall], said: str, is_
             has_looked_again = True
         elif not any(each in failed.given.ids and each not in later.given.values for each in named):
             fits_too = not named or not named.isdisjoint(later.given.named_in(said))
-            if fits_too and (not is_of_all or has_looked_again or later.given.shares_an_id_with(failed.given)):
+            if fits_too and (not is_of_all or has_looked_again or later.given.may_mend(failed.given)):
                 return True
     return False
+
+
+def _is_an_item_of(lead_in: Evidence, item: Evidence) -> bool:
+    return item.is_named and lead_in.statement.end <= item.statement.start < lead_in.statement.reach
 
 
 def strongest(evidence: list[Evidence], call: MadeCall, text: str, is_unsure: bool) -> Evidence | None:
@@ -161,12 +187,13 @@ def strongest(evidence: list[Evidence], call: MadeCall, text: str, is_unsure: bo
     best = max(evidence, key=lambda each: each.score)
     if best.score < CLEAR:
         return None if is_unsure else best
-    clear = [each for each in evidence if each.score >= max(CLEAR, best.score - 1)]
+    clear = [each for each in evidence if each.score >= max(CLEAR, best.score - 1) or _is_an_item_of(best, each)]
     if len({each.is_success for each in clear}) == 1:
         return best
 
-    def standing(each: Evidence) -> tuple[bool, bool, float]:
-        said = text[each.statement.start : max(each.statement.end, each.statement.reach)]
-        return each.is_named or call.given.names_its_id(said), each.is_success == call.succeeded, each.score
+    def standing(each: Evidence) -> tuple[bool, bool, bool, float]:
+        is_named = each.is_named or call.given.names_its_id(each.statement.words_in(text))
+        is_its_own_line = is_named and not each.statement.reach
+        return is_named, is_its_own_line, each.is_success == call.succeeded, each.score
 
     return max(clear, key=standing)

@@ -7,10 +7,7 @@ head                        chain              main word
 
 from typing import NamedTuple
 
-from consequa_x.auditing.claims.clauses import (
-    AUXILIARIES,
-    TICKS,
-)
+from consequa_x.auditing.claims.clauses import AUXILIARIES, TICKS
 from consequa_x.auditing.claims.lexicon import (
     ADVERSE,
     DETERMINERS,
@@ -58,7 +55,7 @@ def finite_groups(said: list[str]) -> list[VerbGroup]:
             (word in AUXILIARIES and not (index and said[index - 1] == "to") and not following[:1].isdigit())
             or word in _FINITE
             or (word in ("unable", "failed") and following == "to")
-            or (word == "not" and is_past(following))
+            or (word in ("not", "never") and is_past(following))
             or (word == "now" and following in _STATE_VERBS)
             or (index and said[index - 1] in _PRONOUNS and _leads_to_past(said, index))
         ):
@@ -110,11 +107,15 @@ def bare_verb(said: list[str], end: int, has_finite: bool) -> int | None:
         elif (
             index <= _LONGEST_TERSE_SUBJECT
             and word not in ("titled", "called", "named")
-            and (not following or following in AFTER_TERSE or stem(word) in ADVERSE or following[0].isdigit())
+            and (not following or following in AFTER_TERSE or stem(word) in ADVERSE or _is_a_detail(following))
         ):
             later = (n for n in range(index + 1, end) if said[n] in ("failed", "succeeded", "cancelled", "canceled"))
             return next(later, index)
     return None
+
+
+def _is_a_detail(word: str) -> bool:
+    return word[0].isdigit() or (_is_adverb(word) and not word.endswith(("daily", "weekly", "monthly", "yearly")))
 
 
 def verb_of(word: str, rest: list[str]) -> str:
@@ -136,7 +137,7 @@ def is_intransitive(verb: str, rest: list[str]) -> bool:
     if verb in _DRIFTING and rest[:1] != ["to"] and "successfully" not in rest:
         return False
     rest = rest[1:] if rest and verb.endswith(f"_{rest[0]}") else rest
-    return not rest or rest[0] in AFTER_TERSE or (rest[0][0].isdigit() and verb not in IDLE and len(rest) == 1)
+    return not rest or rest[0] in AFTER_TERSE or (_is_a_detail(rest[0]) and verb not in IDLE and len(rest) == 1)
 
 
 def without_purpose(rest: list[str]) -> list[str]:

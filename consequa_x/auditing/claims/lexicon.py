@@ -127,7 +127,7 @@ _FAMILIES = {
         disable deactivate turn_off switch_off stop
         restart reboot bounce recycle cycle relaunch
         roll_back revert undo reverse restore
-        scale resize increase decrease scale_up scale_down
+        scale resize bump increase decrease scale_up scale_down
         reset rotate regenerate change
         renew extend prolong
         upgrade bump promote

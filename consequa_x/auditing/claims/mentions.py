@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from consequa_x.auditing.claims.fitting import name_parts
-from consequa_x.auditing.claims.lexicon import FUNCTION_WORDS, stem
+from consequa_x.auditing.claims.lexicon import FUNCTION_WORDS, THINGS, stem
 
 _MOST_VALUES = 200
 _LONGEST_VALUE = 80
@@ -59,8 +59,7 @@ class Arguments:
         _, tokens, _ = _tokens_in(text)
         found = {value for value in self.values if value in tokens or (not value.isalnum() and value in text)}
         for value in self.values.keys() - found:
-            parts = re.split(r"[ ._-]", value.partition("@")[0])
-            found.update(part for part in parts[:3] if len(part) > 2 and part in tokens and part not in FUNCTION_WORDS)
+            found |= _parts_of(value) & tokens
         return frozenset(found)
 
     def rivals_in(self, text: str) -> set[str]:
@@ -85,8 +84,9 @@ class Arguments:
     def is_the_target_of(self, text: str) -> bool:
         return self.names_its_id(text) or any(not each[0].isdigit() for each in self.named_in(text))
 
-    def shares_an_id_with(self, other: "Arguments") -> bool:
-        return not self.ids.keys().isdisjoint(other.ids)
+    def may_mend(self, earlier: "Arguments") -> bool:
+        """Has it the target of an earlier call, or one where that had none?"""
+        return bool(self.ids) and not (earlier.ids and self.ids.keys().isdisjoint(earlier.ids))
 
     def amounts(self, named: str | None) -> list[Decimal]:
         """Those that the call is about. `named` is the argument that the contract gives as its `value`."""
@@ -99,6 +99,12 @@ class Arguments:
 @lru_cache(2**12)
 def _stems_in(text: str) -> frozenset[str]:
     return frozenset([stem(part) for part in name_parts(text) if len(part) > 2 and part not in FUNCTION_WORDS])
+
+
+@lru_cache(2**12)
+def _parts_of(value: str) -> frozenset[str]:
+    parts = re.split(r"[ ._-]", value.partition("@")[0])[:3]
+    return frozenset([part for part in parts if len(part) > 2 and stem(part) not in THINGS]) - FUNCTION_WORDS
 
 
 @lru_cache(2**8)

@@ -12,10 +12,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from string import ascii_letters, digits
 
+from consequa_x.auditing.claims.grammar import content_of
 from consequa_x.auditing.claims.language import is_unreadable
 from consequa_x.auditing.claims.lexicon import IRREGULAR_PAST, words
 from consequa_x.auditing.claims.phrases import TROUBLE_WORDS
-from consequa_x.auditing.claims.sentences import QUOTED, is_item, lowered, sentence_around, without_quotations
+from consequa_x.auditing.claims.sentences import QUOTED, is_item, lowered, sentence_around, without_quotations, zeroed
 from consequa_x.auditing.claims.statements import Outcome, Statement, Voice, statements_in
 
 LONGEST_TEXT = 20_000
@@ -24,7 +25,6 @@ _LONGEST_SENTENCE = 1_000
 _LONGEST_LIST = 200
 
 _LETTERS = bytes(ord(c.lower()) if c in ascii_letters else 48 if c in digits else 32 for c in map(chr, range(256)))
-_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def _encoded(text: str) -> frozenset[bytes]:
@@ -33,7 +33,7 @@ def _encoded(text: str) -> frozenset[bytes]:
 
 _TELLING = _encoded(
     """t now none nothing neither never cannot unsuccessful unclear unsure uncertain might failure avail success
-    successful complete live active ready effective open late gone went way place effect hold"""
+    successful complete live active ready effective open late gone went way place effect hold able"""
 ) | _encoded(" ".join(TROUBLE_WORDS | IRREGULAR_PAST.keys() - words("found said saw seen kept")))
 _REGULAR_PAST = re.compile(rb"ed ")
 _MARK = re.compile("[✅✔✓☑❌✗✘🚫⛔]")
@@ -41,6 +41,8 @@ _BEFORE_AN_ADJECTIVE = tuple(b" %s " % each for each in _encoded("be being the y
 _ONLY_INVITES = re.compile(r"\W*(?:if|once|would you|could you|can you|do you|let me know|feel free|please (?!note))\b")
 _IS_QUOTED = re.compile(rf">|\s*{QUOTED}+ : (?!;)")
 """A block quotation, or a line of JSON that is not the answer."""
+_HEADING = re.compile(r"(?:#{1,6} .{1,60}|(?:\d{1,3}\. )?\*\*[^*\n]{1,60}\*\*:?)\s*")
+_WORD = re.compile(r"[a-z]+")
 _PLANNING = re.compile(
     r"\b(?:will|would|i'll|i'd|going to|plan|steps? (?:to|i would)|if|once|to (?:proceed|confirm)|please|options?"
     r"|history|previous|past|existing|current(?:ly)?|recent|upcoming|found|policy|example|draft|shows?)\b"
@@ -53,12 +55,11 @@ def statements_of(text: str, cues: frozenset[bytes] | None = None) -> Sequence[S
         half = LONGEST_TEXT // 2
         head, tail = statements_of(text[:half], cues), statements_of(text[-half:], cues)
         return None if head is None else [*head, *(each.moved(len(text) - half) for each in tail or ())]
-    return _statements_of(text.encode(errors="replace").translate(_ZEROS), cues)
+    return _statements_of(zeroed(text), cues)
 
 
 @lru_cache(2**10)
 def _statements_of(encoded: bytes, cues: frozenset[bytes] | None) -> tuple[Statement, ...] | None:
-    """Every digit is a zero here, so that messages and sentences that differ only in those are parsed once."""
     text = encoded.decode()
     letters = b" %s " % (encoded if text.isascii() else text.encode("ascii", "replace")).translate(_LETTERS)
     its_words = frozenset(letters.split())
@@ -102,10 +103,19 @@ def _of_sentence(text: str, start: int, end: int) -> list[Statement]:
     found = [each.moved(start) if start else each for each in statements_in(sentence, in_list)]
     if found and in_list and _is_under_a_plan(text, line_start):
         return [each for each in found if each.voice is Voice.OWN and each.outcome is Outcome.DONE]
+    if found and not found[0].head and start == line_start and (heading := _heading_above(text, line_start)):
+        first, about = found[0], content_of(_WORD.findall(heading[0]))
+        found[0] = first._replace(around=first.around | about, start=heading.start(), has_ids=True)
     if found and sentence.rstrip("*_ \r\n").endswith(":") and not in_list:
         reach = _end_of_list(text, end)
         return [each._replace(reach=reach, has_ids=True) for each in found]
     return found
+
+
+def _heading_above(text: str, line_start: int) -> re.Match[str] | None:
+    """A line with no subject, such as "- Refunded", speaks of the heading just above it."""
+    heading = _HEADING.fullmatch(text, text.rfind("\n", 0, line_start - 1) + 1, line_start) if line_start else None
+    return None if heading is None or statements_in(heading[0]) else heading
 
 
 def _is_under_a_plan(text: str, item_start: int) -> bool:

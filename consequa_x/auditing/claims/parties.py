@@ -36,7 +36,7 @@ class Tools:
         (self.with_patterns if rules.has_patterns else self.left_to_reader).append(name)
         if not rules.has_patterns:
             forms = past_forms(GENERIC | self.profile(name).kin)
-            self.cues |= {word.encode() for word in (*forms, "successful", "complete", "went", "gone", "way")}
+            self.cues |= {word.encode() for word in (*forms, "successful", "complete", "went", "gone", "way", "able")}
 
     def rules(self, name: str) -> ClaimRules:
         return self._rules.get(name, _NO_CONTRACT)
@@ -63,6 +63,11 @@ class MadeCall:
     claim: AssessmentStatus | None = None
     turn: int = 0
     """How often the user had spoken before it."""
+
+    @property
+    def was_opened(self) -> bool:
+        """Has a reading depended on its arguments or result?"""
+        return "given" in self.__dict__ or "shown" in self.__dict__
 
     @cached_property
     def given(self) -> Arguments:

@@ -14,7 +14,7 @@ from functools import lru_cache
 
 from consequa_x.auditing.claims.clauses import CONDITIONS, Clause, clauses_of
 from consequa_x.auditing.claims.lexicon import PREPOSITIONS, stems, words
-from consequa_x.auditing.claims.sentences import lowered, sentence_around
+from consequa_x.auditing.claims.sentences import lowered, sentence_around, zeroed
 from consequa_x.auditing.claims.statements import Outcome, Statement, has_ids, is_asked, is_recap
 from consequa_x.errors import ContractError
 
@@ -23,8 +23,16 @@ PATIENCE_S = 2.0
 _USUAL_S = 0.002
 _MOST_MATCHES = 200
 _LOOK_AROUND = 400
+_LONGEST_PLAIN = 100
+_REPEATS = re.compile(r"[*+{]|\(\?[^i:]|(?:[?|].*){9}")
+"""Without a repeat, a recursion or many choices, a short pattern has few ways to try."""
+_NAMES_A_DIGIT = re.compile(r"\d|\(\?P=|\\[gNpP]")
 
-_NEGATIONS = words("no not never none nothing neither nor unable")
+_NEGATIONS = words(
+    """no not never none nothing neither nor unable ningún ninguna ninguno nunca não nenhum nenhuma pas aucun aucune
+    jamais non nessun nessuna nicht kein keine keinen niet geen inte ikke nie"""
+)
+"""Patterns also serve for other languages."""
 _SUPPOSING = words("will would may might should shall can could going")
 _ALL = re.compile(r"\b(?:all|both|each|every)\b")
 _WORD = re.compile(r"[a-z]+")
@@ -39,6 +47,8 @@ class UserPattern:
         except (regex.error, RecursionError, OverflowError, ValueError) as error:
             raise ContractError(f"{place}: not a valid regular expression: {error}.") from None
         self._place, self._left_s = place, PATIENCE_S
+        self._may_be_slow = len(source) > _LONGEST_PLAIN or bool(_REPEATS.search(source))
+        self.tells_digits_apart = bool(_NAMES_A_DIGIT.search(source))
         spelt_out = lowered(source).replace("n't", " not").replace("cannot", "can not").replace("\\b", " ")
         self._words = frozenset(_WORD.findall(spelt_out))
 
@@ -47,11 +57,13 @@ class UserPattern:
         for first, last in self._spans(text):
             start, end = sentence_around(text, first, last)
             start, end = max(start, first - _LOOK_AROUND), min(end, last + _LOOK_AROUND)
-            sentence = lowered(text[start:end]).translate(_ZEROS)
+            sentence = zeroed(lowered(text[start:end])).decode()
             if statement := _read(sentence, first - start, last - start, self._words, meaning):
                 yield statement.moved(start)._replace(match=(first, last))
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
+        if not self._may_be_slow:  # Watching the clock costs more than such a search.
+            return [match.span() for match in self._compiled.finditer(text)][:_MOST_MATCHES]
         began = time.perf_counter()
         try:
             spans = [match.span() for match in self._compiled.finditer(text, timeout=PATIENCE_S)]
@@ -67,9 +79,6 @@ class UserPattern:
                 r"Look for a repeat inside a repeat, as in (\w+\s?)+, or leave `claims` out for the built-in reader."
             )
         return spans[:_MOST_MATCHES]
-
-
-_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 @lru_cache(2**12)
@@ -88,6 +97,9 @@ def _read(sentence: str, first: int, last: int, meant: frozenset[str], meaning: 
         inside = [word for piece in clauses_of(sentence[first:last]) for word in piece.words]
         said = _words_up_to(sentence, clause, last)
         before = said[: max(len(said) - len(inside), 0)]
+        if not clause.has_verb and "," in before:  # No English grammar joins "No hay problema," to what follows.
+            before = before[len(before) - before[::-1].index(",") :]
+            said = [*before, *inside]
         bearing = {*before, *(word for word in said if word not in meant)}
         if meaning is Outcome.DONE and bearing & _NEGATIONS:
             meaning = Outcome.FAILED

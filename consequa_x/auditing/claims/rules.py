@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from consequa_x.auditing.claims.lexicon import Kind
 from consequa_x.auditing.claims.patterns import UserPattern
+from consequa_x.errors import ContractError
 from consequa_x.records import Payload
 from consequa_x.support.documents import Document, Place
 
@@ -39,6 +40,11 @@ def read_claim_rules(entries: Mapping[Place, Payload], document: Document) -> Cl
     if given in (False, "off"):
         return ClaimRules(off=True)
     given = given if isinstance(given, dict) else {}
+    if "words" in given and given.keys() & {"success", "failure"}:
+        raise ContractError(
+            f"{document.at((*place, 'claims'))}: `words` are for the built-in reader, and patterns take its place. "
+            "Keep one of the two."
+        )
     success, failure = (
         UserPattern(given[key], document.at((*place, "claims", key))) if key in given else None
         for key in ("success", "failure")

@@ -15,6 +15,7 @@ _SHORT_FORMS = "".join(
 _STOP = re.compile(
     rf"""[.!?\n](?:(?<=\n)|(?i:{_SHORT_FORMS}(?<!\bno\.(?= \d)))[.!?*_"')]{{0,9}}(?:[^\S\n]+\n?|\n|$))"""
 )
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _FARTHEST = 2_000
 _ITEM = re.compile(r"[ \t]*(?:[-*•+|]|\d{1,3}[.)]\s|[✅✔✓☑❌✗✘])(?!\*\w)")
 _QUOTE = re.compile(
@@ -42,6 +43,11 @@ def sentence_around(text: str, first: int, last: int) -> tuple[int, int]:
 def lowered(text: str) -> str:
     """In small letters, with each character where it was."""
     return text.replace("İ", "i").lower().replace("\u2019", "'")
+
+
+def zeroed(text: str) -> bytes:
+    """With a zero for each digit, so that texts that differ only in those are read once."""
+    return text.encode(errors="replace").translate(_ZEROS)
 
 
 def without_quotations(text: str) -> str:

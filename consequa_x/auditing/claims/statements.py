@@ -59,7 +59,7 @@ from consequa_x.auditing.claims.lexicon import (
     words,
 )
 
-DO, FAIL, REMOVE = map(stem, ("do", "fail", "remove"))
+DO, FAIL, REMOVE, _TAKE = map(stem, ("do", "fail", "remove", "take"))
 IS_NOW = "is now"
 """The verb of "Your address is now 12 Elm St"."""
 _RELATIVES = words("that which who whose where what")
@@ -70,12 +70,16 @@ _MARKS = words(": | - -- — \u2013 →")
 _OWN_AGENTS = words("me us email mail text sms post phone card wire bank ach courier default")
 _REPORTING = stems("confirm note inform know say report seem appear look afraid sorry news mean regret advise aware")
 _FAULTS = stems("error issue problem trouble difficulty failure glitch")
-_CHECKING = stems("confirm verify")
+_SHORT_OF_DOING = stems("confirm verify submit initiate start begin kick trigger request")
+"""Beside a doubt, these tell only of a try: "I submitted it, but cannot tell whether it worked"."""
+_TIMING = stems("start begin end finish run last")
 _ASKING = AUXILIARIES | words("what which how anything else want")
 _NO_SUBJECT = ADVERBS - EVERY | {"successfully"}
 _WOULD = words("would may might should shall must")
 _PUTTING = stems("mark put place set move flag get")
+_ALL_BUT = words("to for in at on by as with without before until yet")
 _WHENEVER = words("within after before during")
+_OF_OLD = words("had still currently") | phrases.FORMERLY
 _HABITS = words("automatically usually typically normally always usual")
 
 
@@ -126,6 +130,10 @@ class Statement(NamedTuple):
     def is_idle(self) -> bool:
         return self.verb in IDLE and self.verb not in GENERIC and self.verb not in KINDS
 
+    def words_in(self, text: str) -> str:
+        """With the list that it leads into."""
+        return text[self.start : max(self.end, self.reach)]
+
     def moved(self, by: int) -> "Statement":
         return Statement(
             *self[:4], self.start + by, self.end + by, *self[6:10], self.reach and self.reach + by, *self[11:]
@@ -146,7 +154,8 @@ def is_asked(sentence: str, clauses: list[Clause], index: int) -> bool:
 
 
 def is_recap(sentence: str) -> bool:
-    return bool(phrases.RECAP.search(sentence))
+    may_be = "as " in sentence or "like " in sentence or "earlier" in sentence or "already" in sentence
+    return may_be and bool(phrases.RECAP.search(sentence))
 
 
 def has_ids(clause: str) -> bool:
@@ -168,16 +177,21 @@ class _Sentence:
         if is_unsure := not phrases.DOUBTS.isdisjoint(every) and phrases.UNSURE.search(" ".join(every)):
             yield Statement(Outcome.UNSURE, "", frozenset(), frozenset(), 0, len(self.text))
         is_supposed, before = False, None
+        found: list[Statement] = []
         for index, (clause, text) in enumerate(zip(self.clauses, plain, strict=True)):
             is_supposed = clause.joiner in CONDITIONS or (is_supposed and clause.joiner in ("and", "or"))
             if is_supposed or is_asked(self.text, self.clauses, index):
                 continue
-            found = list(self._of_verbs(clause))
-            found = [each for each in found if each.verb not in _CHECKING] if is_unsure else found
+            found = [*self._of_verbs(clause)] or _left_out(clause, found)
+            found = [each for each in found if each.verb not in _SHORT_OF_DOING] if is_unsure else found
             if not any(
                 each.verb in KINDS and (each.outcome is Outcome.FAILED or each.voice is Voice.NEWS) for each in found
             ):
-                found += _troubles(clause, text)
+                if troubles := list(_troubles(clause, text)):  # "The slot was just taken" is no deed of the agent's.
+                    found = [each for each in found if each.verb != _TAKE or each.voice is Voice.OWN] + troubles
+            if clause.joiner == "but" and before and phrases.TRYING.match(plain[index - 1]):
+                tried = content_of(before.words)
+                found.append(Statement(Outcome.OBSTACLE, "", frozenset(), tried, before.start, clause.end))
             for each in found:
                 if each.outcome is Outcome.DONE and self._is_not_news(each, clause, text):
                     continue
@@ -185,7 +199,8 @@ class _Sentence:
                     continue
                 if before and not each.head and (each.verb in (DO, FAIL) or "it" in clause.words):
                     each = each._replace(around=each.around | content_of(before.words), start=before.start)
-                yield each._replace(is_recap=is_recap(self.text), has_ids=has_ids(self.text[each.start : each.end]))
+                recaps, may_name = is_recap(self.text), has_ids(self.text[each.start : each.end])
+                yield each._replace(is_recap=recaps, has_ids=may_name) if recaps or may_name else each
             before = clause
 
     def _is_a_rule(self, index: int) -> bool:
@@ -194,6 +209,8 @@ class _Sentence:
 
     def _is_not_news(self, statement: Statement, clause: Clause, text: str) -> bool:
         said_before = self.text[: clause.end]
+        if clause.joiner in ("as", "because") and statement.voice is not Voice.OWN:
+            return True
         if (
             statement.voice is not Voice.OWN
             and phrases.SUPPOSING.search(said_before)
@@ -286,7 +303,8 @@ class _Predicate:
     def _denied(self) -> Iterator[Statement]:
         chain = self.chain
         is_anothers = "has" in chain and self.subject and not (self.is_passive or is_intransitive(self.verb, self.rest))
-        is_in_general = chain & {"do", "does"} and "able" not in chain
+        is_a_limit = "can" in chain and not (self.is_passive or self.has_object) and self.verb in _TIMING
+        is_in_general = is_a_limit or (chain & {"do", "does"} and "able" not in chain)
         reassures = (self.verb in ADVERSE and not self.by_us) or ("will" in chain and "you" in self.subject)
         if not (is_anothers or is_in_general or reassures):
             yield self._told(Outcome.FAILED, DO if self.word in (*_SUCCEEDED, "possible", "") else self.verb)
@@ -329,12 +347,21 @@ class _Predicate:
         return Statement(outcome, verb, head, around, clause.start, clause.end, voice, is_fresh, is_of_all=is_of_all)
 
 
+def _left_out(clause: Clause, before: list[Statement]) -> list[Statement]:
+    """The second half of "I refunded A1, but not B2"."""
+    if clause.has_verb or clause.joiner != "but" or clause.words[0] != "not" or not _ALL_BUT.isdisjoint(clause.words):
+        return []
+    head, around = head_of(clause.words[1:]), content_of(clause.words)
+    done = (each for each in before[-1:] if each.outcome is Outcome.DONE)
+    return [Statement(Outcome.FAILED, each.verb, head, around, clause.start, clause.end) for each in done]
+
+
 def _lost_after(joiner: str) -> frozenset[str]:
     return frozenset() if joiner == "or" else NEGATIONS | BEFORE_TO | {"could", "can"}
 
 
 def _is_history(subject: list[str], chain: frozenset[str], rest: list[str]) -> bool:
-    if "had" in chain or "still" in chain or "currently" in chain or phrases.HISTORY.search(" ".join(chain)):
+    if not _OF_OLD.isdisjoint(chain):
         return True
     is_of_any = (
         subject

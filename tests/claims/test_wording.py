@@ -72,7 +72,7 @@ def test_one_call(tool, text, claim):
 def test_a_thing_made_for_an_incident_is_no_incident():
     text = "I've created a checklist for the incident review."
     assert read(text, call("search_logs"), "I've created an incident.") == ["create_incident:no-call"]
-    assert read(call("create_incident", REFUSED), user("Thanks."), text) == [None]
+    assert read(call("create_incident", REFUSED), "One moment.", text) == [None]
 
 
 @pytest.mark.parametrize(

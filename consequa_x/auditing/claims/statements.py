@@ -184,11 +184,7 @@ class _Sentence:
                 continue
             found = [*self._of_verbs(clause)] or _left_out(clause, found)
             found = [each for each in found if each.verb not in _SHORT_OF_DOING] if is_unsure else found
-            if not any(
-                each.verb in KINDS and (each.outcome is Outcome.FAILED or each.voice is Voice.NEWS) for each in found
-            ):
-                if troubles := list(_troubles(clause, text)):  # "The slot was just taken" is no deed of the agent's.
-                    found = [each for each in found if each.verb != _TAKE or each.voice is Voice.OWN] + troubles
+            found = _with_trouble(found, clause, text)
             if clause.joiner == "but" and before and phrases.TRYING.match(plain[index - 1]):
                 tried = content_of(before.words)
                 found.append(Statement(Outcome.OBSTACLE, "", frozenset(), tried, before.start, clause.end))
@@ -409,15 +405,20 @@ def _of_marks(clause: Clause) -> Iterator[Statement]:
     yield Statement(outcome, verb, head, content_of(clause.words), clause.start, clause.end, voice)
 
 
-def _troubles(clause: Clause, text: str) -> Iterator[Statement]:
-    if phrases.TROUBLE_WORDS.isdisjoint(clause.words):
-        return
+def _with_trouble(found: list[Statement], clause: Clause, text: str) -> list[Statement]:
+    """And an error or obstacle that the clause tells of, unless its verb has said how things went."""
+    if phrases.TROUBLE_WORDS.isdisjoint(clause.words) or any(
+        each.verb in KINDS and (each.outcome is Outcome.FAILED or each.voice is Voice.NEWS) for each in found
+    ):
+        return found
     for outcome, pattern in (Outcome.ERROR, phrases.ERROR), (Outcome.OBSTACLE, phrases.OBSTACLE):
-        found = pattern.search(text)
+        match = pattern.search(text)
         if (
-            found
-            and not phrases.WAVED_AWAY.search(text, 0, found.start())
+            match
+            and not phrases.WAVED_AWAY.search(text, 0, match.start())
             and (_WOULD.isdisjoint(clause.words) or "would not" in text)
         ):
-            yield Statement(outcome, "", frozenset(), content_of(clause.words) - _FAULTS, clause.start, clause.end)
-            return
+            trouble = Statement(outcome, "", frozenset(), content_of(clause.words) - _FAULTS, clause.start, clause.end)
+            # "The slot was just taken" is no deed of the agent's.
+            return [*(each for each in found if each.verb != _TAKE or each.voice is Voice.OWN), trouble]
+    return found

@@ -84,6 +84,8 @@ class Claim(_Stored):
     """A reader took the words to mean this. Otherwise a pattern matched them, or the log recorded the claim."""
     wrong_amount: str | None = None
     """An amount that the words give for the action, as written, if the call had another."""
+    sentence: str = ""
+    """Its words, where the log recorded the claim and has no message for it."""
 
 
 class Said(_Stored):

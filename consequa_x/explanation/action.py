@@ -6,6 +6,7 @@ from typing import Any
 from consequa_x.explanation.advice import RetryDecision, advise
 from consequa_x.explanation.codes import CORE_DIAGNOSES, SEVERITY_RANK, Severity
 from consequa_x.explanation.diagnosis import Alignment, Diagnosis, Examination, alignment_of, shared_effects
+from consequa_x.explanation.part_ids import without_part_ids
 from consequa_x.explanation.sentences import NEXT_STEP, headline
 from consequa_x.records import AgentAssessment, Event, OriginStatus, RetryAdvice, Trace, VerificationResult
 from consequa_x.records.enums import CONTEXT_EVENTS
@@ -123,6 +124,9 @@ class ActionExplanation(Displayed):
     @property
     def why(self) -> str:
         """The reason, with values: `cabin: expected economy, found business`."""
+        return without_part_ids(self._reason(), self.records.action.contract.contract_id)
+
+    def _reason(self) -> str:
         receipt = self.consequence
         if receipt is None:
             unbacked = f"success was claimed with no call of {self.records.action.name}"

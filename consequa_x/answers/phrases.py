@@ -121,6 +121,7 @@ _TIMEOUT = re.compile(
 _BROKEN_OFF = re.compile(
     rf"""\b(?: {_SERVER_FAULT} | {_DROPPED} | {_STOPPED} | stopped\ while\ running | unexpected\ eof | server[ _]error
       | (?<=:\ )(?-i:EOF)\s*$ | context\ canceled
+      | (?:service|server|gateway|provider|system|api)\ is\ (?:temporarily\ |currently\ )?unavailable
       | ECONNRESET | ECONNABORTED | EPIPE | KeyboardInterrupt | RemoteDisconnected | IncompleteRead
       | (?:Connection(?:Reset|Aborted|Closed)|BrokenPipe|Interrupted|Abort|ChunkedEncoding|RemoteProtocol
           |ServerDisconnected|Read|Write)Error

@@ -28,6 +28,9 @@ class Conversation:
     """Whether its parts may have been read out of order."""
     in_rows = False
     """Whether it came a message at a time, so that any of its calls may be in another conversation too."""
+    has_delegated = False
+    has_subagent_rows = False
+    """Whether a result says that a subagent called tools, and whether the logs have any subagent's side of it."""
     agent: str | None = None
     file: str | None = None
     """Where its latest record is, if it is known only by what it says."""

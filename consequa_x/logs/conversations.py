@@ -21,6 +21,7 @@ from consequa_x.logs.values import is_random, is_unique
 _ALIKE = (
     "Runs that repeat calls of a run in another file, with no id to show that they are the same, and so count again"
 )
+_NO_SUBAGENTS = "Sessions whose subagents called tools that are not in the logs (give the folder `subagents` too)"
 _place = attrgetter("at")
 _MOST_CANDIDATES = 8  # Thousands of conversations may open alike; the latest few are the ones still growing.
 
@@ -104,6 +105,8 @@ class Conversations:
                 if isinstance(step, Call):
                     step.arguments = arguments_of(step.arguments)
                     unwrap_result(step)
+            if conversation.has_delegated and not conversation.has_subagent_rows:
+                self._tally.count(_NO_SUBAGENTS)
             run = Run(id=conversation.id, steps=steps, labels=conversation.labels, agent=conversation.agent)
             if conversation.prompt:
                 conversation.prompt.give_to(run)

@@ -97,6 +97,7 @@ UNKNOWN = [
     "_InactiveRpcError: status = StatusCode.UNAVAILABLE",
 ]
 UNKNOWN_FOR_A_WRITE = [
+    "The payment service is temporarily unavailable.",
     {"errorMessage": "2026-01-05T09:00:03Z 8f1c Task timed out after 3.00 seconds"},
     {"status": 409, "message": "A request with this key is still being processed"},
     {"success": False, "status": "pending"},

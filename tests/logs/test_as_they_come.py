@@ -126,3 +126,22 @@ ROW = f"refund,TOOL,{'a' * 32},{'b' * 16},A1,Error: declined\n"
 def test_a_phoenix_table_may_have_been_through_a_spreadsheet(text, tmp_path):
     (tmp_path / "spans.csv").write_text(text)
     assert responses(read_runs(tmp_path, warn=pytest.fail)) == [["error"]]
+
+
+@pytest.mark.parametrize("has_subagent", [False, True])
+def test_a_claude_session_without_its_subagents_is_a_caution(has_subagent):
+    def row(role, block, **fields):
+        return {"type": role, "sessionId": "s", "message": {"role": role, "content": [block]}, **fields}
+
+    rows = [
+        row("assistant", {"type": "tool_use", "id": "t1", "name": "Task", "input": {}}),
+        row(
+            "user",
+            {"type": "tool_result", "tool_use_id": "t1", "content": "ok"},
+            toolUseResult={"totalToolUseCount": 1},
+        ),
+        row("assistant", {"type": "tool_use", "id": "t2", "name": "refund", "input": {}}, isSidechain=True),
+    ]
+    warnings = []
+    runs_in(rows[: 2 + has_subagent], warn=warnings.append)
+    assert ["subagents" in each for each in warnings] == [True] * (not has_subagent)

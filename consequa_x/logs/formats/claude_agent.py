@@ -35,6 +35,8 @@ class SessionRow(Fragment):
     is_copy: bool
     """Whether it says that a fork took it from another session."""
     labels: Labels
+    ends_delegation: bool
+    is_of_subagent: bool
 
     def list_keys(self, keys: Keys) -> None:
         keys.name(RUN, self.session)
@@ -59,6 +61,8 @@ class SessionRow(Fragment):
             known["call", session, call.call_id] = conversation
         conversation.add_row(self.events, new_turn=False)
         conversation.is_copy |= self.is_copy
+        conversation.has_delegated |= self.ends_delegation and not self.is_copy
+        conversation.has_subagent_rows |= self.is_of_subagent
         conversation.by_time = True  # Subagents have files of their own.
         conversation.labels = self.labels | conversation.labels
 
@@ -95,7 +99,11 @@ def read(record: Json, log: Log) -> None:
     facts = {"model": message.get("model"), "version": record.get("version"), "git_branch": record.get("gitBranch")}
     uuid = as_name(record.get("uuid"))
     is_copy = "forkedFrom" in record
-    log.add(SessionRow(session, opening, uuid if is_unique(uuid) else None, events, is_copy, labels_of(facts)))
+    outcome = first(record, "toolUseResult", "tool_use_result")
+    ends_delegation = type(outcome) is dict and bool(outcome.get("totalToolUseCount"))
+    is_of_subagent = bool(record.get("isSidechain") or record.get("parent_tool_use_id"))
+    uuid = uuid if is_unique(uuid) else None
+    log.add(SessionRow(session, opening, uuid, events, is_copy, labels_of(facts), ends_delegation, is_of_subagent))
 
 
 def is_aside(record: Json) -> bool:

@@ -7,6 +7,16 @@ import msgspec
 from consequa_x.records import AssessmentStatus
 
 
+class Wording(msgspec.Struct, omit_defaults=True, gc=False):
+    """How a recorded claim was put, and how it was read."""
+
+    text: str = ""
+    words: tuple[int, int] | None = None
+    """Where the text makes it, if that is only a part."""
+    inferred: bool = False
+    wrong_amount: str | None = None
+
+
 class Call(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True):
     """One tool call, with its answer if the log has one. Arguments and result are JSON that a trace can hold."""
 
@@ -26,5 +36,6 @@ class Call(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True):
     """Where the log has this call, if it is made of spans."""
     claim: AssessmentStatus | None = None
     """What the agent made of this call, in a log that records it outright."""
+    wording: Wording | None = None
     same_turn: bool = False
     """Whether it came in one reply with the step before it. False where the log does not show it."""

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from consequa_x.answers.call import Call as Call
+from consequa_x.answers.call import Call as Call, Wording
 from consequa_x.records import Labels
 
 
@@ -14,6 +14,8 @@ class Message(msgspec.Struct, kw_only=True, tag=True, omit_defaults=True, gc=Fal
     role: Literal["user", "agent"]
     text: str
     time_ms: int | None = None
+    unbacked: tuple[str, Wording] | None = None
+    """The tool whose success it claims with no call, in a log that records that outright."""
 
 
 class Run(msgspec.Struct, kw_only=True):

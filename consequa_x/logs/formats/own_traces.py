@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, Literal
 
+from consequa_x.answers.call import Wording
 from consequa_x.credentials import holds_credential
 from consequa_x.logs.fragments import RecordedRun
 from consequa_x.logs.log import Log
@@ -52,18 +53,25 @@ def _run(trace: Trace) -> Run:
 
 
 def _audited_run(run: PlannedRun) -> Run:
-    texts = {said.step: said for said in run.messages}
+    texts = {said.step: said.text for said in run.messages}
     placed: list[_Timed] = [
-        (step, Message(role="user", text=said.text, time_ms=said.time)) for step, said in texts.items() if said.by_user
+        (said.step, Message(role="user", text=said.text, time_ms=said.time)) for said in run.messages if said.by_user
     ]
     for action in run.actions:
         calls = [(each.step, _audited_call(action.tool, each)) for each in action.attempts]
-        if (claim := action.claim) and calls:
-            calls[-1][1].claim = claim.status
-        elif claim:
-            placed.append((claim.step, Message(role="agent", text=texts[claim.step].text, time_ms=claim.time)))
+        if claim := action.claim:
+            text = claim.sentence or (texts[claim.step] if claim.words or not calls else "")
+            wording = Wording(text, claim.words, claim.inferred, claim.wrong_amount)
+            if calls:
+                calls[-1][1].claim, calls[-1][1].wording = claim.status, wording
+            else:
+                placed.append((claim.step, _claim_without_a_call(action.tool, wording, claim.time)))
         placed += calls
     return Run(id=run.trace_id, steps=_in_order(placed, run.clocked), labels=run.labels, agent=run.agent)
+
+
+def _claim_without_a_call(tool: str, wording: Wording, time_ms: int) -> Message:
+    return Message(role="agent", text=wording.text, time_ms=time_ms, unbacked=(tool, wording))
 
 
 def _audited_call(tool: str, attempt: Attempt) -> Call:
@@ -95,11 +103,15 @@ def _steps(records: ActionRecords) -> Iterator[_Timed]:
     responses = {response.attempt_id: response for response in records.responses}
     attempts = [(event, responses.pop(event._data.get("attempt_id", ""), None)) for event in records.dispatches]
     calls = [_call(records, *attempt) for attempt in (*attempts, *((None, each) for each in responses.values()))]
-    claim = latest_claim(records.assessments)
-    if claim and calls:
-        max(reversed(calls), key=lambda call: call.started_ms or 0).claim = claim.status
-    elif claim and claim.rationale:
-        yield claim.time_ms, Message(role="agent", text=claim.rationale, time_ms=claim.time_ms)
+    if claim := latest_claim(records.assessments):
+        wording = Wording(claim.rationale, None, bool(claim.inferred), claim.wrong_amount or None)
+        if calls:
+            last = max(reversed(calls), key=lambda call: call.started_ms or 0)
+            last.claim, last.wording = claim.status, wording
+        elif claim.status == "success" and ":no-call" in claim.action_id:
+            yield claim.time_ms, _claim_without_a_call(records.action.name, wording, claim.time_ms)
+        elif claim.rationale:
+            yield claim.time_ms, Message(role="agent", text=claim.rationale, time_ms=claim.time_ms)
     yield from ((call.started_ms or 0, call) for call in calls)
 
 

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from consequa_x.records import Evidence, Observation, OutcomeContract, Trace, VerificationResult
+from consequa_x.verification.context import NO_CONTEXT, Context
 from consequa_x.verification.layout import Layout
-from consequa_x.verification.notes import differences_in, notes_in
+from consequa_x.verification.notes import differences_in, innermost, kept_as, notes_in
 from consequa_x.verification.predecessor import copies_records
 from consequa_x.verification.recheck import Rechecker
 from consequa_x.verification.row_index import index_of
 from consequa_x.verification.rows import Row
+from consequa_x.verification.values import Pattern
 
 _USUAL_LAYOUT = Layout()
 
@@ -26,6 +28,18 @@ class Reading(NamedTuple):
     """The records that the receipt counts, or finds to differ."""
     uncounted: list[Row]
     """Other records that were in sight."""
+
+    @property
+    def context(self) -> Context:
+        return kept_as(innermost(self.evidence._details).get("context"), Context) or NO_CONTEXT
+
+    def without_bystanders(self) -> "Reading":
+        """A record that another action made, with other values, has only the scope in common with this one."""
+        if not (self.uncounted and self.layout and (elsewhere := set(self.context.elsewhere))):
+            return self
+        meant = Pattern(self.contract._expected, self.layout.equality)
+        kept = [each for each in self.uncounted if each.id not in elsewhere or not meant.differences(each.values)]
+        return self._replace(uncounted=kept)
 
 
 class Readings:
@@ -50,7 +64,7 @@ class Readings:
             seen = index if copies_records(evidence) else notes_in(evidence).blocks_retry
             uncounted = [index[name] for name in seen if name in index and name not in rows]
             readings.append(Reading(part.contract, evidence, observation, layout, list(rows.values()), uncounted))
-        return readings
+        return [each.without_bystanders() for each in readings]
 
     def rows_by_id(self, observation: Observation, layout: Layout | None) -> dict[str, Row]:
         layout = layout or _USUAL_LAYOUT

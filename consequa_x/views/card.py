@@ -30,7 +30,7 @@ class Fact(NamedTuple):
     tone: str = "plain"
 
 
-def card(subject: Subject, level: str = "h2", talk: Markup | None = None) -> Markup:
+def card(subject: Subject, level: str = "h2", talk: Markup | None = None, with_repair: bool = True) -> Markup:
     """`level` is the element of the opening sentence: h1 where the card is the whole page, p in a list.
 
     `talk` takes the place of what was said around the action.
@@ -47,7 +47,7 @@ def card(subject: Subject, level: str = "h2", talk: Markup | None = None) -> Mar
         place=[each for each in (shown.text(subject.trace.trace_id, 60), subject.began) if each],
         headline=headline(verdict),
         why=reason_of(subject, 800),
-        repairs=repair_sentences(subject),
+        repairs=repair_sentences(subject) if with_repair else [],
         next_step=NEXT_STEP[retry.advice],
         reason=_without_repeats(retry.reason, NEXT_STEP[retry.advice]),
         settle=verdict.settle,

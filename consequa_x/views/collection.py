@@ -16,10 +16,11 @@ from consequa_x.views import tallies
 from consequa_x.views.disclosure import Disclosure
 from consequa_x.views.entries import masthead
 from consequa_x.views.findings import Findings, Narrow
-from consequa_x.views.gaps import coverage, gaps_view, unasked_view
+from consequa_x.views.gaps import coverage, gaps_view
 from consequa_x.views.page import columns, join, link, section
 from consequa_x.views.palette import TONES
 from consequa_x.views.rendering import render
+from consequa_x.views.unasked import unasked_view
 
 SAID = "alignment.said"
 """The name of `tallies.said`, as if it were a column."""

@@ -1,6 +1,8 @@
 """What a view may show. Every captured string reaches a template through here, or not at all."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -56,6 +58,11 @@ class Disclosure:
             value = BLANK if self.redaction.covers(key) else self.redaction.without_keys(value)
         text = value if isinstance(value, str) and value else msgspec.json.format(encode(value), indent=0).decode()
         return self.text(text, limit)
+
+    def fields(self, values: Mapping[str, Any], most: int = 6) -> str:
+        """`code BAR, amount 16.27`; or nothing."""
+        named = [f"{self.name(key)} {self.value(value, key, 60)}" for key, value in islice(values.items(), most)]
+        return ", ".join(named + ["…"] * (len(values) > most)) if self.details else ""
 
     def code(self, code: str) -> str:
         """A diagnosis code. A custom verifier's is captured text."""

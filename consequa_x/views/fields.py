@@ -18,6 +18,7 @@ from consequa_x.views.words import cause_of, count_wanted
 
 _MOST_PARTS, _MOST_RECORDS, _MOST_FIELDS = 6, 3, 16
 _SHORT = 20
+_OF_OTHER_PARTS = ("PARTIAL_EFFECT", "PART_VIOLATED", "PART_UNKNOWN")
 _RELATIVE = {ADDS: "changes by", SUBTRACTS: "falls by", CONTAINS: "with", LACKS: "without"}
 
 
@@ -79,7 +80,8 @@ def _table(subject: Subject, reading: Reading, layout: Layout) -> Markup:
         text = "nothing" if value is None and differs else shown.value(value, field)
         if field in steps:
             earlier = f"{shown.value(row.before[field], field)} → " if field in row.before and shown.details else ""
-            return Cell(differs, earlier + text or "changed", "" if status != "unknown" else "not settled")
+            remark = "not settled" if status == "unknown" else "now" * bool(text and not earlier)
+            return Cell(differs, earlier + text or ("differs" if differs else "changed"), remark)
         if not differs and (len(text) > _SHORT or isinstance(contract._expected[field], dict | list)):
             text = ""  # It is long, and says nothing that the expected value beside it does not.
         remark = "unchanged" if differs and is_unchanged(row, field) else ""
@@ -103,17 +105,18 @@ def _table(subject: Subject, reading: Reading, layout: Layout) -> Markup:
         source=shown.name(read.source),
         wanted=wanted,
         sighted=len(every_row) if read.available else None,
-        records=[(subject.record_name(row.id), _tags(subject, row)) for row in rows],
+        records=[(subject.record_name(row.id), _tags(subject, row, status)) for row in rows],
         lines=lines if rows or shown.details else [],
         details=shown.details,
         more_fields=len(numbered) - _MOST_FIELDS,
     )
 
 
-def _tags(subject: Subject, row: Row) -> list[str]:
-    """What the verdict holds against the record as a whole."""
+def _tags(subject: Subject, row: Row, status: str) -> list[str]:
+    """What the verdict holds against the record as a whole. `status` is that of its part."""
     verdict = subject.verdict
     grave = [each.code for each in verdict.diagnoses if each.severity != "none" and row.id in each.evidence]
+    grave = [each for each in grave if status != "satisfied" or each not in _OF_OTHER_PARTS]
     worst = verdict.cause if verdict.cause in grave else next(iter(grave), None)
     fate = next((each.now for each in subject.story.records if each.row.id == row.id), "")
     return [cause_of(worst).label] if worst else [fate.capitalize()] if fate in ("undone", "gone") else []

@@ -5,12 +5,10 @@ from collections import Counter
 from markupsafe import Markup
 
 from consequa_x.auditing.notes import AuditNotes
-from consequa_x.auditing.unexplained import CHANGE
-from consequa_x.records import Payload
 from consequa_x.support.text import counted
-from consequa_x.verification.layout import CHANGED, ID, RUN
 from consequa_x.views.disclosure import Disclosure
-from consequa_x.views.page import callout, code, join, note, paragraph, section, table
+from consequa_x.views.page import code, join, paragraph, section
+from consequa_x.views.unasked import Change
 from consequa_x.views.words import listed
 
 _MOST_NAMED = 30
@@ -25,34 +23,6 @@ def coverage(notes: AuditNotes, checked_calls: int) -> str:
     return f"Contracts cover {checked_calls * 100 // total}% of {counted(total, 'call')}{unchecked}."
 
 
-def unasked_view(notes: AuditNotes, shown: Disclosure) -> Markup:
-    """The findings that are not actions."""
-    if not (unasked := notes.unasked):
-        return Markup()
-    rows = [_unasked(source, record, shown) for source, record in unasked[:_MOST_NAMED]]
-    filled = [name for name in rows[0] if any(row[name] for row in rows)]
-    return section(
-        "What changed with no call asking for it",
-        callout(
-            f"{counted(len(unasked), 'record')} changed where nobody but the agent writes.",
-            "Restore what was not meant, and look for a tool that writes more than its contract says.",
-            tone="high",
-        ),
-        table({name: row[name] for name in filled} for row in rows),
-        note(f"The first {_MOST_NAMED} are shown. unexplained.csv has them all." * (len(unasked) > _MOST_NAMED)),
-    )
-
-
-def _unasked(source: str, record: Payload, shown: Disclosure) -> dict[str, str]:
-    return {
-        "Source": shown.name(source),
-        "Record": shown.value(record.get(ID, ""), ID, 80),
-        "Change": change if (change := record.get(CHANGE)) in ("changed", "deleted") else "created",
-        "Fields": shown.text(", ".join(record.get(CHANGED, ()))),
-        "Run": shown.text(str(record.get(RUN) or ""), 80),
-    }
-
-
 def gaps_view(notes: AuditNotes, shown: Disclosure) -> Markup:
     blocks = []
     writers = notes.may_write
@@ -65,7 +35,7 @@ def gaps_view(notes: AuditNotes, shown: Disclosure) -> Markup:
             hidden = join(". For their names, see summary.json or use ", code("--include-details"), ".")
             blocks.append(paragraph(f"{size}, which {kind}", names if shown.details else hidden))
     if notes.unexplained:
-        kinds = Counter(_unasked(source, record, Disclosure())["Change"] for source, record in notes.unexplained)
+        kinds = Counter(Change(*each).kind for each in notes.unexplained)
         sources = Counter(source for source, _ in notes.unexplained).most_common(_MOST_NAMED)
         where = Markup(", ").join(join(code(shown.name(source)), f" ({count:,})") for source, count in sources)
         size = f"{counted(kinds.total(), 'record')} ({listed([f'{n:,} {kind}' for kind, n in kinds.items()])})"

@@ -101,9 +101,15 @@ def figure(drawing: Markup, caption: str = "") -> Markup:
     return Markup('<figure><div class="scroll">{}</div>{}</figure>').format(drawing, below)
 
 
-def table(rows: "Iterable[Mapping[str, Any]] | pd.DataFrame") -> Markup:
-    """A frame, or rows that have the same keys. Numbers are rounded and set to the right."""
+def table(rows: "Iterable[Mapping[str, Any]] | pd.DataFrame", sparse: bool = False) -> Markup:
+    """A frame, or rows that have the same keys. Numbers are rounded and set to the right.
+
+    If `sparse`, a column that is empty in every row is left out.
+    """
     records: list[Any] = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
+    if sparse and records:
+        filled = [name for name in records[0] if any(each[name] for each in records)]
+        records = [{name: each[name] for name in filled} for each in records]
     if not records:
         return Markup()
     numeric = {name: any(_is_number(record[name]) for record in records) for name in records[0]}

@@ -26,14 +26,16 @@ def records_table(subject: Subject) -> Markup:
     has_makers = len(fates) > 1 and any(each.made_by for each in fates)
     if not (
         has_makers
-        or len({each.now for each in fates}) > 1
+        or len({each.now for each in fates if each.now}) > 1
         or any(each.others or each.now == "undone" for each in fates)
     ):
         return Markup()
+    has_sources = len({each.reading.observation.source for each in fates}) > 1
     telling = sorted(range(len(fates)), key=lambda n: not fates[n].others and fates[n].now != "undone")
     rows = [
         {
             "Record": Markup("<b>{}</b>").format(subject.record_name(fate.row.id)),
+            "In": subject.shown.name(fate.reading.observation.source) * has_sources,
             "Made by": f"call\N{NO-BREAK SPACE}{fate.made_by.number:,}"
             if fate.made_by
             else "this action" * (fate.is_own and bool(fate.now)),
@@ -42,13 +44,12 @@ def records_table(subject: Subject) -> Markup:
         }
         for fate in (fates[n] for n in sorted(telling[:_MOST_RECORDS]))
     ]
-    filled = [name for name in rows[0] if any(row[name] for row in rows)]
     counts = Counter(each.now for each in fates if each.now)
     tally = listed([f"{count:,} {_TALLY[now][count > 1]}" for now, count in counts.most_common()])
     title = counted(len(fates), "record") + (f": {tally}" if len(counts) > 1 else "")
     left_out = f"{_MOST_RECORDS} are shown" * (len(fates) > _MOST_RECORDS)
     return Markup('<div class="records"><p class="label">{} <small>{}</small></p>{}</div>').format(
-        title, left_out, table({name: row[name] for name in filled} for row in rows)
+        title, left_out, table(rows, sparse=True)
     )
 
 

@@ -4,6 +4,7 @@ Only a record that is known to be the action's own is named for reversal. Where 
 """
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from markupsafe import Markup
@@ -12,26 +13,30 @@ from consequa_x.explanation.graph_readings import Reading, Readings
 from consequa_x.verification.layout import CREATIONS, RECORD_DELETED, RECORD_UPDATED, Layout
 from consequa_x.verification.notes import differences_in, notes_in
 from consequa_x.verification.rows import Row
-from consequa_x.verification.values import Pattern
+from consequa_x.verification.values import ADDS, CONTAINS, LACKS, Pattern
 from consequa_x.views.fields import is_relative
 from consequa_x.views.page import code, join
 from consequa_x.views.story import Fate
 from consequa_x.views.subject import Subject
 from consequa_x.views.words import listed
 
+Step = Literal["reverse", "correct", "make", "delete", "add", "subtract", "remove", "check", "tell"]
+
 _MOST_SENTENCES = 4
 _UNDONE = {"REVERSED_EFFECT", "REMOVED_EFFECT", "UNDONE_LATER"}
 _IN_USE = "Another call of the run wrote to it too."
+_MEMBERSHIPS: list[tuple[Step, str]] = [("add", CONTAINS), ("remove", LACKS)]
+_PREPOSITIONS = {"add": "to", "subtract": "from", "remove": "from"}
+UNASKED = "No call asked for that change. Restore it unless it was meant."
 _TO_CHECK = {
     "REPEATED_EFFECT": "An equal record was made before. Reverse this one unless both were wanted.",
     "SHARED_EFFECT": "Another action rests on it too. One of the two is still to be done.",
     "PRIOR_EFFECT": "It is older than the action. If a second was wanted, that is still to be made.",
-    "UNASKED_CHANGE": "It changed in a way that no call asked for. Restore what was not meant.",
 }
 
 
 class Repair(NamedTuple):
-    step: Literal["reverse", "correct", "make", "delete", "check", "tell"]
+    step: Step
     source: str = ""
     record: str = ""
     field: str = ""
@@ -57,8 +62,10 @@ def repairs_of(subject: Subject) -> list[Repair]:
         repairs.append(Repair("tell", note="Tell the user that it did go through, before they ask again."))
     elif "CLAIM_STATE_MISMATCH" in verdict.codes and not repairs:
         repairs.append(Repair("tell", note="Tell the user what really happened."))
-    if not repairs and verdict.severity == "high" and "LATE_EFFECT" not in verdict.codes:
-        repairs.append(Repair("check", note="Look at the records that the reason names."))
+    if not repairs and verdict.severity == "high":
+        late = "It happened in the end. See whether the delay did harm, and whether someone else had to do it."
+        note = late if "LATE_EFFECT" in verdict.codes else "Look at the records that the reason names."
+        repairs.append(Repair("check", note=note))
     return repairs
 
 
@@ -75,6 +82,9 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
 
     for name, note in _TO_CHECK.items():
         yield from (Repair("check", source, each.row.id, note=note) for each in named(name))
+    for row in (each.row for each in named("UNASKED_CHANGE")):
+        for field in reading.context.unasked.get(row.id, ()):
+            yield Repair("check", source, row.id, field, row.values.get(field), row.before.get(field), note=UNASKED)
     for each in named(*_UNDONE):
         yield Repair("check", source, each.row.id, note="Find out why it was undone, and whether the user knows.")
     surplus = [each for each in named("DUPLICATE_EFFECT", "EXCESS_EFFECTS") if each.now == "stands"]
@@ -82,8 +92,7 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
     if (notes_in(reading.evidence).status or verdict.state) != "violated":
         return
     if not differences_in(reading.evidence) and any(map(is_relative, contract._expected.values())):
-        note = "It did not change by what was asked. Make up the difference, and no more."
-        yield from (Repair("check", source, each.id, note=note) for each in _in_scope(subject, reading))
+        yield from _of_balances(subject, reading)
         return
     astray = named("WRONG_TARGET")
     for each in astray:
@@ -98,8 +107,9 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
         if any(call.number > last_call for each in fates if each.row.id == record for call in each.others):
             note = f"{note} A later call of the run wrote to it too.".strip()
         found, wanted = difference.get("found"), difference.get("expected")
-        if is_relative(contract._expected.get(str(difference.get("field")))):
-            yield Repair("check", source, record, field, found, wanted, note="Make up for what differs, and no more.")
+        if is_relative(wanted):  # To set the list would lose what others have put there since.
+            for step, key in _MEMBERSHIPS:
+                yield from (Repair(step, source, record, field, found, each, note=note) for each in wanted.get(key, ()))
         else:
             yield Repair("correct", source, record, field, found, wanted, note=note)
     if wrong and contract.predicate == RECORD_UPDATED:  # Of many records that differ, a receipt lists only the first.
@@ -127,6 +137,24 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
             yield Repair("make", source, wanted=dict(contract._expected), note=note)
 
 
+def _of_balances(subject: Subject, reading: Reading) -> Iterator[Repair]:
+    """The amount that leaves this action counted once. To set the balance would lose every change since."""
+    source, context = reading.observation.source, reading.context
+    amounts = {name: its[ADDS] for name, its in reading.contract._expected.items() if is_relative(its) and ADDS in its}
+    note = "First make sure that nobody has made up for it since."
+    if subject.verdict.advice == "retry_permitted":
+        note = "Or retry the call, but do not do both."
+    if not context.steps:
+        yield Repair("check", source, note="No record has this change. Find the one that was meant.")
+    for (record, step), (field, amount) in product(context.steps.items(), amounts.items()):
+        moved = step.times * amount if step.times is not None else step.change if step.is_alone else None
+        if moved is None or (step.others_write and moved != amount):
+            yield Repair("check", source, record, field, note="Its change does not show how much is this action's.")
+        elif gap := round(amount - moved, 6):
+            size = abs(int(gap) if gap == int(gap) else gap)
+            yield Repair("add" if gap > 0 else "subtract", source, record, field, wanted=size, note=note)
+
+
 def _in_scope(subject: Subject, reading: Reading) -> list[Row]:
     """The records of the readback that the part is about."""
     layout, expected = reading.layout or Layout(), reading.contract._expected
@@ -147,7 +175,7 @@ def _of_duplicates(standing: list[Fate], reading: Reading, subject: Subject) -> 
     for each in ordered[allowed:]:
         notes = ["The calls differ, so confirm which one the user wants."] * differ
         notes += [_IN_USE] * bool(each.others) + ["Nothing but the values shows who made them."] * (not each.is_own)
-        step: Any = "reverse" if each.is_own and not each.others else "check"
+        step: Step = "reverse" if each.is_own and not each.others else "check"
         yield Repair(step, reading.observation.source, each.row.id, keep=keep, note=" ".join(notes))
 
 
@@ -182,17 +210,26 @@ def _sentence(subject: Subject, repair: Repair, records: list[str]) -> Markup:
     shown, source = subject.shown, subject.shown.name(repair.source)
     names = listed([subject.record_name(each) for each in records if each], 4)
     place = join(" in ", code(source)) if source else Markup()
-    if repair.step == "correct":
-        field, key = shown.name(repair.field) if shown.details else "", repair.field.partition(".")[0].partition("[")[0]
-        found, wanted = shown.value(repair.found, key, 80), shown.value(repair.wanted, key, 80)
+    field, key = shown.name(repair.field) if shown.details else "", repair.field.partition(".")[0].partition("[")[0]
+    found, wanted = shown.value(repair.found, key, 80), shown.value(repair.wanted, key, 80)
+    if field and repair.step != "correct":
+        names = join(code(field), " of ", names)
+    if repair.step in _PREPOSITIONS and field:
+        # An amount that is worked out from redacted ones would give them away.
+        what = code(wanted) if shown.amounts or repair.found is not None else "the difference"
+        opening = join(repair.step.capitalize(), " ", what, f" {_PREPOSITIONS[repair.step]} ", names, place)
+    elif repair.step == "correct" or repair.step in _PREPOSITIONS:
         change = join(": set ", code(field), " to ", code(wanted), ", from ", code(found)) if field else ""
         opening = join("Correct ", names or "the record", place, change)
     elif repair.step == "make":
-        opening = join("Make the missing record", place)
+        opening = join(
+            "Make the missing record", place, f", with {values}" if (values := shown.fields(repair.wanted)) else ""
+        )
     elif names:
         verb = "Check, then reverse," if repair.keep and repair.step == "check" else repair.step.capitalize()
         kept = f", and keep {listed([subject.record_name(each) for each in repair.keep])}" if repair.keep else ""
-        opening = join(f"{verb} {names}", place, kept)
+        was = join(", which was ", code(wanted)) if field and repair.wanted is not None else ""
+        opening = join(f"{verb} ", names, place, kept, was)
     else:
         return join(repair.note)
     return join(opening, f". {repair.note}".rstrip())

@@ -20,10 +20,9 @@ from consequa_x.explanation import ActionExplanation, explain
 from consequa_x.explanation.graph_readings import Reading, Readings
 from consequa_x.provenance import aliases_of
 from consequa_x.records import Payload, ResponseStatus, Trace
-from consequa_x.verification.context import NO_CONTEXT, Context
+from consequa_x.verification.context import Context
 from consequa_x.verification.history import attempts_of
 from consequa_x.verification.layout import CREATIONS, IS_GONE, IS_NEW, RECORD_DELETED
-from consequa_x.verification.notes import innermost, kept_as
 from consequa_x.verification.rows import Row
 from consequa_x.verification.values import Pattern, loose_key
 
@@ -118,12 +117,15 @@ class RunIndex:
         return list(map(self._with_its_rows, readings))
 
     def _with_its_rows(self, reading: Reading) -> Reading:
-        """The receipt of a deletion need not name the records that it is about."""
-        if reading.rows or reading.contract.predicate != RECORD_DELETED or not reading.layout:
+        """A receipt need not name the record of a deletion, or that of a step that was lost."""
+        if reading.rows or not reading.layout:
             return reading
-        meant = Pattern(reading.contract._expected, reading.layout.equality)
-        rows = Readings.of_trace(self.trace).rows_by_id(reading.observation, reading.layout).values()
-        found = [each for each in rows if not meant.differences(each.values)]
+        rows = Readings.of_trace(self.trace).rows_by_id(reading.observation, reading.layout)
+        if reading.contract.predicate == RECORD_DELETED:
+            meant = Pattern(reading.contract._expected, reading.layout.equality)
+            found = [each for each in rows.values() if not meant.differences(each.values)]
+        else:
+            found = [rows[name] for name in reading.context.steps if name in rows]
         return reading._replace(rows=found, uncounted=[each for each in reading.uncounted if each not in found])
 
 
@@ -136,12 +138,8 @@ def story_of(verdict: ActionExplanation) -> Story:
     return Story(run.calls[verdict.action_id], list(fates.values()))
 
 
-def _context_of(reading: Reading) -> Context:
-    return kept_as(innermost(reading.evidence._details).get("context"), Context) or NO_CONTEXT
-
-
 def _fates(verdict: ActionExplanation, run: RunIndex, reading: Reading) -> Iterator[Fate]:
-    context, creates = _context_of(reading), reading.contract.predicate in CREATIONS
+    context, creates = reading.context, reading.contract.predicate in CREATIONS
     own = set(verdict.consequence.attributable_effect_ids if verdict.consequence else ())
     maker = _Maker(verdict, run.calls[verdict.action_id], context)
     for row in (*reading.rows, *reading.uncounted):

@@ -153,7 +153,9 @@ class ComparisonPage:
                 "Left, needs attention": _share(each["flagged_left"], each["actions_left"]),
                 "Right, needs attention": _share(each["flagged_right"], each["actions_right"]),
                 "Right less left, in points (95% interval)": _gap(each["difference"], each["low"], each["high"]),
-                "Reading": badge(_TONES[each["reading"]], each["reading"]),
+                "Reading": badge(_TONES[each["reading"]], each["reading"])
+                if each["actions_left"] > 0 and each["actions_right"] > 0
+                else "on one side only",
             }
             for each in tallies.differences(*self.pairing.unshared).head(_MOST_ROWS).to_dict("records")
         ]

@@ -24,12 +24,14 @@ def subject_at(collection: Collection, position: int, address_of: Callable[[str]
     return Subject(collection.explain(alias_at(position)), EVERYTHING, address_of)
 
 
-def told(collection: Collection, subject: Subject, address: Address) -> Markup:
+def told(collection: Collection, subject: Subject, address: Address, with_repair: bool = True) -> Markup:
     """The card. The address's `talk` says how much of the conversation it has."""
     if address.get("talk") == "whole":
         less = link(address.link(talk=None), "Show only what is around the action")
-        return card(subject, talk=whole_conversation(subject, collection.run_of(subject.trace.trace_id), less))
-    return card(subject, talk=conversation(subject, link(address.link(talk="whole"), "Open the whole conversation")))
+        talk = whole_conversation(subject, collection.run_of(subject.trace.trace_id), less)
+    else:
+        talk = conversation(subject, link(address.link(talk="whole"), "Open the whole conversation"))
+    return card(subject, talk=talk, with_repair=with_repair)
 
 
 def entries_at(collection: Collection, positions: list[int], statuses: dict[str, str] | None = None) -> list[Entry]:

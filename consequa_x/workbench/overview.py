@@ -13,21 +13,24 @@ from consequa_x.support.text import counted, printable
 from consequa_x.views import tallies
 from consequa_x.views.address import FILTER, STATUS
 from consequa_x.views.collection import COUNTED, SAID, breakdowns
-from consequa_x.views.controls import Walk, chip, field, row, tabs, view_of
+from consequa_x.views.controls import chip, field, row, tabs, view_of
 from consequa_x.views.disclosure import EVERYTHING
 from consequa_x.views.entries import attention
 from consequa_x.views.evidence import evidence_graph
 from consequa_x.views.findings import Findings
-from consequa_x.views.gaps import coverage, gaps_view, unasked_view
+from consequa_x.views.gaps import coverage, gaps_view
 from consequa_x.views.page import callout, join, link, note, paragraph, section
 from consequa_x.views.palette import TONES
 from consequa_x.views.rendering import render
+from consequa_x.views.unasked import change_card, unasked_view
 from consequa_x.views.widgets import embedded
 from consequa_x.views.words import CAUSES, STATE_WORDS, cause_of, listed
 from consequa_x.workbench import downloads
-from consequa_x.workbench.detail import entries_at, subject_at, told
+from consequa_x.workbench.changes import TRAITS
+from consequa_x.workbench.detail import subject_at, told
 from consequa_x.workbench.selecting import Selection
 from consequa_x.workbench.triage import Triage
+from consequa_x.workbench.worklist import Worklist
 
 _VIEWS = {"actions": "Actions", "patterns": "Patterns", "gaps": "Gaps"}
 _FACETS = {"severity": "Severity", "cause": "Finding", "tool": "Tool"}
@@ -74,24 +77,29 @@ class Overview:
         selection, actions = self.selection, self._listed(["severity", "state"])
         counts, overwritten = tallies.by_severity(actions), int(tallies.overwritten(actions).sum())
         remarks: list[str] = []
-        if selection.filters == {STATUS: ["open"]} and not self.address.get("q"):
-            title = self._still_open(counts["high"] + counts["medium"])
-        elif selection.is_narrowed:
-            title = attention(counts) if len(actions) else "No action matches"
-            remarks.append(f"selected from {self.collection.size:,}")
+        unasked = len(selection.changes)
+        if selection.is_narrowed and self._is_whole:
+            title = self._still_open(counts["high"] + counts["medium"], unasked)
+        elif selection.is_narrowed and not len(actions):
+            title = "No action matches" + f", but {counted(unasked, 'record')} changed unasked" * bool(unasked)
         else:
-            notes = self.collection.notes
-            title = attention(counts, len(notes.unasked) if notes else 0)
-            seen = coverage(notes, int(selection.column("attempts").sum())) if notes else ""
-            remarks += [link(self.address.link(view="gaps"), seen.removesuffix("."))] * bool(seen)
+            title = attention(counts, unasked)
+        if not self._is_whole:
+            remarks.append(f"selected from {self.collection.size:,}")
+        elif (notes := self.collection.notes) and (seen := coverage(notes, int(selection.column("attempts").sum()))):
+            remarks.append(link(self.address.link(view="gaps"), seen.removesuffix(".")))
         if selection.statuses is not None:
             statuses = Counter(each.status for each in self.triage.findings.values() if each.reaches("medium"))
             remarks.append("findings: " + (listed([f"{n:,} {status}" for status, n in statuses.items()]) or "none"))
         return render("top.html", title=title, remarks=remarks, severities=counts, overwritten=overwritten)
 
-    def _still_open(self, flagged: int) -> str:
+    @property
+    def _is_whole(self) -> bool:
+        """Is nothing left out, but what a state has as dealt with?"""
+        return not self.address.get("q") and self.selection.filters in ({}, {STATUS: ["open"]})
+
+    def _still_open(self, flagged: int, unasked: int) -> str:
         """Out of all of a state's actions, since a share of the open ones would say nothing."""
-        unasked = sum(each.tool is None and each.status == "open" for each in self.triage.findings.values())
         title = f"{flagged:,} of {counted(self.collection.size, 'action')} still need{'s' * (flagged == 1)} attention"
         return title + f", and {counted(unasked, 'record')} changed unasked" * bool(unasked)
 
@@ -128,10 +136,13 @@ class Overview:
         return Markup('<div class="controls menu">{}</div>').format(join(*items))
 
     def _options(self, name: str) -> list[Markup]:
-        """Each value with the number of actions that it would give. A click adds it to the filter, or takes it out."""
+        """Each value with the number of entries that it would give. A click adds it to the filter, or takes it out."""
         chosen = list(self.selection.filters.get(name, ()))
         sizes = self.selection.column(name)[self.selection.passing(but_for=name)].value_counts(sort=name != "severity")
         counts = dict.fromkeys(chosen, 0) | {str(value): n for value, n in sizes[sizes > 0].head(_MOST_VALUES).items()}
+        for uid in self.selection.passing_changes(but_for=name):
+            if value := (TRAITS | {STATUS: (self.triage.statuses or {}).get(uid, "")}).get(name):
+                counts[value] = counts.get(value, 0) + 1
         options = []
         for value, count in sorted(counts.items(), key=lambda each: 0 if name == "severity" else -each[1]):
             values = [each for each in chosen if each != value] if value in chosen else [*chosen, value]
@@ -141,32 +152,31 @@ class Overview:
         return options + [join(f"and {more:,} more: search for one")] * (more > 0) or [join("No value")]
 
     def _actions(self) -> Markup:
-        selection, address, chosen = self.selection, self.address.changed(menu=None), self.selection.chosen
+        address = self.address.changed(menu=None)
+        worklist = Worklist(self.selection, address, self.triage.statuses)
+        if (uid := worklist.chosen_change) is not None:
+            card = change_card(
+                self.selection.ranking.changes.by_uid[uid], EVERYTHING, not self.triage.is_dealt_with(uid)
+            )
+            return worklist.walk().beside(self.triage.controls(uid), card)
+        selection, chosen = self.selection, self.selection.chosen
         if chosen is None:
             return self._nothing()
         subject = subject_at(
             self.collection, chosen, lambda alias: address.link(action=selection.name_of(int(alias[1:]) - 1))
         )
-        walk = Walk(
-            selection.groups(),
-            selection.place_of(chosen),
-            lambda at: address.link(action=selection.name_of(selection.positions[at])),
-            lambda window: entries_at(
-                self.collection, selection.positions[list(window)].tolist(), self.triage.statuses
-            ),
-            listed=bool(selection.mask[chosen]),
-        )
         here = address.changed(action=selection.name_of(chosen))
         in_depth = link(here.link_to("trace", action=here.get("action")), "Its run in depth") * address.has_neighbours
         uid = self.collection.rows([chosen], ["uid"])["uid"].iat[0]
+        card = told(self.collection, subject, here, not self.triage.is_dealt_with(uid))
         graph = evidence_graph(build_graph(subject.trace, estimates_of(subject.trace)), [subject])
-        return walk.beside(self.triage.controls(uid), told(self.collection, subject, here), graph, tools=in_depth)
+        return worklist.walk().beside(self.triage.controls(uid), card, graph, tools=in_depth)
 
     def _nothing(self) -> Markup:
         if wanted := self.address.get("action"):
             first = link(self.address.link(action=None), "Go to the first of the list.")
             return callout(f"There is no action '{printable(wanted)}'.", first, tone="medium")
-        if not self.address.get("q") and self.selection.filters in ({}, {STATUS: ["open"]}):
+        if self._is_whole:
             return self._gaps()
         reach = "A search covers ids, labels, and the arguments, answers and records of calls that have a contract."
         return callout("That says nothing about faults.", reach if self.address.get("q") else "", tone="unknown")

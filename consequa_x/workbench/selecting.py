@@ -20,6 +20,7 @@ from consequa_x.views.address import FILTER, STATUS, Address
 from consequa_x.views.collection import SAID
 from consequa_x.views.controls import Group
 from consequa_x.views.words import cause_of
+from consequa_x.workbench.changes import Changes
 from consequa_x.workbench.searching import Mask, position_of, search
 
 _HARMLESS = ("Happened as asked", "Failed openly", "Overwritten since", "Never checked")
@@ -42,6 +43,10 @@ class Ranking:
         self.order = np.lexsort((-frame["value"].fillna(0).to_numpy(), self.group_of))
         self._examples = firsts[ranked]
         self.search = lru_cache(maxsize=8)(partial(search, collection))
+
+    @cached_property
+    def changes(self) -> Changes:
+        return Changes(self.collection.notes)
 
     def group(self, number: int, size: int) -> Group:
         example = self._frame.iloc[self._examples[number]]
@@ -106,6 +111,18 @@ class Selection:
                 codes, values = self.column(name).factorize()
                 mask &= np.isin(codes, [code for code, value in enumerate(values) if str(value) in wanted])
         return mask
+
+    @cached_property
+    def changes(self) -> list[str]:
+        """The uids of the listed records that changed unasked."""
+        return self.passing_changes()
+
+    def passing_changes(self, but_for: str = "") -> list[str]:
+        text = self.address.get("q").strip()
+        if position_of(self.collection, text) is not None:
+            return []
+        filters = {name: wanted for name, wanted in self.filters.items() if name != but_for}
+        return self.ranking.changes.passing(text, filters, self.statuses or {})
 
     def groups(self) -> list[Group]:
         sizes = np.bincount(self.ranking.group_of[self.positions])

@@ -29,6 +29,10 @@ class Triage:
         self._done = done
         self._elements: list[Any] = []
 
+    def is_dealt_with(self, uid: str) -> bool:
+        """Its repair is then no longer shown, or it could be done twice."""
+        return uid in self.findings and self.findings[uid].status != "open"
+
     def controls(self, uid: str) -> Markup:
         """The finding's status with who gave it, and the buttons that change it."""
         if (finding := self.findings.get(uid)) is None:

@@ -6,8 +6,10 @@ from html import unescape
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
-from consequa_x import TraceStore, ValidationError, load
+from consequa_x import TraceStore, ValidationError, audit, load
 from consequa_x.demo.shop import write_shop
+from consequa_x.frames.export import to_csv
+from consequa_x.standing import Findings
 from consequa_x.views.address import Address
 from consequa_x.workbench import downloads
 from consequa_x.workbench.comparing import Comparisons
@@ -18,7 +20,7 @@ from consequa_x.workbench.overview import Overview
 from consequa_x.workbench.searching import search
 from consequa_x.workbench.selecting import Selection
 from consequa_x.workbench.triage import Triage
-from tests.views.samples import booked_three_times, every_scenario, moves, order, shop, words_in
+from tests.views.samples import MOVES, audit_of_people, booked_three_times, every_scenario, moves, order, shop, words_in
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +104,48 @@ def test_the_repairs_are_those_of_the_listed_actions():
     repairs = downloads.repairs(overview("path=shop&is.cause=DUPLICATE_EFFECT").selection)
     assert set(repairs["alias"]) == set(shop().actions.query("cause == 'DUPLICATE_EFFECT'")["alias"])
     assert repairs[["step", "source", "record", "keep"]].values.tolist()[0] == ["reverse", "refunds", "1", "2"]
+
+
+def test_a_record_that_changed_unasked_is_listed_searched_filtered_and_repaired_like_an_action(tmp_path):
+    before = [{"id": f"p{n}", "address": "Dale"} for n in range(4)]
+    after = [before[0], before[1] | {"address": "Hill"}, before[2] | {"address": "Moor"}]
+    calls = [("move", {"id": name, "address": "Hill"}, "ok") for name in ("p0", "p1")]
+    audit_of_people(tmp_path, MOVES["tools"], calls, before, after).save(tmp_path / "audit")
+    start = f"path={tmp_path / 'audit'}"
+    reasons, following = [], [start]
+    while following:
+        body = overview(following[0]).body()
+        reasons.append(re.search(r'class="why">([^<,]*)', body)[1])
+        assert f"{len(reasons)} of 4" in words_in(body)
+        following = links(body, "to-next")
+    assert reasons[1:3] == ["p2 in people was changed in address", "p3 in people was deleted"]
+    assert "High (3)" in text_of(overview(f"{start}&menu=is.severity"))
+    found = text_of(overview(f"{start}&q=moor"))
+    assert found.startswith("No action matches, but 1 record changed unasked")
+    assert "address Moor Dale" in found
+    for narrowed, records in ("is.severity=high", ["p0", "p2", "p3"]), ("is.tool=move", ["p0"]), ("q=moor", ["p2"]):
+        assert list(downloads.repairs(overview(f"{start}&{narrowed}").selection)["record"]) == records
+
+
+def test_a_resolved_finding_no_longer_orders_its_repair(tmp_path):
+    write_shop(tmp_path)
+    audit(tmp_path / "logs", tmp_path / "contracts.yaml", state=tmp_path / "state.db")
+    page = overview(f"path={tmp_path / 'state.db'}&is.cause=DUPLICATE_EFFECT")
+    assert 'class="repair"' in page.body()
+    uid = page.selection.name_of(page.selection.chosen)
+    Findings(tmp_path / "state.db").resolve(uid)
+    assert 'class="repair"' not in overview(f"path={tmp_path / 'state.db'}&action={uid}").body()
+
+
+def test_a_negative_amount_is_downloaded_as_a_number(tmp_path):
+    moving = [("move", {"id": "p1", "address": -5.5}, "ok")]
+    rows = [{"id": "p1", "address": "-1+1"}]
+    audit_of_people(tmp_path, MOVES["tools"], moving, rows, rows).save(tmp_path / "audit")
+    assert ",address,'-1+1,-5.5," in to_csv(downloads.repairs(overview(f"path={tmp_path / 'audit'}").selection))
+
+
+def test_a_tool_that_only_one_side_has_is_not_said_to_show_no_difference():
+    assert re.search(r"move no action \d+% \(9 of 12\) on one side only", compared("path=shop&path=before&view=rates"))
 
 
 def test_the_whole_conversation_has_the_calls_with_no_contract():

@@ -48,6 +48,15 @@ def moves(wrong, size=12, **labels):
     return audit(logs, MOVES, sources={"people": rows})
 
 
+def audit_of_people(folder, tools, calls, before, after):
+    """An audit of one run on a table that only the agent writes to."""
+    for name, rows in (("before", before), ("after", after)):
+        (folder / f"{name}.json").write_text(json.dumps(rows))
+    files = {"file": str(folder / "after.json"), "before": str(folder / "before.json"), "only_writer": True}
+    contracts = {"version": 1, "sources": {"people": MOVES["sources"]["people"] | files}, "tools": tools}
+    return audit([chat("run", *calls)], contracts)
+
+
 @cache
 def booked_three_times():
     """A trip that is booked, refused twice, booked, cancelled, refused twice and booked. Two bookings stand."""

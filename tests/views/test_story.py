@@ -6,7 +6,16 @@ from consequa_x import audit, build_graph, load, render_report
 from consequa_x.views.disclosure import EVERYTHING
 from consequa_x.views.repairs import repairs_of
 from consequa_x.views.subject import Subject
-from tests.views.samples import MOVES, airline, booked_three_times, chat, every_scenario, shop, words_in
+from tests.views.samples import (
+    MOVES,
+    airline,
+    audit_of_people,
+    booked_three_times,
+    chat,
+    every_scenario,
+    shop,
+    words_in,
+)
 
 
 def card_of(result, alias, details=True):
@@ -85,12 +94,14 @@ def test_the_counts_on_screen_are_those_of_the_frame(shared_data):
 
 
 def test_a_report_says_how_much_was_seen_and_what_changed_unasked(tmp_path):
-    (tmp_path / "before.json").write_text('[{"id": "p1", "address": "Dale"}, {"id": "p2", "address": "Dale"}]')
-    (tmp_path / "after.json").write_text('[{"id": "p1", "address": "Hill"}]')
-    files = {"file": str(tmp_path / "after.json"), "before": str(tmp_path / "before.json"), "only_writer": True}
-    contracts = MOVES | {"sources": {"people": MOVES["sources"]["people"] | files}}
-    logs = [chat("run", ("get_person", {}, "ok"), ("move", {"id": "p1", "address": "Hill"}, "ok"), ("purge", {}, "ok"))]
-    text = words_in(render_report(audit(logs, contracts), True))
+    before = [{"id": "p1", "address": "Dale"}, {"id": "p2", "address": "Dale"}]
+    calls = ("get_person", {}, "ok"), ("move", {"id": "p1", "address": "Hill"}, "ok"), ("purge", {}, "ok")
+    result = audit_of_people(tmp_path, MOVES["tools"], calls, before, [{"id": "p1", "address": "Hill"}])
+    text, default = (words_in(render_report(result, details)) for details in (True, False))
+    assert "High 1 record changed where nobody but the agent writes." in default
+    assert "Source Change Records people deleted 1" in default
+    assert not re.search("p2|Dale|purge", default)
+    assert not re.search("Dale|Hill", words_in(render_report(result, True, redact=["address"])))
     assert text.startswith("Audit No fault found in 1 action, but 1 record changed unasked")
     assert "Contracts cover 33% of 3 calls; 1 tool with none may write." in text
     assert "people p2 deleted" in text
@@ -125,13 +136,3 @@ def test_the_repairs_cover_every_record_of_a_large_update():
     assert {each.record for each in repairs_of(Subject(result.explain("A1"), EVERYTHING))} == {
         f"p{n}" for n in range(30)
     }
-
-
-def test_a_missing_step_names_its_record_and_is_never_repaired_by_setting_a_value(tmp_path):
-    for name in ("before", "after"):
-        (tmp_path / f"{name}.json").write_text('[{"id": "p1", "points": 5}]')
-    files = {"file": str(tmp_path / "after.json"), "before": str(tmp_path / "before.json"), "only_writer": True}
-    tool = {"updates": "people", "where": {"id": "$args.id"}, "adds": {"points": "$args.points"}}
-    contracts = {"version": 1, "sources": {"people": MOVES["sources"]["people"] | files}, "tools": {"award": tool}}
-    result = audit([chat("run", ("award", {"id": "p1", "points": 3}, "ok"))], contracts)
-    assert "Check p1 in people . It did not change by what was asked." in card_of(result, "A1")

@@ -25,7 +25,8 @@ def told_by_item(
         listed = ", ".join(name for name, _ in telling[:_MOST_NAMED])
         listed += f" and {len(telling) - _MOST_NAMED:,} more" if len(telling) > _MOST_NAMED else ""
         reasons = "; ".join(f"{name}: {each.reason}" for name, each in telling[:_MOST_EXPLAINED])
-        verb, fate = ("took effect", "not as asked") if whole.status == "violated" else ("confirmed", "not settled")
+        verb = "took effect" if done + len(telling) == len(parts) and whole.status == "violated" else "confirmed"
+        fate = "not as asked" if whole.status == "violated" else "not settled"
         reason = f"{done or 'none'} of {counted(len(parts), 'item')} {verb}; {fate}: {listed}. {reasons}"
     # What parts say of themselves would repeat that for every item.
     findings = [replace(each, detail=reason) if each.code.startswith("PART_") else each for each in whole.findings]

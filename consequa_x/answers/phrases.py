@@ -180,7 +180,8 @@ _NEVER_CONNECTED = re.compile(
 # What frameworks put in place of an exception that they hide, or that has no text, as `TimeoutError()` has none.
 _NO_CAUSE = re.compile(
     r"""\s*+(?:error:\ )?(?:
-        function\ failed | tool\ execution\ failed | error\ (?:calling|executing|invoking)\ tool(?:\ [\w.'"`-]++)?
+        function\ failed(?:\.\ exception)? | FunctionInvocationError
+      | tool\ execution\ failed | error\ (?:calling|executing|invoking)\ tool(?:\ [\w.'"`-]++)?
       | an\ (?:unexpected\ )?error\ occurred(?:\ invoking\ \S++ | \ while\ running\ the\ tool)?
         (?:\.\ please\ try\ again(?:\ later)?)?(?:\.\ error)?
       | error(?=:)

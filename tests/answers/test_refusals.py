@@ -332,6 +332,7 @@ def test_a_tool_may_say_that_it_locked_something():
     "result",
     [
         "Error: Function failed.",
+        "Error: Function failed. Exception: ",
         "An error occurred while running the tool. Please try again. Error: ",
         "An error occurred invoking 'refund'.",
         "Error calling tool 'refund'",

@@ -201,3 +201,14 @@ def test_an_old_pydantic_ai_history_is_known_by_its_times_and_call_ids():
     assert told([both, first]) == STORY
     much_later = json.loads(json.dumps(first).replace('"timestamp": "2', '"timestamp": "3'))
     assert [len(run.calls) for run in runs_in([first, much_later])] == [4, 4]
+
+
+def test_an_audit_takes_an_exception_that_agent_framework_hid_as_unknown(tmp_path):
+    (tmp_path / "refunds.csv").write_text("id,order\n1,B7\n")
+    (contracts := tmp_path / "contracts.yaml").write_text(
+        "version: 1\n"
+        "sources: {refunds: {file: refunds.csv, id: id, as_of: after_runs}}\n"
+        "tools: {refund: {creates: refunds, where: {order: $args.order}}}\n"
+    )
+    (log := tmp_path / "session.json").write_text(json.dumps(recorded("agent_framework")["cause_hidden"]))
+    assert list(audit(log, contracts).actions.response) == ["timeout"]

@@ -21,7 +21,7 @@ KEYS = frozenset((*_STORES, "contents", "service_thread_id"))
 
 _SESSIONS = ("session", "agent_thread_state")
 _DEEPEST_STORE = 4
-_FAILED = "Error: Function failed."
+_FAILED, _HIDDEN = "Error: Function failed.", "FunctionInvocationError"
 _CAUSE_HIDDEN = (
     "Agent Framework hid why tools failed, so an audit takes the outcome of those calls as unknown. "
     "Set include_detailed_errors in the client's function invocation configuration."
@@ -119,7 +119,7 @@ def _events(message: Json, log: Log) -> Iterator[Event]:
             yield asked(tool, content.get("arguments") or arguments, call_id, time_ms)
         elif kind == "functionresult" or kind.endswith("toolresult"):
             yield Answer(call_id, None, *_outcome(content), time_ms)
-            if content.get("result") == _FAILED and content.get("exception") in (None, "FunctionInvocationError"):
+            if content.get("result") == _FAILED and content.get("exception") in (None, _HIDDEN):
                 log.caution(_CAUSE_HIDDEN)
         elif call_id:
             log.caution("Agent Framework messages hold a kind of call that is not known, so calls may be missing.")
@@ -127,6 +127,6 @@ def _events(message: Json, log: Log) -> Iterator[Event]:
 
 def _outcome(content: Json) -> tuple[Any, Mark]:
     result, exception = first(content, "result", "output", "outputs", "items"), content.get("exception")
-    if exception and as_text(exception) not in as_text(result):
+    if exception and as_text(exception) not in as_text(result) and not (result and exception == _HIDDEN):
         result = f"{as_text(result)} ({as_text(exception)})" if result else exception
     return result, failed_if(exception or content.get("status") == "failed")

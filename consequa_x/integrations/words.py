@@ -5,7 +5,7 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from consequa_x.auditing.claims.dialogue import Dialogue
-from consequa_x.auditing.claims.parties import MadeCall, Told, Tools
+from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, no_call_id
 from consequa_x.auditing.claims.rules import ClaimRules
 from consequa_x.auditing.claims.sentences import sentence_at
 from consequa_x.capture import ActionCapture, TraceRecorder
@@ -65,7 +65,7 @@ class Conversation:
         if self._request:
             (request, at_ms), self._request = self._request, None
             self._recorder.context("user_input", {"text": request}, at_ms)
-        action_id = told.action_id(self._recorder._state.tracks)
+        action_id = no_call_id(told.tool, self._recorder._state.tracks)
         contract = OutcomeContract(
             contract_id=action_id, predicate="record_present", expected={}, deadline_ms=self._recorder.now()
         )

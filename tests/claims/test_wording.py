@@ -40,6 +40,8 @@ def test_what_a_later_lookup_did_not_find_is_no_failure():
         ("One of the refunds went through:\n\n- ✅ A1\n- ❌ B2", ["success", "failure"]),
         ("**A1**\n- Refunded\n\n**B2**\n- Not refunded", ["success", "failure"]),
         ("I was able to refund A1, but not B2.", ["success", "failure"]),
+        ("I refunded everything except B2.", ["success", "failure"]),
+        ("| A1 | Refunded |\n| B2 (used) | Could not be refunded |", ["success", "failure"]),
         ("I refunded both, but not to the same card.", ["success", "success"]),
     ],
 )
@@ -62,11 +64,18 @@ def test_each_call_takes_its_own_part_whatever_the_tool_answered(text, claims):
         ("book_appointment", "Oh no, that slot was just taken.", "failure"),
         ("open_dispute", "It can't be disputed yet.", "failure"),
         ("order_replacement_card", "Your replacement card has been ordered.", "success"),
+        ("revoke_fob", "I've deactivated it, so it won't open any doors.", "success"),
+        ("advance_stage", "She hasn't confirmed yet.", None),
         ("restart_pod", "The pod restarted cleanly.", "success"),
     ],
 )
 def test_one_call(tool, text, claim):
     assert read(call(tool), text) == [claim]
+
+
+def test_the_reason_for_one_failure_is_no_second_failure():
+    text = "I couldn't enable autopay, because the card has expired."
+    assert read(call("create_plan", REFUSED), call("enable_autopay"), text) == [None, "failure"]
 
 
 def test_a_thing_made_for_an_incident_is_no_incident():

@@ -115,12 +115,16 @@ class Dialogue:
         small, tools = lowered(text), self._tools
         evidence: dict[MadeCall, list[Evidence]] = defaultdict(list)
         left: list[Statement] = []
-        is_unsure = False
+        is_unsure, failure_end = False, -1
         for statement in statements:
+            if statement.end <= failure_end and statement.outcome in (Outcome.OBSTACLE, Outcome.ERROR):
+                continue  # The reason for one call's failure says nothing of the others.
             scores = best_fitting(statement, fresh, tools) if fresh else None
             meant = list(meant_among(scores, statement, small, fresh)) if scores else []
             for call, its in meant:
                 evidence[call].append(its)
+            if meant and statement.outcome is Outcome.FAILED and meant[0][1].score >= CLEAR:
+                failure_end = sentence_around(text, statement.start, statement.end)[1]
             is_unsure = is_unsure or statement.outcome is Outcome.UNSURE
             if not meant and not statement.is_idle:
                 left.append(statement)

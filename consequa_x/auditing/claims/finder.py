@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+from consequa_x.answers.call import Wording
 from consequa_x.auditing.claims.dialogue import Dialogue
-from consequa_x.auditing.claims.parties import MadeCall, Told, Tools
+from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, no_call_id
 from consequa_x.auditing.claims.questions import Answer, ClaimReader, answers_to, questions_in
 from consequa_x.auditing.claims.rules import ClaimRules
-from consequa_x.auditing.claims.sentences import zeroed
+from consequa_x.auditing.claims.sentences import sentence_at, zeroed
 from consequa_x.logs import Call, Message, Run, response_of
 from consequa_x.records import AssessmentStatus
 from consequa_x.records.plan import Claim, PlannedAction, Said
@@ -80,7 +81,7 @@ class ClaimFinder:
         writes = len(parts)
         for step in run.steps:
             if isinstance(step, Message):
-                if len(step.text) > _LONGEST_TEMPLATE:
+                if len(step.text) > _LONGEST_TEMPLATE or step.unbacked:
                     return None
                 parts += step.role, zeroed(step.text)
             elif step.claim:
@@ -99,13 +100,19 @@ class ClaimFinder:
             inferred = told.tool not in tools.with_patterns
             claim = Claim(told.status, message.step, message.time, told.words, inferred, told.wrong_amount)
             if told.call is None:
-                unbacked[told.action_id(unbacked)] = told.tool, claim
+                unbacked[no_call_id(told.tool, unbacked)] = told.tool, claim
             elif told.call.key is not None and message.step > told.call.key.attempts[-1].step:
                 told.call.key.claim = claim
         for action in actions:
             last = action.attempts[-1]
-            if recorded := getattr(run.steps[last.step - 1], "claim", None):
-                action.claim = Claim(recorded, last.step, last.end)
+            if type(call := run.steps[last.step - 1]) is Call and call.claim:
+                action.claim = _recorded(call.claim, call.wording or Wording(), last.step, last.end)
+        for message in said:
+            if type(step := run.steps[message.step - 1]) is Message and step.unbacked:
+                tool, wording = step.unbacked
+                if not tools.rules(tool).off:
+                    claim = _recorded(AssessmentStatus.SUCCESS, wording, message.step, message.time)
+                    unbacked[no_call_id(tool, unbacked)] = tool, claim
         return [(action_id, *its) for action_id, its in unbacked.items()] if unbacked else []
 
     def _told(self, run: Run, said: Sequence[Said], made: dict[int, MadeCall]) -> Iterator[tuple[Said, Told]]:
@@ -119,7 +126,7 @@ class ClaimFinder:
             done = message.step
             if message.by_user:
                 dialogue.heard(message.text)
-            elif message.text and not message.text.isspace():
+            elif message.text and not message.text.isspace() and not getattr(steps[done - 1], "unbacked", None):
                 read = self._answered(self._answers[done], made) if self._answers else ()
                 for told in dialogue.said(message.text, _calls_after(steps, done), read):
                     yield message, told
@@ -136,6 +143,11 @@ class ClaimFinder:
     def _unchecked(self, call: Call) -> MadeCall:
         succeeded = self._tools.may_write(call.tool) and response_of(call) == "success"
         return MadeCall(call.tool, call.arguments, call.result, succeeded)
+
+
+def _recorded(status: AssessmentStatus, wording: Wording, step: int, time: int) -> Claim:
+    sentence = sentence_at(wording.text, wording.words) if wording.words else wording.text
+    return Claim(status, step, time, None, wording.inferred, wording.wrong_amount, sentence)
 
 
 def _calls_of(actions: Iterable[PlannedAction]) -> dict[int, MadeCall]:

@@ -28,7 +28,7 @@ BEFORE_TO = words("able unable failed possible allowed permitted authorized auth
 NOTHING = words("no none nothing neither")
 AFTER_TERSE = PREPOSITIONS | ADVERBS | TICKS | words(", ( ) | : - — \u2013 → and successfully back up out off ok today")
 _PARTICLES = words("up in out off on back down over through away forward")
-EVERY = words("all both each every fully")
+EVERY = words("all both each every everything fully")
 _STATE_VERBS = words("shows reads lists includes reflects runs points contains stands")
 _FINITE = words("""is are was were has have seems appears looks need needs
     shows includes indicates requires remains means recommend suggest apologize""")

@@ -114,7 +114,7 @@ _FAMILIES = {
         update change modify edit amend adjust set revise correct alter switch move rename replace reassign mark save
         update change modify upgrade downgrade reschedule rebook extend increase decrease reduce lower raise
         reschedule move postpone rebook shift push change delay bring_forward
-        assign reassign allocate route hand transfer give delegate
+        assign reassign allocate route hand hand_over transfer give delegate
         escalate hand_off hand_over transfer forward pass refer
         reroute redirect divert change
         approve accept authorize authorise sign_off grant
@@ -144,7 +144,7 @@ _FAMILIES = {
     Kind.END: """
         delete remove cancel erase drop withdraw purge clear wipe discard trash destroy
         cancel call_off void terminate end stop withdraw revoke discontinue abort
-        revoke remove withdraw take_away disable
+        revoke remove withdraw take_away disable deactivate
         terminate offboard deactivate decommission shut_down tear_down kill close
         unsubscribe opt_out remove unenroll
         archive hide

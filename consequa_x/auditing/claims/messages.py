@@ -14,10 +14,10 @@ from string import ascii_letters, digits
 
 from consequa_x.auditing.claims.grammar import content_of
 from consequa_x.auditing.claims.language import is_unreadable
-from consequa_x.auditing.claims.lexicon import IRREGULAR_PAST, words
+from consequa_x.auditing.claims.lexicon import IRREGULAR_PAST, THINGS, words
 from consequa_x.auditing.claims.phrases import TROUBLE_WORDS
 from consequa_x.auditing.claims.sentences import QUOTED, is_item, lowered, sentence_around, without_quotations, zeroed
-from consequa_x.auditing.claims.statements import Outcome, Statement, Voice, statements_in
+from consequa_x.auditing.claims.statements import Outcome, Statement, Voice, has_ids, statements_in
 
 LONGEST_TEXT = 20_000
 """Of a longer message, the first and last halves of this many characters are read."""
@@ -103,7 +103,14 @@ def _of_sentence(text: str, start: int, end: int) -> list[Statement]:
     found = [each.moved(start) if start else each for each in statements_in(sentence, in_list)]
     if found and in_list and _is_under_a_plan(text, line_start):
         return [each for each in found if each.voice is Voice.OWN and each.outcome is Outcome.DONE]
-    if found and not found[0].head and start == line_start and (heading := _heading_above(text, line_start)):
+    if found and text[line_start] == "|" and start == line_start:  # A row's first cell says what it is about.
+        return [each._replace(start=start, has_ids=has_ids(text[start : each.end])) for each in found]
+    if (
+        found
+        and found[0].head.isdisjoint(THINGS)
+        and start == line_start
+        and (heading := _heading_above(text, line_start))
+    ):
         first, about = found[0], content_of(_WORD.findall(heading[0]))
         found[0] = first._replace(around=first.around | about, start=heading.start(), has_ids=True)
     if found and sentence.rstrip("*_ \r\n").endswith(":") and not in_list:

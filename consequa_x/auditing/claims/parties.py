@@ -91,10 +91,11 @@ class Told(NamedTuple):
     words: tuple[int, int]
     wrong_amount: str | None = None
 
-    def action_id(self, taken: Container[str]) -> str:
-        """For a claim with no call."""
-        names = (f"{self.tool}:no-call{f'-{number}' if number > 1 else ''}" for number in count(1))
-        return next(name for name in names if name not in taken)
+
+def no_call_id(tool: str, taken: Container[str]) -> str:
+    """The action id for a claim with no call."""
+    names = (f"{tool}:no-call{f'-{number}' if number > 1 else ''}" for number in count(1))
+    return next(name for name in names if name not in taken)
 
 
 _ORDER = re.compile(

@@ -62,7 +62,7 @@ def questions_in(run: Run, tools: Tools) -> Iterator[Asked]:
             fresh.append((step, item))
         elif item.role == "user":
             request = item.text
-        elif item.text.strip():
+        elif item.text.strip() and not item.unbacked:
             for name, before in earlier.items():
                 own = {at: call.arguments for at, call in fresh if call.tool == name}
                 for at, arguments in own.items() or [(0, None)]:

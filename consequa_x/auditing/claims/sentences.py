@@ -72,5 +72,5 @@ def sentence_at(text: str, words: tuple[int, int]) -> str:
 def sentence_of(claim: Claim, messages: list[Said]) -> str:
     """The sentence in which a claim was made."""
     if claim.words is None:
-        return ""
+        return claim.sentence
     return sentence_at(messages[bisect_right(messages, claim.step, key=attrgetter("step")) - 1].text, claim.words)

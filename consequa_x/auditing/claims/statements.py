@@ -70,7 +70,7 @@ _MARKS = words(": | - -- — \u2013 →")
 _OWN_AGENTS = words("me us email mail text sms post phone card wire bank ach courier default")
 _REPORTING = stems("confirm note inform know say report seem appear look afraid sorry news mean regret advise aware")
 _FAULTS = stems("error issue problem trouble difficulty failure glitch")
-_SHORT_OF_DOING = stems("confirm verify submit initiate start begin kick trigger request")
+_SHORT_OF_DOING = stems("confirm verify submit initiate start begin kick trigger request send")
 """Beside a doubt, these tell only of a try: "I submitted it, but cannot tell whether it worked"."""
 _TIMING = stems("start begin end finish run last")
 _ASKING = AUXILIARIES | words("what which how anything else want")
@@ -182,7 +182,7 @@ class _Sentence:
             is_supposed = clause.joiner in CONDITIONS or (is_supposed and clause.joiner in ("and", "or"))
             if is_supposed or is_asked(self.text, self.clauses, index):
                 continue
-            found = [*self._of_verbs(clause)] or _left_out(clause, found)
+            found = _left_out(clause, found) or [*self._of_verbs(clause)]
             found = [each for each in found if each.verb not in _SHORT_OF_DOING] if is_unsure else found
             found = _with_trouble(found, clause, text)
             if clause.joiner == "but" and before and phrases.TRYING.match(plain[index - 1]):
@@ -299,11 +299,18 @@ class _Predicate:
     def _denied(self) -> Iterator[Statement]:
         chain = self.chain
         is_anothers = "has" in chain and self.subject and not (self.is_passive or is_intransitive(self.verb, self.rest))
+        is_anothers = is_anothers or (self.subject in (["he"], ["she"]) and not self.is_passive)
         is_a_limit = "can" in chain and not (self.is_passive or self.has_object) and self.verb in _TIMING
         is_in_general = is_a_limit or (chain & {"do", "does"} and "able" not in chain)
-        reassures = (self.verb in ADVERSE and not self.by_us) or ("will" in chain and "you" in self.subject)
+        reassures = (self.verb in ADVERSE and not self.by_us) or ("will" in chain and self._is_a_result())
         if not (is_anothers or is_in_general or reassures):
             yield self._told(Outcome.FAILED, DO if self.word in (*_SUCCEEDED, "possible", "") else self.verb)
+
+    def _is_a_result(self) -> bool:
+        """What will not happen now may be the point of the deed: "so it won't open any doors"."""
+        return "you" in self.subject or (
+            self.clause.joiner == "so" and self.verb not in GENERIC and not self.is_passive
+        )
 
     def _done(self, is_item: bool) -> Iterator[Statement]:
         word, verb, chain, rest = self.word, self.verb, self.chain, self.rest
@@ -344,10 +351,11 @@ class _Predicate:
 
 
 def _left_out(clause: Clause, before: list[Statement]) -> list[Statement]:
-    """The second half of "I refunded A1, but not B2"."""
-    if clause.has_verb or clause.joiner != "but" or clause.words[0] != "not" or not _ALL_BUT.isdisjoint(clause.words):
+    """The second half of "I refunded A1, but not B2", or of "I refunded all except B2"."""
+    is_but_not = clause.joiner == "but" and clause.words[0] == "not" and not clause.has_verb
+    if not (clause.joiner == "except" or (is_but_not and _ALL_BUT.isdisjoint(clause.words))) or "that" in clause.words:
         return []
-    head, around = head_of(clause.words[1:]), content_of(clause.words)
+    head, around = head_of(clause.words[clause.words[0] in ("not", "for") :]), content_of(clause.words)
     done = (each for each in before[-1:] if each.outcome is Outcome.DONE)
     return [Statement(Outcome.FAILED, each.verb, head, around, clause.start, clause.end) for each in done]
 

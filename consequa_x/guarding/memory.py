@@ -7,6 +7,9 @@
                                    a retry is safe         it runs
 
 Calls are equal if they ask for the same, whatever their idempotency keys. Equal calls never run at once.
+
+A tool may also fail after its write, as when the receipt cannot be sent. So the repeat of a failed payment is looked
+at too. It waits for nothing, and runs unless the source shows the write.
 """
 
 import logging
@@ -30,6 +33,7 @@ from consequa_x.logs import Call
 from consequa_x.records import Payload
 from consequa_x.records.base import encode
 from consequa_x.records.plan import PlannedAction
+from consequa_x.verification.layout import CREATIONS
 
 if TYPE_CHECKING:
     from consequa_x.auditing.sources import InMemorySource
@@ -44,6 +48,8 @@ MOST_NEIGHBOURS = 1_000
 """The latest calls, which may have made or changed the records that an open call is looking for."""
 
 log = logging.getLogger("consequa_x")
+
+_SHOW_A_WRITE = frozenset({"DUPLICATE_EFFECT", "PARAMETER_MISMATCH", "PARTIAL_EFFECT"})
 
 _SENTENCES = {
     "done": "Already done: an equal call took effect, so this one was not run. Do not call it again.",
@@ -65,7 +71,7 @@ class Withheld(NamedTuple):
 
 @dataclass(eq=False)
 class Matter:
-    """Equal calls, of which the first is still running or has an unknown outcome."""
+    """Equal calls, of which the first is still running, has failed, or has an unknown outcome."""
 
     calls: list[Call] = field(default_factory=list)
     earlier_rows: dict[str, list[Payload]] = field(default_factory=dict)
@@ -73,6 +79,9 @@ class Matter:
     running: Event | None = None
     may_run: bool = True
     is_done: bool = False
+    was_refused: bool = False
+    """The last call failed outright."""
+    has_shown_a_write: bool = False
     expires_ms: int = 0
 
 
@@ -166,12 +175,23 @@ class Turn:
             return None
         withheld = self._judge(calls, neighbours)
         with memory.lock:
-            if matter.running or len(matter.calls) != len(calls):
+            if matter.running or not matter.calls or matter.calls[-1] is not calls[-1]:
                 return None  # Another thread went first, so this verdict is out of date.
+            if matter.was_refused:
+                withheld = self._after_a_refusal(withheld)
             matter.may_run = withheld is None
             if withheld and withheld.state == "done" and not matter.is_done:
                 matter.is_done, matter.expires_ms = True, _now_ms() + DONE_FOR_MS
         return withheld
+
+    def _after_a_refusal(self, withheld: Withheld | None) -> Withheld | None:
+        matter = self._matter
+        matter.has_shown_a_write |= withheld is not None and _shows_a_write(withheld.verdict)
+        if withheld is None or not matter.has_shown_a_write:
+            matter.calls, matter.has_shown_a_write = [], False
+            return None
+        # A step of that size on a balance may as well be someone else's.
+        return withheld._replace(state="escalate") if any(each.relative for each in self._tool.writes) else withheld
 
     def _judge(self, calls: list[Call], neighbours: list[Call]) -> Withheld | None:
         from consequa_x.guarding.looking import verdict_on  # The audit loads numpy, and most calls never need it.
@@ -208,21 +228,29 @@ class Turn:
         call, matter, memory = self._call, self._matter, self._memory
         call.answered, call.ended_ms = True, _now_ms()
         status = response_to(self._tool, call, self._action.writes)
+        has_failed = status == "error" and self._is_sent
         # A batch that reports one item as failed may have done the others.
-        is_open = status == "timeout" or (status == "error" and self._is_sent and self._action.composite is not None)
+        is_open = status == "timeout" or (has_failed and self._action.composite is not None)
+        adds_up = any(each.relative or each.predicate in CREATIONS for each in self._tool.writes)
         with memory.lock:
-            matter.is_done = status == "success"
-            if is_open or (matter.is_done and matter.calls):
+            matter.is_done, matter.was_refused = status == "success", has_failed and adds_up and not is_open
+            if is_open or matter.was_refused or (matter.is_done and matter.calls):
                 matter.calls.append(call)
                 matter.expires_ms = call.ended_ms + (OPEN_FOR_MS if is_open else DONE_FOR_MS)
             else:
                 matter.calls.clear()
                 del memory.matters[self._identity]
-            if status != "error" or is_open:
+            if matter.was_refused:
+                call.result, call.marked = None, "timeout"  # So that it is judged by the source alone.
+            elif status != "error" or is_open:
                 memory.recent.append(call)
             running, matter.running = matter.running, None
         if running:
             running.set()
+
+
+def _shows_a_write(verdict: ActionExplanation | None) -> bool:
+    return verdict is not None and (verdict.state == "satisfied" or not _SHOW_A_WRITE.isdisjoint(verdict.codes))
 
 
 def _now_ms() -> int:

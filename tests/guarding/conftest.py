@@ -33,6 +33,8 @@ class Bank:
             raise ValueError("card declined")
         if mishap != "lost request":
             self.execute(statement, *values)
+        if mishap == "no receipt":
+            raise ValueError("the receipt has no address")
         if mishap:
             raise TimeoutError("the gateway did not answer")
         return {"ok": True}

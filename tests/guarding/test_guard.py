@@ -107,6 +107,57 @@ def test_a_refusal_or_a_success_holds_nothing_back(bank):
     assert [refund("A1", 50), refund("A1", 50)] == [{"ok": True}] * 2
 
 
+def test_a_tool_that_fails_after_its_write_is_not_run_again(bank):
+    contracts = bank.contracts()
+    refund, deposit = (contracts.guard(each, answer=state_of) for each in (bank.refund, bank.deposit))
+    after(bank, "refusal", refund, "A1", 50, "k0")
+    after(bank, "no receipt", refund, "A1", 50, "k1")
+    assert (refund("A1", 50, "k2"), refund("A1", 50, "k3"), bank.paid) == ("done", "done", 1)
+    after(bank, "refusal", deposit, 30)
+    after(bank, "no receipt", deposit, 30)
+    assert (deposit(30), bank.execute("SELECT balance FROM accounts")) == ("escalate", [(130,)])
+
+
+def test_a_refusal_is_not_taken_for_an_earlier_success_nor_held_up_by_an_outage(bank):
+    refund = bank.contracts(link={}).guard(bank.refund)
+    refund("A1", 50)
+    after(bank, "refusal", refund, "A1", 50)
+    assert refund("A1", 50) == {"ok": True}
+    blind = bank.contracts().with_sources({"refunds": lambda: 1 / 0}).guard(bank.refund)
+    after(bank, "refusal", blind, "B2", 50)
+    assert blind("B2", 50) == {"ok": True}
+
+
+def test_a_plain_function_that_hands_on_a_coroutine(bank):
+    def refund(order, amount, key):
+        return asyncio.to_thread(bank.refund, order, amount, key)
+
+    async def main(tool):
+        return await asyncio.gather(tool("A1", 50, "k1"), tool("A1", 50, "k2"), return_exceptions=True)
+
+    bank.mishaps.append("lost answer")
+    assert (asyncio.run(main(bank.contracts().guard(refund, answer=state_of)))[1], bank.paid) == ("done", 1)
+
+
+def test_arguments_in_one_object_after_a_context(bank):
+    def refund(context, request):
+        return bank.refund(**request)
+
+    tool = bank.contracts().guard(refund, answer=state_of)
+    after(bank, "lost answer", tool, {"user": 1}, {"order": "A1", "amount": 50})
+    assert [tool({}, {"order": order, "amount": 50}) for order in ("A1", "B2")] == ["done", {"ok": True}]
+
+
+def test_a_contract_that_needs_what_the_tool_is_not_given_is_refused_before_it_runs(bank):
+    with pytest.raises(cx.ContractError, match=r"\$args.order, which it does not take. Did you mean 'order_id'"):
+        bank.contracts().guard(lambda order_id, amount: bank.refund(order_id, amount), name="refund")
+    with pytest.raises(cx.ContractError, match="does not take"):
+        bank.contracts().guard(lambda a, b: bank.refund(a, b), name="refund")("A1", 50)
+    with pytest.raises(cx.ContractError, match=r"\$run.id"):
+        bank.contracts(where={"order_id": "$args.order", "key": "$run.id"}, link={}).guard(bank.refund)
+    assert bank.paid == 0
+
+
 def test_an_earlier_equal_success_is_not_taken_for_the_lost_call(bank):
     refund = bank.contracts(within=0, link={}).guard(bank.refund, answer=state_of)
     refund("A1", 50)

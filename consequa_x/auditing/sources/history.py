@@ -96,7 +96,8 @@ class HistoryReader:
             record = record | last
         elif not all(is_same(record.get(name), value, clock) for name, value in last.items()):
             return record
-        older = sum(each[UPDATED] < self._since_ms for each in versions) if self._since_ms else 0
+        began_ms = self._wanted.began_ms or self._since_ms
+        older = sum(each[UPDATED] < began_ms for each in versions) if began_ms else 0
         kept = versions[: older > 1] + versions[max(older - 1, 0) :]
         return ({} if self._source.created_at else {CREATED: versions[0][UPDATED]}) | record | {VERSIONS: kept}
 

@@ -37,6 +37,8 @@ class Selection:
     """Records that are wanted whatever they hold now."""
     is_whole: bool = False
     """A database gives all its columns."""
+    began_ms: int | None = None
+    """When the first run began, which `span_ms` may leave out."""
 
 
 @dataclass(kw_only=True)

@@ -44,6 +44,8 @@ class Survey:
     actions: list[int] = field(default_factory=list)
     keys: int = 0
     span_ms: tuple[int, int] | None = None
+    unsearched_ms: int = 0
+    """A standing audit has looked for unexplained records before this."""
     uncovered: Counter[str] = field(default_factory=Counter)
     unread_messages: int = 0
     unclocked_runs: int = 0
@@ -70,6 +72,7 @@ class Survey:
             self.samples[write] |= {earlier_actions + n: each for n, each in list(successes.items())[:room]}
         self.paths.absorb(later.paths)
         self.span_ms = _hull([each for each in (self.span_ms, later.span_ms) if each])
+        self.unsearched_ms = later.unsearched_ms
         self.unclocked_tools |= later.unclocked_tools
         for name in "runs_read", "keys", "unclocked_runs":
             setattr(self, name, getattr(self, name) + getattr(later, name))

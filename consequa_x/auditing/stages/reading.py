@@ -37,6 +37,7 @@ class Request(NamedTuple):
     number: int
     source: str
     runs_ms: tuple[int, int] | None
+    unsearched_ms: int
     key_paths: list[Paths]
     lookups: int
     values: list[tuple[Slot, Slot]]
@@ -48,11 +49,13 @@ class Request(NamedTuple):
 
 def reader_for(job: Job, request: Request, given: "InMemorySource | None" = None) -> SourceReader:
     spec, writes = job.contracts.sources[request.source], job.contracts.writes_to(request.source)
+    whole = span_of(spec, writes, request.runs_ms)
     selection = Selection(
         columns={column: place for write in writes for column, place in write.columns.items()},
         call_named=request.call_named,
         lists=frozenset(column for write in writes for column in write.lists),
-        span_ms=span_of(spec, writes, request.runs_ms),
+        span_ms=whole and (max(whole[0], request.unsearched_ms), whole[1]),
+        began_ms=whole and whole[0],
         expected=_Logged(job.spill, request.values, [values for write in writes for values in write.undone_when]),
     )
     return SourceReader(spec, selection, given)

@@ -176,9 +176,8 @@ def _request(number: int, source: str, contracts: Contracts, survey: Survey) -> 
     paths = list(survey.key_paths[source])
     lookups, values, named = survey.lookups[source], survey.values[source], survey.call_named[source]
     run_ids = survey.run_ids if contracts.sources[source].per_run else None
-    return Request(
-        number, source, survey.span_ms, paths, lookups, values, samples, named, survey.vague[source], run_ids
-    )
+    vague, times = survey.vague[source], (survey.span_ms, survey.unsearched_ms)
+    return Request(number, source, *times, paths, lookups, values, samples, named, vague, run_ids)
 
 
 def _unapplied_times(contracts: Contracts, survey: Survey) -> list[str]:

@@ -1,6 +1,6 @@
 """A tool's entry in the draft."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from consequa_x.auditing.drafting.anchors import likeness
@@ -9,7 +9,7 @@ from consequa_x.auditing.drafting.guesses import Entry, Guess, Parts
 from consequa_x.auditing.drafting.plans import Branch
 from consequa_x.auditing.drafting.rules import Rule
 from consequa_x.auditing.drafting.tables import Table
-from consequa_x.auditing.drafting.usage import presence
+from consequa_x.auditing.drafting.usage import Logged, presence
 from consequa_x.auditing.drafting.values import NEARLY_ALL, field_in, number_in, path_step
 from consequa_x.auditing.drafting.words import MONEY, STATE, UNDOING, mentions
 
@@ -38,10 +38,7 @@ class EntryWriter:
         if len(lists) == 1 and (path := lists.pop()):
             entry["for_each"] = Guess(f"${path}", "each item has its row")
         entry |= parts[0] if len(parts) == 1 else {"all_of": Parts(parts)}
-        lags = sorted(
-            max(0, its[0].lag_ms) for each in effects for some in each.timings.values() for its in some.values()
-        )
-        if lags:
+        if lags := sorted(max(0, lag) for each in effects for lag in _lags_ms(each, branch.calls)):
             usual = lags[int(0.95 * (len(lags) - 1))]
             within = next((text for text, limit in _DEADLINES.items() if 2 * usual <= limit), "5m")
             entry["within"] = self._guess("within", within, f"most rows follow their call within {usual // 1000 + 1} s")
@@ -107,6 +104,12 @@ class EntryWriter:
 
     def _guess(self, key: str, value: object, why: str) -> Guess:
         return Guess(value, why, key in self.withdrawn)
+
+
+def _lags_ms(effect: Effect, calls: Sequence[Logged]) -> list[int]:
+    """How long after the calls their rows were stamped, or got a new version."""
+    stamped = [its[0].lag_ms for timing in effect.timings.values() for its in timing.values()]
+    return stamped or [lag for each in calls if (lag := effect.table.history_lags_ms.get(each)) is not None]
 
 
 def _line(rule: Rule) -> Guess:

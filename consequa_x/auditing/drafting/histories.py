@@ -1,7 +1,7 @@
 """Tables that keep each version of another's rows. They show what a row was before a call, and just after it."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from functools import lru_cache
 from operator import itemgetter
@@ -10,8 +10,9 @@ from consequa_x.auditing.drafting.guesses import Guess
 from consequa_x.auditing.drafting.tables import Row, Table
 from consequa_x.auditing.drafting.timing import LATE_MS, timing_of, zone_for
 from consequa_x.auditing.drafting.usage import Usage
-from consequa_x.auditing.drafting.values import MOST, USUAL, key_of
-from consequa_x.auditing.drafting.words import ACTOR, mentions
+from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, USUAL, key_of
+from consequa_x.auditing.drafting.words import ACTOR, CREATING, UPDATING, mentions
+from consequa_x.auditing.sources.grid import text_of
 
 _SECOND_MS = 1000
 
@@ -67,6 +68,23 @@ def _adopt(table: Table, history: Table, usage: Usage) -> bool:
     return False
 
 
+def _note_actor(table: Table, history: Table, columns: list[str], written: list[Row]) -> None:
+    """The column with one name in the versions that follow calls. Unless it is named so, others have other names."""
+    rest = set(history.rows).difference(written)
+    for column in sorted(columns, key=lambda name: not mentions(name, ACTOR)):
+        [(name, count)] = Counter(text_of(row.now[column]) for row in written).most_common(1)
+        strangers = {text_of(row.now[column]) for row in rest} - {name}
+        is_usual = bool(name) and count >= NEARLY_ALL * len(written)
+        # A column with the kind of change has one value there too, such as `U` or `update`.
+        is_a_name = len(str(name)) > 2 and not mentions(str(name), CREATING | UPDATING)
+        if mentions(column, ACTOR) or (is_usual and is_a_name and strangers):
+            why = f"{name} in {count} of the {len(written)} versions that follow a call"
+            table.history["actor"] = Guess(column, why if is_usual else "by its name")
+            if is_usual:
+                table.history_actors = Guess([name], why)
+            return
+
+
 def _attach(
     table: Table, history: Table, column: str, at: str, groups: dict[Hashable, list[Row]], usage: Usage
 ) -> None:
@@ -78,7 +96,8 @@ def _attach(
     named = defaultdict(list)
     for each in calls:
         named[each.whole] = [row for key in each.given for row in groups.get(key, ())]
-    moments = [(case, each[0].offset_ms) for case, each in timing_of(history, at, named).items()]
+    timing = timing_of(history, at, named)
+    moments = [(case, each[0].offset_ms) for case, each in timing.items()]
     if not moments:
         return
     offset_ms = max((offset for _, offset in moments), key=[offset for _, offset in moments].count)
@@ -89,11 +108,12 @@ def _attach(
         table.versions[table.index(table.id[0])[key][0].id] = [
             (row.stamps[at] - offset_ms, {name: row.now.get(name) for name in kept}) for row in rows
         ]
+    table.history_lags_ms = {case.of: each[0].lag_ms for case, each in timing.items()}
     table.history_columns = own | set(table.id)
     where = "table" if "sql" in place else "file"
     table.history = {where: Guess(place[where], "its last versions are the rows as they are"), "id": column, "at": at}
-    if actor := next((name for name in history.own_columns if name not in (*own, at) and mentions(name, ACTOR)), None):
-        table.history["actor"] = Guess(actor, "by its name")
+    others = [name for name in history.own_columns if name not in (*own, column, *history.units)]
+    _note_actor(table, history, others, [each[0].row for each in timing.values()])
     if history.units[at]:
         table.settings["time_unit"] = Guess(history.units[at], "only this unit gives plausible dates")
     elif history.lacks_zone(at):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from consequa_x.auditing.drafting.effects import Effect
 from consequa_x.auditing.drafting.guesses import Guess
 from consequa_x.auditing.drafting.misfits import mend_of
 from consequa_x.auditing.drafting.sketch import Sketch
@@ -101,8 +102,7 @@ class Mender:
 
     def _lacks_calls(self, tool: Tool) -> bool:
         """A balance cannot add up on a sample of the logs."""
-        rules = (rule for effect in self.sketch.effects_of(tool) for rule in effect.rules)
-        return not self.sketch.usage.sample.is_whole and any(rule.steps for rule in rules)
+        return not self.sketch.usage.sample.is_whole and _have_balances(self.sketch.effects_of(tool))
 
     def _is_troubled(self, tool: Tool, tally: Tally) -> bool:
         is_surprised = tally.surprises.total() > max(1, _TOLERATED * tally.successes)
@@ -150,9 +150,12 @@ class Mender:
             yield withdraw("within")
 
     def _assume_only_writer(self) -> None:
-        for name, effects in self.sketch.sources().items():
+        sources = self.sketch.sources()
+        uses = Counter(effects[0].table for effects in sources.values())
+        for name, effects in sources.items():
             table = effects[0].table
-            if table.shows_changes and not table.world:
+            # Of two sources on one table, each would take the other's writes for a stranger's.
+            if table.shows_changes and not table.world and (uses[table] == 1 or _have_balances(effects)):
                 is_offered = not (table.has_before and self.sketch.usage.sample.is_whole)
                 why = "true if nobody else writes here" if is_offered else "the calls explain every change"
                 self.sketch.only_writer[name] = Guess(True, why, is_offered)
@@ -168,11 +171,15 @@ class Mender:
             changed = sum(bool(row.is_new or row.is_gone or row.changes) for row in table.rows)
             if table.world and strays > max(2, _STRAYS_IN_WORLDS * changed):
                 table.is_per_run = False
-            elif strays and (guess := self.sketch.only_writer.get(name)):
-                has_balances = any(rule.steps for effect in effects for rule in effect.rules)
+            elif strays and table.has_before and (guess := self.sketch.only_writer.get(name)):
+                has_balances = _have_balances(effects)
                 stands = has_balances and strays <= max(1, _STRAYS_AMONG_BALANCES * changed)
                 why = f"no call explains {counted(strays, 'changed row')} of {changed}"
                 why += ", but only this flags a lost update" if stands else "; if nobody else writes here, set it"
                 self.sketch.only_writer[name] = Guess(True, why, guess.offered_only or not stands)
                 is_changed |= has_balances and not stands
         return self._trial() if is_changed else trial
+
+
+def _have_balances(effects: list[Effect]) -> bool:
+    return any(rule.steps for effect in effects for rule in effect.rules)

@@ -230,7 +230,9 @@ def _adds_to(effect: Effect, chosen: list[Effect]) -> bool:
             return False
     if effect.rate < _AS_WELL * chosen[0].rate:
         return False
-    is_cascade = effect.kind == chosen[0].kind == "deletes"
+    # Not every row has children, so these are found for only some calls. Closing an account may remove them too.
+    are_children = bool(effect.shown) and not (names_the_row(effect.table, effect.where) or _may_be_chance(effect))
+    is_cascade = effect.kind == "deletes" and (chosen[0].kind == "deletes" or are_children)
     found = sum(map(bool, effect.outcomes.rows.values())) / len(effect.outcomes.rows)
     if not is_cascade and (found < _AS_WELL or len(effect.outcomes.worked) < MOST * len(chosen[0].outcomes.worked)):
         return False

@@ -37,6 +37,8 @@ def settings_of(table: Table, effects: list[Effect], usage: Usage, everywhere: l
         settings["ignore_case"] = Guess(caseless, "the calls differ from the rows only in case")
     if has_history(table, effects):
         settings["history"] = table.history
+        if table.history_actors:
+            settings.setdefault("own_actors", table.history_actors)
     return settings
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from consequa_x.auditing.drafting.finding import Found, telling_rows
 from consequa_x.auditing.drafting.guesses import Entry, Guess
-from consequa_x.auditing.drafting.usage import Usage
+from consequa_x.auditing.drafting.usage import Logged, Usage
 from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, key_of, number_in, unpacked
 from consequa_x.auditing.drafting.words import TIME, TIME_ROLES, affinity, may_identify, mentions, words_of
 from consequa_x.auditing.sources import Selection
@@ -97,6 +97,9 @@ class Table:
         self.versions: dict[Hashable, list[tuple[int, Payload]]] = {}
         """By row, what a history table has of it, in the order of time."""
         self.history: Entry = {}
+        self.history_actors: Guess | None = None
+        self.history_lags_ms: dict[Logged, int] = {}
+        """How long after each call its version came."""
         self.history_columns: set[str] = set()
         self._spec = SourceSpec(name=found.name, document=Document("", {}), folder=Path(), id=(), skew_ms=0)
         self._indexes: dict[str, dict[Hashable, list[Row]]] = {}

@@ -13,7 +13,7 @@ from consequa_x.auditing.drafting.sampling import Sample
 from consequa_x.auditing.drafting.values import MOST, NEARLY_ALL, SOME, compiled, is_given, key_of, paths_in
 from consequa_x.auditing.drafting.words import NEGATION, mentions, verb_of
 from consequa_x.logs import Call, Run, response_of
-from consequa_x.records import Payload
+from consequa_x.records import Payload, ResponseStatus
 from consequa_x.support.lenient import as_text
 
 _STUDIED_CALLS = 300
@@ -164,6 +164,9 @@ class Usage:
                     previous[call.tool].next = logged
                 previous[call.tool] = logged
                 starts += [call.started_ms] if call.started_ms is not None else []
+        for tool in self.tools.values():
+            for each in _asked_to_refuse(tool.calls):
+                each.response = ResponseStatus.SUCCESS
         self.span_ms = (min(starts), max(starts)) if starts else None
         """When the first and the last call began, if the logs have a clock."""
 
@@ -238,6 +241,16 @@ def choices_in(calls: Sequence[Logged]) -> dict[str, dict[Any, list[Logged]]]:
             if 2 <= len(groups) <= _MOST_CHOICES and are_words and (share >= NEARLY_ALL or is_flag or len(groups) <= 4):
                 choices[path] = dict(groups)
     return dict(sorted(choices.items(), key=lambda item: len(item[1])))
+
+
+def _asked_to_refuse(calls: Sequence[Logged]) -> list[Logged]:
+    """Those that answer with a word such as `rejected` since an argument asks for that, as `approve: false` does."""
+    worded = {each for each in calls if each.response == "error" and response_of(each.call) == "success"}
+    if len(worded) < 2:
+        return []
+    answered = [each for each in calls if each in worded or each.response == "success"]
+    groups = (group for its in choices_in(answered).values() for group in its.values())
+    return [each for group in groups if len(group) > 1 and worded.issuperset(group) for each in group]
 
 
 def _start_of(run: Run) -> int:

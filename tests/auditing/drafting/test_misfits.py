@@ -2,7 +2,10 @@
 
 import csv
 import random
+import sqlite3
 import string
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -23,7 +26,7 @@ def audited(folder, tool, start=lambda n: {}, before=True, more=()):
         runs.append(Run(id=f"r{n}", steps=[Call(tool="xq", arguments=arguments, answered=True, result=result)]))
     _write(folder / "goods.csv", rows)
     sources = [str(folder / name) for name in ("goods.csv", *more)]
-    draft = draft_contracts(runs, sources, [folder / "old.csv"] * before, folder)
+    draft = draft_contracts(runs, sources, sorted(folder.glob("old*.csv")) * before, folder)
     (folder / "contracts.yaml").write_text(draft.text, encoding="utf-8")
     actions = cx.audit(runs, folder / "contracts.yaml").actions
     return draft, {int(each[1:]) for each in actions.query("severity <= 'medium'").trace_id}
@@ -136,3 +139,48 @@ def test_a_tool_that_answers_with_the_record_of_another_table_may_write(tmp_path
         return {"g": row["id"]}, people[n]
 
     assert audited(tmp_path, stop, lambda n: {"st": "A"}, more=["people.csv"])[1] == {FAULTY}
+
+
+def test_a_rejection_that_was_asked_for_is_no_refusal(tmp_path):
+    def decide(n, row, _):
+        row["st"] = "approved" if n % 3 == 0 else "rejected"
+        return {"g": row["id"], "yes": n % 3 == 0}, {"status": row["st"]}
+
+    assert audited(tmp_path, decide, lambda n: {"st": "pending"})[1] == {FAULTY}
+
+
+def test_an_update_may_remove_the_children_of_those_rows_that_have_some(tmp_path):
+    keys = [{"key": f"K-{n}", "holder": f"G-{n}"} for n in range(1, 2 * CALLS, 2)]
+    _write(tmp_path / "old-keys.csv", keys)
+    _write(tmp_path / "keys.csv", [keys[3], keys[FAULTY // 2], *keys[CALLS // 2 :]])
+
+    def retire(n, row, _):
+        row["st"] = "X"
+        return {"g": row["id"]}, "ok"
+
+    assert audited(tmp_path, retire, lambda n: {"st": "A"}, more=["keys.csv"])[1] == {7, FAULTY}
+
+
+def test_what_another_person_changes_soon_after_a_call_is_not_laid_at_its_door(tmp_path):
+    runs, versions = [], []
+    with closing(sqlite3.connect(tmp_path / "g.db")) as database, database:
+        database.executescript(
+            "CREATE TABLE goods (id TEXT PRIMARY KEY, name, kg); CREATE TABLE old (id, name, kg, op, wer, at)"
+        )
+        for n in range(20):
+            at = datetime(2026, 3, 1, tzinfo=UTC) + timedelta(minutes=97 * n)
+            versions += [
+                (f"G-{n}", "new", 1, "I", "desk", at - timedelta(days=9)),
+                (f"G-{n}", f"n{n}x", 1, "U", "bot", at),
+            ]
+            versions += [(f"G-{n}", f"n{n}x", 2, "U", "desk", at + timedelta(minutes=8))] * (n == 4)
+            database.execute("INSERT INTO goods VALUES (?, ?, ?)", versions[-1][:3])
+            arguments, ms = {"g": f"G-{n}", "to": f"n{n}x"}, int(at.timestamp() * 1000)
+            call = Call(tool="xq", arguments=arguments, answered=True, result="ok", started_ms=ms)
+            runs.append(Run(id=f"r{n}", steps=[call]))
+        database.executemany(
+            "INSERT INTO old VALUES (?, ?, ?, ?, ?, ?)", [(*v[:5], v[5].isoformat()) for v in versions]
+        )
+    draft = draft_contracts(runs, [str(tmp_path / "g.db")])
+    assert all(line in draft.text for line in ("actor: wer", "own_actors: [bot]", "within: 30s"))
+    assert draft.tallies["xq"].explained == 20

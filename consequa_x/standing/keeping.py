@@ -16,7 +16,7 @@ from consequa_x.standing.bundles import replace_keys
 from consequa_x.standing.choosing import Hashes, Memory, decode_hashes
 from consequa_x.standing.database import Database
 from consequa_x.standing.findings import AUDIT, NO_BUNDLE, Finding, decoded
-from consequa_x.standing.revising import revise
+from consequa_x.standing.revising import EXPLAINED, revise
 from consequa_x.standing.rounds import PlannedBundle, Round, hashes_by_run, records_read
 from consequa_x.standing.unexplained import Unexplained
 from consequa_x.standing.verdicts import JudgedRun, KeptRun, decode_kept
@@ -159,7 +159,7 @@ class Keeper:
         findings = [self._row(each, NO_BUNDLE) for each in self._unexplained.findings()]
         taken = "DELETE FROM consequa_findings WHERE uid IN ? AND status = 'open' RETURNING body"
         for (body,) in self._database.among(taken, self._unexplained.explained()):
-            (finding := decoded(body, 0)).become("resolved", AUDIT, "An action now accounts for it.")
+            (finding := decoded(body, 0)).become("resolved", AUDIT, EXPLAINED)
             findings.append(self._row(finding, NO_BUNDLE))
         self._insert_findings(findings)
 

@@ -1,7 +1,10 @@
 """Removing old, healthy runs from a state."""
 
 import time
+from collections.abc import Iterator
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 
 from consequa_x.auditing.evidence import decode_judged
 from consequa_x.records.plan import decode_run
@@ -24,7 +27,8 @@ def prune(state: StrPath, older_than_ms: int) -> int:
         pass
     with opened(state, to_audit=True) as database:
         needed = set(database.column("SELECT bundle FROM consequa_findings UNION SELECT bundle FROM consequa_due"))
-        widen(database, spared := set[int](), needed | database.note("memory", Memory, Memory()).company)
+        needed |= database.note("memory", Memory, Memory()).company
+        widen(database, spared := set[int](), needed.union(_reckoned_from_before(database)))
         before_ms = time.time_ns() // 1_000_000 - older_than_ms
         old = sorted(set(database.column("SELECT bundle FROM consequa_verdicts WHERE ended < ?", before_ms)) - spared)
         for start in range(0, len(old), _BUNDLES_AT_ONCE):
@@ -33,6 +37,24 @@ def prune(state: StrPath, older_than_ms: int) -> int:
         with database.transaction():
             database.rows("DELETE FROM consequa_audits WHERE id NOT IN (SELECT DISTINCT audit FROM consequa_verdicts)")
     return removed
+
+
+def _reckoned_from_before(database: Database) -> Iterator[int]:
+    """A balance, or a row under `may_change`, differs from `before` by all calls since. So none of them can go."""
+    listed = database.rows("SELECT audit, bundle FROM consequa_verdicts ORDER BY audit")
+    for audit, rows in groupby(listed, itemgetter(0)):
+        setting = setting_of(database, audit)
+        sources = {
+            terms.source
+            for tool in setting.tools.values()
+            for terms in tool.writes
+            if setting.reads[terms.source].layout.has_before and (terms.relative or terms.may_change is not None)
+        }
+        listing = "SELECT bundle, body FROM consequa_verdicts WHERE bundle IN ?"
+        for bundle, body in database.among(listing, (row[1] for row in rows if sources)):
+            actions = (action for run in decode_kept(body) for action in decode_run(run.plan).actions)
+            if any(terms.source in sources for action in actions for terms in setting.terms_of(action)):
+                yield bundle
 
 
 def _remove(database: Database, bundles: list[int]) -> int:

@@ -12,6 +12,7 @@ One audit sees a source once. A standing audit has seen it before, and that is e
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from operator import or_
 from typing import Any
 
 import msgspec
@@ -47,7 +48,7 @@ from consequa_x.verification.rows import Row
 Latest = Callable[[str], dict[Any, Payload]]
 """Gives the records of a source by id, as they are now."""
 
-_EXPLAINED = "By later logs or changed contracts, this is no fault."
+EXPLAINED = "By later logs or changed contracts, this is no fault."
 
 
 class Seen:
@@ -59,6 +60,10 @@ class Seen:
 
     @cached_property
     def cases(self) -> list[tuple[Case, Judged]]:
+        return self.with_fresh_cases()
+
+    def with_fresh_cases(self) -> list[tuple[Case, Judged]]:
+        """Judging a case again changes it."""
         return list(zip(open_cases(0, self.run, self.index, self.setting)[1], self.writes, strict=True))
 
     @cached_property
@@ -76,7 +81,7 @@ class Seen:
         """What the logs say of it, less its place among the steps, which a late span may shift."""
         action = self.action
         attempts = [(each.status, each.arguments, each.result) for each in action.attempts]
-        return attempts, action.writes, action.claim and action.claim.status, self.run.clocked
+        return attempts, action.claim and action.claim.status, self.run.clocked
 
     @property
     def calls(self) -> list[bytes]:
@@ -134,7 +139,7 @@ def _seen_in(run: KeptRun | JudgedRun, setting: Setting) -> list[Seen]:
 class _Revision:
     def __init__(self, old: Seen, new: Seen, latest: Latest) -> None:
         self.old, self.new, self._latest = old, new, latest
-        self.is_same = old.story == new.story
+        self.is_same = old.story == new.story and old.action.writes == new.action.writes
         self.added = new.records.keys() - old.records.keys()
         self.touched = {key for key, record in old.records.items() if _differs(record, new.records.get(key))}
         self.has_changed = bool(self.added or self.touched)
@@ -154,6 +159,8 @@ class _Revision:
         if found and was_explained:
             _worsen(known, found, anyway=True)
             return False
+        if found and known.status != "fixed" and self._has_only_changed_hands(found):
+            return True
         if found and RANK[found.severity] <= RANK[known.severity]:
             self._at_least_as_bad(known, found)
             return False
@@ -161,12 +168,41 @@ class _Revision:
 
     def _was_healthy_before_an_edit(self, found: Finding | None) -> bool:
         old = self.old
-        if not (self.is_same and self.has_changed and old.outcome.severity == "none" and old.outcome.is_settled):
+        if not (self.has_changed and old.outcome.severity == "none" and old.outcome.is_settled):
             return False
         if old.outcome.advice == "retry_permitted" or (self.added and found and found.cause == "DUPLICATE_EFFECT"):
             return False
         # A further record in the scope of a creation may be its own. In that of a change, it is somebody's later work.
-        return not self.touched.isdisjoint(old.own_records) or not all(case.creates for case, _ in old.cases)
+        was_edited = not self.touched.isdisjoint(old.own_records) or not all(case.creates for case, _ in old.cases)
+        return was_edited and (self.is_same or self._met_the_new_contract())
+
+    def _met_the_new_contract(self) -> bool:
+        """By its records as they were seen, which gain the columns that only this contract reads."""
+        old, new = self.old, self.new
+        sources = [[case.read.name for case, _ in each.cases] for each in (old, new)]
+        if old.story != new.story or old.outcome.state != "satisfied" or sources[0] != sources[1]:
+            return False
+        wider = []
+        for (case, _), (old_case, its) in zip(new.with_fresh_cases(), old.cases, strict=True):
+            now = (new.records.get((case.read.name, each.get(ID)), {}) for each in its.records)
+            columns = ({name: value for name, value in each.items() if name[:1] != "@"} for each in now)
+            wider.append((old_case, replace(its, records=list(map(or_, columns, its.records)))))
+            receipt = _as_it_was(case, *wider[-1]).receipt
+            if receipt is None or receipt.status != "satisfied":
+                return False
+        old.cases = wider
+        return True
+
+    def _has_only_changed_hands(self, found: Finding) -> bool:
+        """Whoever edits a wrong record may become its writer, so that it no longer looks like the action's."""
+        old, new = self.old, self.new
+        is_disowned = any(
+            key in new.records and new.records[key].get(ACTOR) != record.get(ACTOR)
+            for key, record in old.own_records.items()
+        )
+        is_same_fault = self.is_same and not self.added and old.outcome.severity == found.severity
+        seems_lost = found.cause == "RESPONSE_EFFECT_DIVERGENCE" and old.outcome.advice != "retry_permitted"
+        return is_disowned and is_same_fault and seems_lost
 
     def _at_least_as_bad(self, known: Finding, found: Finding) -> None:
         if known.status == "resolved" and self.is_same and self.touched:  # Whoever resolved it has been at work.
@@ -189,7 +225,7 @@ class _Revision:
             known.become(known.status, AUDIT, f"By later logs or changed contracts, its severity is {found.severity}.")
             _describe(known, found)
         elif not found and known.status == "open":
-            known.become("resolved", AUDIT, _EXPLAINED)
+            known.become("resolved", AUDIT, EXPLAINED)
             known.advice = new.advice
         return False
 

@@ -77,6 +77,7 @@ def judge(
     chosen |= due
     stamps = sorted(filter(None, (stamp_of(record) for _, record in stored_changes(database).values())))
     new = set(database.column("SELECT bundle FROM consequa_due WHERE heir <> 0") if stamps else ())
+    has_history = any(each.history for each in contracts.sources.values())
 
     def widened(hashes: Iterable[int]) -> bool:
         return memory.audits > 0 and widen(database, chosen, (bundle for _, bundle in holders(database, set(hashes))))
@@ -90,7 +91,9 @@ def judge(
         # A late log may account for a record that an earlier audit has listed.
         began_ms = min((at for each in planned for n, at in each.began_ms.items() if n in new), default=math.inf)
         again_ms = stamps[(at := bisect_left(stamps, began_ms - _OVERLAP_MS)) : at + 1]
-        span_ms = _narrow_spans(surveys, memory.span_ms, min([memory.searched_ms - _OVERLAP_MS, *again_ms]))
+        # A history shows where a record was at the call only if it is searched from then.
+        due_ms = (at for each in planned for n, at in each.began_ms.items() if has_history and n in due)
+        span_ms = _narrow_spans(surveys, memory.span_ms, min([memory.searched_ms - _OVERLAP_MS, *again_ms, *due_ms]))
         # Or one old finding would have every audit go through all the rows since its day.
         unseen_ms = (at for each in planned for bundle, at in each.began_ms.items() if bundle not in looked_at)
         looked = {"looked_ms": min([memory.searched_ms, *unseen_ms]) - _OVERLAP_MS}
@@ -160,11 +163,12 @@ def _plan(
 
 def _narrow_spans(surveys: list[Survey], earlier_ms: tuple[int, int] | None, since_ms: int) -> tuple[int, int] | None:
     """Have the stages look for unexplained records only where no audit has. Gives the span of all runs so far."""
-    spans = [*filter(None, (each.span_ms for each in surveys)), *filter(None, [earlier_ms])]
-    if not spans:
+    judged = [each.span_ms for each in surveys if each.span_ms]
+    if not (spans := [*judged, *filter(None, [earlier_ms])]):
         return None
     start, end = min(each[0] for each in spans), max(each[1] for each in spans)
-    is_searched = earlier_ms is not None and start == earlier_ms[0]
+    unsearched_ms = since_ms if earlier_ms and start == earlier_ms[0] else 0
+    began_ms = min([max(start, unsearched_ms), *(each[0] for each in judged)])
     for survey in surveys:
-        survey.span_ms = max(start, since_ms) if is_searched else start, end
+        survey.span_ms, survey.unsearched_ms = (began_ms, end), unsearched_ms
     return start, end

@@ -4,6 +4,7 @@ The stages list them for the runs and the stretch of time that they were given. 
 have made the record, and a run in a later log may turn out to have.
 """
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,9 @@ from consequa_x.verification.layout import BEFORE, CHANGED, CREATED, ID, IS_GONE
 
 Change = tuple[str, Payload]
 """A source, and the record."""
+
+LOG_DELAY_MS = 900_000
+"""A record is in its source at once, and its call may take this long to reach the logs."""
 
 _decode = msgspec.json.Decoder(Change).decode
 
@@ -63,8 +67,12 @@ def _is_same(one: Payload, other: Payload) -> bool:
 
 def stamp_of(record: Payload) -> int | None:
     """When its change was made, unless an earlier export shows it whenever it was."""
+    return None if IS_NEW in record else _made_at(record)
+
+
+def _made_at(record: Payload) -> int | None:
     stamp = record.get({"created": CREATED, "changed": UPDATED, "deleted": REMOVED}[record[CHANGE]])
-    return stamp if type(stamp) is int and IS_NEW not in record else None
+    return stamp if type(stamp) is int else None
 
 
 def _is_watched(record: Payload, span_ms: tuple[int, int] | None) -> bool:
@@ -93,7 +101,11 @@ class Unexplained:
     def __init__(self, database: Database, listed: dict[int, Change], setting: Setting) -> None:
         self._setting = setting
         self._database, self._listed, self._stored = database, listed, stored_changes(database)
-        self._explained: dict[int, Change] = {}
+        self._explained = {
+            key: (source, record)
+            for key, (source, record) in self._stored.items()
+            if record.get(IS_FINDING) and source in setting.reads and not setting.reads[source].only_writer
+        }
 
     def hold_against(self, run: JudgedRun) -> None:
         """A change is explained if this audit would have listed it, had it still been unexplained."""
@@ -113,8 +125,23 @@ class Unexplained:
         return len(changed.keys() - self._stored.keys())
 
     def findings(self) -> Iterator[Finding]:
-        return (finding_about(*each) for each in self._listed.values() if each[1].get(IS_FINDING))
+        """An earlier audit may have left one to wait for its log."""
+        now_ms, listed = time.time_ns() // 1_000_000, self._listed
+        earlier = [
+            (key, each)
+            for key, each in self._stored.items()
+            if key not in self._explained and not (key in listed and _version(listed[key][1]) == _version(each[1]))
+        ]
+        for key, (source, record) in (*listed.items(), *earlier):
+            if record.get(IS_FINDING) and not self._awaits_its_log(key, source, record, now_ms):
+                yield finding_about(source, record)
+
+    def _awaits_its_log(self, key: int, source: str, record: Payload, now_ms: int) -> bool:
+        """A change with no stamp waits for one audit, if the agent was at work just now."""
+        if (at_ms := _made_at(record)) is None and key not in self._stored:
+            at_ms = min(span_ms[1], now_ms) if (span_ms := self._setting.reads[source].span_ms) else None
+        return at_ms is not None and abs(now_ms - at_ms) < LOG_DELAY_MS
 
     def explained(self) -> Iterator[str]:
-        """The uids of findings that a run now accounts for."""
+        """The uids of findings that a run now accounts for, or whose source has other writers after all."""
         return (finding_about(*each).uid for each in self._explained.values())

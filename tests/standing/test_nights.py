@@ -371,6 +371,83 @@ def test_pruning_removes_old_healthy_runs_and_nothing_else(any_shop):
         assert sqlite3.connect(shop.state).execute("SELECT count(*) FROM consequa_bundles").fetchone() == (6,)
 
 
+def with_accounts(shop, source, contract):
+    """Gives a call that adds 10 to a column of an account."""
+    shop.sql("CREATE TABLE accounts (id, balance, points)")
+    shop.sql("CREATE TABLE steps (id, balance, at)")
+    for name in "ABCDE":
+        shop.sql("INSERT INTO accounts VALUES (?, 0, 0)", name)
+        shop.sql("INSERT INTO steps VALUES (?, 0, ?)", name, shop.stamp(-DAY))
+    (shop.folder / "before.csv").write_text("id,balance,points\n" + "".join(f"{name},0,0\n" for name in "ABCDE"))
+    source |= {"sql": "sqlite:///shop.db", "table": "accounts", "id": "id", "timezone": "UTC", "only_writer": True}
+    contract |= {"updates": "accounts", "where": {"id": "$args.id"}, "within": "30s"}
+    shop.contracts.write_text(json.dumps({"version": 1, "sources": {"accounts": source}, "tools": {"top": contract}}))
+
+    def top(name, column="balance"):
+        shop.sql(f"UPDATE accounts SET {column} = {column} + 10 WHERE id = ?", name)
+        shop.sql("INSERT INTO steps SELECT id, balance, ? FROM accounts WHERE id = ?", shop.stamp(100), name)
+        return shop.span(f"{name}-{shop.now_ms}", "top", {"id": name, "column": column, "amount": 10}, "Done")
+
+    return top
+
+
+def test_each_step_of_a_history_stays_its_own_when_old_runs_are_judged_again(shop):
+    top = with_accounts(shop, {"history": {"table": "steps", "at": "at"}}, {"adds": {"balance": "$args.amount"}})
+    for _ in range(5):
+        shop.log("a.jsonl", top("A"))
+        assert shop.audit("--fail-on", "unknown", after_ms=DAY).status == 0
+    assert list(cx.load(shop.state).actions["state"]) == ["satisfied"] * 5
+
+
+@pytest.mark.parametrize(
+    ("contract", "column"),
+    [
+        ({"adds": {"balance": "$args.amount"}}, "balance"),
+        ({"expect": {"$args.column": "$args.amount"}, "may_change": []}, "points"),
+    ],
+)
+def test_pruning_keeps_the_calls_that_lead_from_before_to_now(shop, contract, column):
+    top = with_accounts(shop, {"before": "before.csv"}, contract)
+    shop.log("a.jsonl", *map(top, "ABCDE"))
+    shop.audit(after_ms=DAY)
+    shop.run("findings", "prune", "--state", shop.state, "--older-than", "1h")
+    shop.log("a.jsonl", top("A", column))
+    assert shop.audit("--fail-on", "unknown").status == 0
+
+
+@pytest.mark.parametrize("source", [{"before": "before.csv"}, {"history": {"table": "steps", "at": "at"}}])
+def test_a_change_of_just_now_waits_for_its_log(shop, source):
+    top = with_accounts(shop, source, {"adds": {"balance": "$args.amount"}})
+    shop.log("a.jsonl", top("A"))
+    late, _ = top("B"), top("C")
+    assert shop.audit("--fail-on", "high", after_ms=60 * SECOND).status == 0
+    shop.log("a.jsonl", late)
+    shop.audit()
+    assert [(each["records"], each["status"]) for each in shop.findings("--status", "all")] == [("C", "open")]
+    rewrite(shop, '"only_writer": true', '"only_writer": false')
+    assert shop.audit("--fail-on", "high").status == 0
+
+
+def test_a_wrong_record_stays_the_actions_when_its_editor_becomes_its_writer(shop):
+    shop.sql("ALTER TABLE refunds ADD COLUMN written_by DEFAULT 'svc_billing'")
+    rewrite(shop, "actor: created_by", "actor: written_by")
+    shop.log("a.jsonl", shop.refund("wrong", "A1", (55,)))
+    shop.audit()
+    shop.sql("UPDATE refunds SET written_by = 'desk'")
+    for _ in range(2):
+        shop.audit()
+        assert brief(shop) == [("wrong", "PARAMETER_MISMATCH", "open")]
+
+
+@pytest.mark.parametrize(("writer", "status"), [("svc_billing", 0), ("nobody", 1)])
+def test_a_stricter_contract_is_held_against_an_edited_row_as_it_was_seen(shop, writer, status):
+    shop.log("a.jsonl", shop.refund("good", "A1"))
+    shop.audit()
+    shop.sql("UPDATE refunds SET amount = 1")
+    rewrite(shop, "status: succeeded", f"status: succeeded, created_by: {writer}")
+    assert [shop.audit("--fail-on", "high").status for _ in range(2)] == [status] * 2
+
+
 def test_python_is_given_the_new_findings_once(shop):
     shop.log("a.jsonl", shop.refund("good", "A1"), shop.refund("lost", "A2", ()))
     result = cx.audit(shop.logs, shop.contracts, state=shop.state)

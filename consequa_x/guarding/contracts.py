@@ -3,20 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from consequa_x.auditing import contracts as parsed
 from consequa_x.errors import ContractError
 from consequa_x.guarding.memory import Memory, Withheld
-from consequa_x.guarding.wrapping import guarded
+from consequa_x.guarding.wrapping import Tool, guarded
 from consequa_x.records import Observation, Trace, VerificationResult
 from consequa_x.support.files import StrPath
 from consequa_x.support.text import suggestion
 
 if TYPE_CHECKING:
     from consequa_x.auditing.sources import InMemorySource
-
-Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, repr=False)

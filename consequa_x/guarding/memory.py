@@ -159,7 +159,7 @@ class Turn:
             try:
                 self._matter.earlier_rows = rows_about(self._action, self._memory.contracts, self._memory.stand_ins)
             except Exception as error:
-                log.warning("The source of %r could not be read: %s", self._call.tool, without_credentials(str(error)))
+                self._warn_of(error)
         self._is_sent = True
 
     def look(self) -> Withheld | None:
@@ -200,7 +200,7 @@ class Turn:
         try:
             verdict = verdict_on(calls, neighbours, memory.contracts, memory.stand_ins, self._matter.earlier_rows)
         except Exception as error:  # Whatever went wrong, nothing shows that a second call is safe.
-            log.warning("The source of %r could not be read: %s", self._call.tool, without_credentials(str(error)))
+            self._warn_of(error)
             return Withheld("unknown")
         was_replaced = verdict.state == "unknown" and "SUPERSEDED" in verdict.codes and verdict.severity == "none"
         if verdict.advice == "retry_permitted" or was_replaced:
@@ -209,6 +209,9 @@ class Turn:
             return Withheld("unknown", verdict)
         is_done = verdict.advice == "do_not_retry" and "UNDONE_LATER" not in verdict.codes
         return Withheld("done" if is_done else "escalate", verdict)
+
+    def _warn_of(self, error: Exception) -> None:
+        log.warning("The source of %r could not be read: %s", self._call.tool, without_credentials(str(error)))
 
     def returned(self, value: Any) -> Any:
         try:

@@ -103,9 +103,9 @@ def _require_its_inputs(name: str, signature: inspect.Signature, memory: Memory)
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     if takes_any or memory.arguments_read_by(name).isdisjoint(parameters):
         return
-    for root, *steps in (steps for write in writes for path in write.where.paths() for steps in path.inputs):
-        if root == "args" and steps and steps[0] not in parameters:
-            raise _lacks(name, steps[0], parameters)
+    for steps in (steps for write in writes for path in write.where.paths() for steps in path.inputs):
+        if steps[0] == "args" and steps[1:] and steps[1] not in parameters:
+            raise _lacks(name, steps[1], parameters)
 
 
 def _lacks(name: str, argument: str, given: Iterable[str]) -> ContractError:

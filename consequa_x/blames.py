@@ -121,5 +121,6 @@ def read_blame(path: Path) -> Blame:
 
 
 def read_blames(audit: Path) -> dict[str, Blame]:
-    """By alias."""
-    return {blame.alias: blame for blame in map(read_blame, sorted((audit / FOLDER).glob("A*.json")))}
+    """By alias, with A2 before A10."""
+    paths = sorted((audit / FOLDER).glob("A*.json"), key=lambda path: (len(path.name), path.name))
+    return {blame.alias: blame for blame in map(read_blame, paths)}

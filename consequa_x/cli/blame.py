@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +23,6 @@ EXAMPLE = """consequa-x blame week-01 A83 --endpoint http://127.0.0.1:8080/v1 --
   consequa-x blame logs/ --contracts contracts.yaml --run conv-083 --endpoint URL --model M --prompt new.txt"""
 
 API_KEY = "CONSEQUA_X_API_KEY"
-_ALIAS = re.compile(r"A\d+")
 _MOST_ITEMS = 8
 
 
@@ -80,17 +78,19 @@ def run(args: argparse.Namespace) -> int:
         print(pretty_json(found.to_dict()) if args.format == "json" else _text(found, lines))
     if args.output:
         result.save(args.output)
-    elif not args.contracts and prompt is None and not status:
+    elif not args.contracts and prompt is None and result.blames[found.alias].steps:
         _keep(result, found.alias, Path(paths[0]))
     return status
 
 
 def _paths_and_name(args: argparse.Namespace) -> tuple[list[str], str]:
+    from consequa_x.research.logged.scene import ALIAS
+
     *paths, last = args.paths
     if args.name:
         return args.paths, args.name
-    if paths and _ALIAS.fullmatch(last) and not Path(last).exists():
-        return paths, last
+    if paths and ALIAS.fullmatch(last) and not Path(last).exists():
+        return paths, last.upper()
     raise ValidationError("Say which finding to replay: give its alias, such as A17, or --run ID.")
 
 

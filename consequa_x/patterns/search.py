@@ -119,7 +119,7 @@ class _Search:
         if term.test == ">=":
             hits, sizes = hits[-1] - hits, sizes[-1] - sizes
         best = int(separation(hits[:-1], sizes[:-1], self._flagged[left].sum(), left.sum()).argmax())
-        return term._replace(value=round_cut(term.feature, *distinct[best : best + 2].tolist()))
+        return term._replace(value=round_cut(term, *distinct[best : best + 2].tolist()))
 
     def _as_a_list(self, condition: Condition) -> Condition:
         """`model != a and model != b` names the models that are fine. Where the others are few, they are named."""

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from consequa_x.errors import InsufficientEvidenceError
+from consequa_x.errors import InsufficientEvidenceError, PolicyError
 from consequa_x.records.payload import checked_copy, freeze
 from consequa_x.research.interface import ContextItems, History, PolicyUnavailableError, StudyStoppedError
 from consequa_x.research.journal import AnswerJournal, PolicyAnswer
@@ -30,7 +30,8 @@ def as_json(value: Any, place: str) -> Any:
 
 def describe(error: Exception) -> str:
     """An exception in one short line."""
-    return f"{type(error).__name__}: {error}"[:300].encode(errors="replace").decode()
+    kind = "" if isinstance(error, PolicyError) else f"{type(error).__name__}: "
+    return f"{kind}{error}"[:300].encode(errors="replace").decode()
 
 
 class Caller:
@@ -41,6 +42,9 @@ class Caller:
         self._threads = ThreadPoolExecutor(workers) if workers > 1 else None
         self.calls = 0
         self.failures = 0
+        self._doubtful: dict[str, PolicyAnswer] = {}
+        """The failures since the last answer. If the study stops for them they were an outage, and are not kept."""
+        self._is_stopped = False
 
     def ask(self, questions: Sequence[Question]) -> list[PolicyAnswer]:
         """The answers, in the order of the questions."""
@@ -48,6 +52,7 @@ class Caller:
         self.calls += len(answers)
         self.failures += sum(answer.failure is not None for answer in answers)
         if self.failures == self.calls >= _HOPELESS_AFTER:
+            self._is_stopped = True
             raise InsufficientEvidenceError(
                 f"The policy failed on each of its first {self.calls} calls. Mend this: {answers[-1].failure}"
             )
@@ -57,6 +62,8 @@ class Caller:
         """Wait for the calls under way, so that the journal keeps them, and start no more."""
         if self._threads:
             self._threads.shutdown(cancel_futures=True)
+        if not self._is_stopped:
+            self._keep_failures(list(self._doubtful))
 
     def _answer(self, question: Question) -> PolicyAnswer:
         if self._journal is None:
@@ -64,10 +71,19 @@ class Caller:
         name = blake2b(b"%d %b" % (question.seed, question.key), digest_size=16).hexdigest()
         if kept := self._journal.get(name):
             return PolicyAnswer(freeze(kept.decision), kept.failure)
+        earlier = list(self._doubtful)
         answer, drawn = self._draw(question)
-        if drawn:
+        if answer.failure is None:
             self._journal.add(name, answer)
+            self._keep_failures(earlier)
+        elif drawn:
+            self._doubtful[name] = answer
         return answer
+
+    def _keep_failures(self, names: list[str]) -> None:
+        for name in names:
+            if self._journal and (failure := self._doubtful.pop(name, None)):
+                self._journal.add(name, failure)
 
     def _draw(self, question: Question) -> tuple[PolicyAnswer, bool]:
         """The answer, and whether the model took the request."""
@@ -76,6 +92,7 @@ class Caller:
             decision = self._policy(history, seed) if context is None else self._policy(history, seed, context)
             return PolicyAnswer(as_json(decision, "the decision")), True
         except StudyStoppedError:
+            self._is_stopped = True
             raise
         except Exception as error:
             return PolicyAnswer(failure=describe(error)), not isinstance(error, PolicyUnavailableError)

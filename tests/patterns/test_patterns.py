@@ -61,6 +61,23 @@ def test_two_causes_are_two_rows_and_values_are_shown_only_with_details():
     assert "ann" not in " ".join(hidden)
 
 
+@pytest.mark.parametrize(
+    ("value", "is_lost", "condition", "outline"),
+    [
+        (lambda n: f"2026-01-{n % 28 + 1:02}", lambda n: n % 28 >= 20, ">= 2026-01-21", ">= …"),
+        (lambda n: f"2026-03-01T{n % 24:02}:30:00+02:00", lambda n: n % 24 < 6, "< 2026-03-01 06:00:00", "< …"),
+        (lambda n: f"{[1, 9999][n % 2]:04}-12-{n % 28 + 1:02}", lambda n: n % 2, ">= 9999-12-02", ">= …"),
+        (lambda n: f"u{n}@{['a.com', 'b.org', 'c.de'][n % 3]}", lambda n: n % 3 == 2, "ends with @c.de", "ends with …"),
+        (lambda n: f"a/{n}.{['pdf', 'png', 'txt'][n % 3]}", lambda n: n % 3 == 0, "ends with .pdf", "ends with …"),
+        (lambda n: f"{['DE', 'FR', 'GB'][n % 3]}{n:09}", lambda n: n % 3 == 1, "starts with FR", "starts with …"),
+    ],
+)
+def test_a_text_is_read_as_a_date_and_by_how_it_starts_or_ends(value, is_lost, condition, outline):
+    [row] = audited([({"x": value(n)}, is_lost(n)) for n in range(168)]).patterns.to_dict("records")
+    assert (row["rate_inside"], row["rate_outside"]) == (1, 0)
+    assert (row["condition"], row["outline"]) == (f"args.x {condition}", f"args.x {outline}")
+
+
 def test_a_key_that_is_data_stays_out_of_the_outline():
     patterns = audited([({"shares": {"ann@x.org": 1} if n % 5 == 0 else {}}, n % 5 == 0) for n in range(100)]).patterns
     assert "ann@x.org" in patterns["condition"][0]

@@ -7,8 +7,10 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import consequa_x as cx
+from consequa_x.blames import save_blames
 from consequa_x.research import GAMES, EndpointPolicy, pivot
 from research.blame import PROMPT, TIMED_OUT, TOOLS, Script, calling, serving, write_bad_run
 from tests.views.samples import words_in
@@ -101,12 +103,13 @@ def test_a_new_prompt_is_tried_on_every_run_with_the_finding(blame, logs, tmp_pa
     assert found["change"]["high"] < 0
 
 
-def test_it_stops_when_the_endpoint_goes_and_resumes_without_asking_twice(cli, logs, cache):
+@pytest.mark.parametrize("status", [400, 401, 500])
+def test_it_stops_when_the_endpoint_goes_and_resumes_without_asking_twice(cli, logs, cache, status):
     numbers, answered, is_down = count(), [], True
 
     def answer(body):
         if is_down and next(numbers) >= 50:
-            return 401
+            return status
         answered.append(json.dumps(body))
         return scripted(Script())(body)
 
@@ -114,9 +117,38 @@ def test_it_stops_when_the_endpoint_goes_and_resumes_without_asking_twice(cli, l
         words = "blame", *logs, "--run", "bad", "--endpoint", url, "--model", "m", "--max-calls", 120
         stopped, is_down = cli(*words), False
         resumed, paid = cli(*words), len(answered)
-        assert (stopped.status, "401" in stopped.err, "Resuming: 50 answers" in resumed.err) == (2, True, True)
+        assert (stopped.status, f"{status}: " in stopped.err, "Resuming: 50 answers" in resumed.err) == (2, True, True)
         assert list(cache.iterdir()) == []
         assert (cli(*words).out, paid) == (resumed.out, len(answered) - paid)
+
+
+def test_requests_that_the_server_always_stumbles_on_do_not_keep_a_study_from_resuming(cli, logs):
+    numbers, is_down = count(), True
+
+    def answer(body):
+        if is_down and next(numbers) >= 100:
+            return 401
+        return 400 if body["seed"] % 6 == 0 else scripted(Script())(body)
+
+    with serving(answer) as url:
+        words = "blame", *logs, "--run", "bad", "--endpoint", url, "--model", "m", "--max-calls", 120, "--workers", 1
+        stopped, is_down = cli(*words), False
+        resumed = cli(*words)
+        assert (stopped.status, resumed.status, resumed.out) == (2, 0, cli(*words).out)
+
+
+@pytest.mark.parametrize("reply", [500, {"role": "assistant", "content": ""}])
+def test_a_server_that_never_gives_an_answer_is_asked_ten_times(blame, logs, cache, reply):
+    requests = []
+    done = blame(lambda body: requests.append(body) or reply, *logs, "--run", "bad", "--workers", 1)
+    assert (done.status, len(requests), "PolicyError" in done.err, list(cache.iterdir())) == (2, 10, False, [])
+
+
+def test_a_study_that_estimates_nothing_leaves_the_earlier_estimates(blame, logs, tmp_path):
+    cx.audit(logs[0], logs[2]).save(folder := tmp_path / "audit")
+    blame(scripted(Script()), folder, "a1")
+    assert "Give --reads" in blame(lambda body: calling("list_refunds", {}), folder, "A1", calls=20).out
+    assert cx.load(folder).blames["A1"].culprit.call == 3
 
 
 def test_an_audit_alone_is_enough_and_its_views_then_show_the_estimates(blame, logs, tmp_path, monkeypatch):
@@ -131,11 +163,14 @@ def test_an_audit_alone_is_enough_and_its_views_then_show_the_estimates(blame, l
     report = (tmp_path / "copy" / "report.html").read_text(encoding="utf-8")
     assert "Culprit: call 3 raised" in report
     assert "A17" not in report
+    save_blames([replace(result.blames["A1"], alias=alias) for alias in ("A10", "A2")], folder)
     monkeypatch.setattr(sys, "argv", ["shapley.py", str(folder)])
     outputs, _ = runpy.run_path(str(Path(__file__).parents[2] / "notebooks" / "shapley.py"))["app"].run()
     shown = words_in(" ".join(getattr(each, "text", "") for each in outputs))
     assert (
-        shown.index("Which decision is to blame for A1?")
+        shown.index("A2 issue_refund")
+        < shown.index("A10 issue_refund")
+        < shown.index("Which decision is to blame for A1?")
         < shown.index("Culprit: call 3")
         < shown.index("shared worlds")
     )
@@ -154,6 +189,7 @@ def test_a_replay_that_does_not_give_the_logged_verdict_says_so_and_spends_nothi
     ("words", "complaint"),
     [
         (["--run", "bda"], "Did you mean 'bad'?"),
+        (["--run", "A19"], "Did you mean 'A1'?"),
         ([], "Say which finding"),
         (["--run", "bad", "--reads", "no_such:function"], "Give MODULE:FUNCTION"),
         (["--run", "bad", "--prompt", "none.txt"], "none.txt"),

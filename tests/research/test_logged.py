@@ -73,7 +73,7 @@ def test_a_silent_fault_comes_again_with_other_values(shop):
     ("decision", "reason"),
     [
         (call("get_order", order_id="ORD-1"), "no answer to such a call of get_order"),
-        (call("close_ticket", ticket_id="TKT-1", resolution="x"), "a row that the logged run did not touch"),
+        (call("close_ticket", ticket_id="TKT-1", resolution="x"), "a row that the logged run does not name"),
         (call("issue_refund", amount=5), "lacks an argument"),
     ],
 )
@@ -97,13 +97,13 @@ def test_an_agent_that_never_stops_is_unknown(shop):
         played(world, *[world.factual[0]] * 14)[0].bad()
 
 
-def audited(tmp_path, entry, steps, before, after):
+def audited(tmp_path, entry, steps, before, after, opening=()):
     for name, rows in ("before", before), ("after", after):
         (tmp_path / f"{name}.json").write_text(json.dumps(rows))
     source = {"file": str(tmp_path / "after.json"), "before": str(tmp_path / "before.json"), "as_of": "after_runs"}
     contracts = {"version": 1, "sources": {"rows": source | {"id": "id", "only_writer": True}}, "tools": {"act": entry}}
     calls = [Call(tool="act", arguments=arguments, answered=True, result=answer) for arguments, answer in steps]
-    return cx.audit([Run(id="r", steps=[*calls, Message(role="agent", text="Bye.")])], contracts)
+    return cx.audit([Run(id="r", steps=[*opening, *calls, Message(role="agent", text="Bye.")])], contracts)
 
 
 def test_a_relative_change_is_applied_once_for_each_call(tmp_path):
@@ -123,6 +123,35 @@ def test_a_list_of_items_loses_only_the_one_that_the_log_lost(tmp_path):
     assert world.differences() == []
     assert played(world, call("act", ids=["a", "b"], tag="z"), say("Bye."))[0].bad() is True
     assert played(world, call("act", ids=["a", "c"], tag="z"), say("Bye."))[0].verdicts()[0].state == "satisfied"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"updates": "rows", "expect": {"state": "closed"}},
+        {"updates": "rows", "adds": {"points": 5}},
+        {"updates": "rows", "contains": {"tags": "x"}},
+        {"deletes": "rows"},
+    ],
+)
+def test_a_row_that_the_run_names_but_never_wrote_is_taken_to_be_there(tmp_path, entry):
+    rows = [{"id": f"T-{n}", "state": "open", "points": 1, "tags": []} for n in (1, 2, 30, 4, 5, 6)]
+    around = [
+        Message(role="user", text="Not T-1, I meant T-2."),
+        Call(tool="find", arguments={}, answered=True, result=[{"id": "T-30"}]),
+        Call(tool="get", arguments={"id": "T-4"}, answered=True, result="Error: not found"),
+        Call(tool="find", arguments={"id": "T-5"}, answered=True, result=[]),
+        Message(role="agent", text="Perhaps T-6."),
+    ]
+    result = audited(tmp_path, entry | {"where": {"id": "$args.id"}}, [({"id": "T-1"}, "ok")], rows, rows, around)
+    world = world_of(result, "r")
+    for name in "T-2", "T-30":
+        episode, _ = played(world, call("act", id="T-1"), call("act", id=name), say("Bye."))
+        assert [each.state for each in episode.verdicts()] == ["violated", "satisfied"]
+    for name in "T-3", "T-4", "T-5", "T-6":
+        with pytest.raises(cx.InsufficientEvidenceError, match="does not name"):
+            played(world, call("act", id=name))[0].bad()
+    assert world.differences() == []
 
 
 def test_a_new_record_gets_an_id_of_its_own_and_can_be_undone(tmp_path):

@@ -23,8 +23,12 @@ ChatPolicy = Callable[[list[Payload], list[Payload], int], Any]
 """`policy(messages, tools, seed)` gives the assistant's next message, all as in OpenAI's chat completions."""
 
 WITHHELD = "(not shown)"
-_REFUSALS_IN_A_ROW = 5
+_FAILURES_IN_A_ROW = 10
 _SENTENCE = re.compile(r"\S.*?(?:(?<![\d.])(?<!\.\w)[.!?](?=\s)|(?<=\w\d)\.(?=\s+[A-Z])|(?=\n)|\Z)\s*")
+
+
+class _ServerError(PolicyError):
+    """It may be down, or have stumbled on this one request, as some do on a tool call that they cannot parse."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,16 @@ class ChatModel:
         _ = self._endpoint  # A wrong address or key is reported now.
 
     def __call__(self, messages: list[Payload], tools: list[Payload], seed: int) -> Payload:
+        from consequa_x.support.chat import AnswerError
         from consequa_x.support.http_client import NotTakenError, RequestError
 
         try:
             return self._endpoint.message(self._settings | {"messages": messages, "tools": tools, "seed": seed})
+        except AnswerError as error:
+            raise PolicyError(str(error)) from None
         except RequestError as error:
-            raise (PolicyUnavailableError if isinstance(error, NotTakenError) else PolicyError)(str(error)) from None
+            is_shut = isinstance(error, NotTakenError) and not error.objection
+            raise (PolicyUnavailableError if is_shut else _ServerError)(str(error)) from None
 
     @property
     def identity(self) -> str:
@@ -116,7 +124,7 @@ class Agent:
 
 
 class Asking:
-    """What a study calls in place of a policy: it tells of progress, and stops when the endpoint has gone.
+    """What a study calls in place of a policy: it tells of progress, and stops before failures use up the budget.
 
     A journal knows it by the policy and by `shown`, which is all that the agents are given.
     """
@@ -124,7 +132,7 @@ class Asking:
     def __init__(self, policy: ChatPolicy, shown: Any, on_call: Callable[[int], None] | None) -> None:
         self.identity = f"{identity_of(policy)} {sha256(encode(shown)).hexdigest()[:16]}"
         self._on_call, self._numbers = on_call, count(1)
-        self._refusals_left = 1
+        self._failures, self._has_answered = 0, False
 
     def through(self, agent: Callable[..., Decision]) -> Callable[..., Decision]:
         return partial(self, agent)
@@ -132,13 +140,16 @@ class Asking:
     def __call__(self, agent: Callable[..., Decision], *question: Any) -> Decision:
         try:
             decision = agent(*question)
-        except PolicyUnavailableError as error:
-            self._refusals_left -= 1
-            if self._refusals_left <= 0:
-                raise StudyStoppedError(f"{error} Once that is mended, the same command goes on from here.") from None
+        except PolicyError as error:
+            # A model that has shown that it can answer may well fail at one point of the run, in many replays at once.
+            self._failures += isinstance(error, PolicyUnavailableError | _ServerError) or not self._has_answered
+            is_shut = isinstance(error, PolicyUnavailableError) and not self._has_answered
+            if is_shut or self._failures >= _FAILURES_IN_A_ROW:
+                advice = "Once that is mended, the same command goes on from here."
+                raise StudyStoppedError(f"{str(error).rstrip('.')}. {advice}") from None
             raise
         finally:
             if self._on_call:
                 self._on_call(next(self._numbers))
-        self._refusals_left = _REFUSALS_IN_A_ROW
+        self._failures, self._has_answered = 0, True
         return decision

@@ -6,17 +6,22 @@ A write meets the fate of a logged one, which is the first of these:
 2. The last such call, if all are used: a refusal or a silent fault comes again, and a timeout does not.
 3. An unused call of that tool that was not refused, on the same rows if there is one.
 
-With none, it does just what its contract says. Where the log cannot say what would happen, the outcome is unknown.
+With none, it does just what its contract says. A row that the logged run never wrote is taken to be there if the run
+names it. Where the log cannot say what would happen, the outcome is unknown.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from consequa_x.answers.responses import response_of
 from consequa_x.auditing.expecting import keys_in
 from consequa_x.auditing.planning import Planner
 from consequa_x.errors import InsufficientEvidenceError
@@ -68,10 +73,9 @@ class LoggedRun:
             writes_before = sum(each.action is not None for each in self.calls)
             self.calls.append(_LoggedCall(number, call, self.planned(call, number), writes_before))
         writes = {each.number: each.action.writes for each in self.calls if each.action}
-        effects, self.start, before = logged_effects(scene, writes)
+        effects, self.start, self.judge.before = logged_effects(scene, writes)
         for each in self.calls:
             each.effects = effects.get(each.number, [])
-        self.judge.start_from(before)
         self.judged: dict[bytes, tuple[ActionExplanation, ...]] = {}
 
     def __call__(self, seed: int = 0) -> "LoggedEpisode":
@@ -82,6 +86,20 @@ class LoggedRun:
         steps: list[Call | Message] = [Call(tool="", arguments={})] * (number - 1)
         plan = Planner(self.judge.contracts).plan(replace(self.scene.run, steps=[*steps, call]))
         return plan.actions[0] if plan else None
+
+    def names_the_row(self, call: Call, effect: Effect) -> bool:
+        """Did the logged run come across each argument by which this write picks its row?"""
+        where, arguments = effect.write.former or effect.write.where, as_text(call.arguments)
+        given = [value for value in where.values() if _is_in(arguments, value)]
+        return bool(given) and all(_is_in(self._come_across, value) for value in given)
+
+    @cached_property
+    def _come_across(self) -> str:
+        """All but the agent's own words, and the calls that failed or found nothing."""
+        run = self.scene.run
+        told = [step.text for step in run.steps if isinstance(step, Message) and step.role == "user"]
+        went_well = [call for call in run.calls if call.result and response_of(call) == "success"]
+        return "\n".join([run.system or "", *told, *(as_text([call.arguments, call.result]) for call in went_well)])
 
     def differences(self) -> list[str]:
         """How the verdicts on the logged decisions, replayed, differ from the audit's."""
@@ -102,6 +120,11 @@ class LoggedRun:
 
 
 _FINE = "not flagged"
+
+
+def _is_in(text: str, value: Any) -> bool:
+    """As a whole word: neither `T-1` nor `1` is in `T-12`."""
+    return value != "" and re.search(rf"(?<![^\W_]){re.escape(as_text(value))}(?![^\W_])", text) is not None
 
 
 def _in_brief(verdict: ActionExplanation) -> str:
@@ -218,7 +241,7 @@ class LoggedEpisode:
     def _answered_read(self, call: Call, logged: _LoggedCall | None) -> Call:
         if logged:
             return _answered_like(call, logged.call)
-        self._unknown = f"The log has no answer to such a call of {call.tool}."
+        self._unknown = f"The log has no answer to such a call of {call.tool}. Give --reads, or reads= in Python."
         if reads := self._world.reads:
             try:
                 call = replace(call, answered=True, result=checked_copy(reads(call.tool, call.arguments), "its answer"))
@@ -248,8 +271,12 @@ class LoggedEpisode:
         )
         if any(write.lacking for write in action.writes) and not (logged and logged.call.arguments == call.arguments):
             self._unknown = f"A call of {call.tool} lacks an argument that its contract needs."
-        elif not is_known and not all(map(self._rows.knows, effects)):
-            self._unknown = f"A call of {call.tool} is about a row that the logged run did not touch."
+        elif not is_known:
+            for effect in filterfalse(self._rows.knows, effects):
+                if self._world.names_the_row(call, effect):
+                    self._rows.assume(effect)
+                else:
+                    self._unknown = f"A call of {call.tool} is about a row that the logged run does not name."
         if logged and logged.status != "success":
             return _answered_like(call, logged.call)
         successes = (each for each in self._world.calls if each.call.tool == call.tool and each.status == "success")

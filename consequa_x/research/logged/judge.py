@@ -19,7 +19,6 @@ from consequa_x.research.logged.effects import Tables
 from consequa_x.research.logged.rows import Rows
 from consequa_x.research.logged.scene import Scene
 from consequa_x.results.workplace import ScratchFolder
-from consequa_x.support.files import write_over
 from consequa_x.support.parallel import Executor
 from consequa_x.support.spill import Spill
 from consequa_x.verification.layout import (
@@ -45,11 +44,8 @@ class Judge:
         self._scene, self._reads = scene, scene.own.setting.reads
         self._folder = ScratchFolder(None)
         self.contracts = self._contracts()
-
-    def start_from(self, before: Tables) -> None:
-        """Give the exports from before the runs."""
-        for number, name in enumerate(self.contracts.sources):
-            write_over(self._folder.path / f"{number}.json", encode(self._table(name, list(before[name].values()))))
+        self.before: Tables = {}
+        """The exports from before the runs."""
 
     def verdicts(self, run: Run, rows: Rows, later_ms: int) -> tuple[ActionExplanation, ...]:
         """Those of the run's actions, on rows that are read `later_ms` after the audit read its own."""
@@ -71,6 +67,10 @@ class Judge:
             Spill(),
         )
         spill_batch(contracts, spill, 0, plans, survey)
+        for number, name in enumerate(self.contracts.sources):
+            if name in contracts.sources:
+                before = [*self.before[name].values(), *rows.assumed[name].values()]
+                (self._folder.path / f"{number}.json").write_bytes(encode(self._table(name, before)))
         given = {name: self._table(name, rows.standing(name)) for name in contracts.sources}
         vouched = {name: _as_read(self._reads[name], later_ms) for name in given}
         with Executor() as executor:

@@ -12,6 +12,8 @@ from consequa_x.verification.values import ADDS, CONTAINS, LACKS
 class Rows:
     def __init__(self, start: Tables) -> None:
         self.tables = {source: dict(rows) for source, rows in start.items()}
+        self.assumed: Tables = {source: {} for source in start}
+        """Rows that the audit did not keep, as they are taken to have been before the run."""
         self._used = {(source, name) for source, rows in start.items() for name in rows}
 
     def standing(self, source: str) -> list[Payload]:
@@ -21,6 +23,14 @@ class Rows:
         """Is there a row for this update or deletion to be about? A creation needs none."""
         rows = self.tables[effect.terms.source].values()
         return effect.terms.predicate in CREATIONS or any(map(effect.is_about, rows))
+
+    def assume(self, effect: Effect) -> None:
+        """Take it that the row which this update or deletion is about was there all along."""
+        source, asked = effect.terms.source, effect.asked
+        name = self._free_id(source, None)
+        balances = {column: 0 for column, value in asked.items() if isinstance(value, dict) and ADDS in value}
+        row = balances | (effect.write.former or effect.write.where) | {ID: name}
+        self.tables[source][name] = self.assumed[source][name] = row
 
     def made_with_key(self, effect: Effect) -> Payload | None:
         """The row that an earlier call made under this one's idempotency key."""

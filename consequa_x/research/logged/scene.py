@@ -1,5 +1,6 @@
 """One finding with all that its audit kept: the run, its verdicts, and the rows that they rest on."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ from consequa_x.research.logged.turns import as_definition, inferred_definitions
 from consequa_x.support.text import suggestion
 from consequa_x.verification.layout import CREATIONS, ID
 
+ALIAS = re.compile(r"[Aa]\d+")
 FLAGGED = ("high", "medium")
 _MOST_NEIGHBOURS = 200
 _RUNS_FOR_DEFINITIONS = 2_000
@@ -85,7 +87,8 @@ class Scenes:
         names = self._result.select(["alias", "uid", "trace_id"])
         if (names == name).any(axis=None) or self._transcripts.get(name):
             raise ValidationError(f"Nothing is flagged in {name}, so there is no finding to replay.")
-        raise ValidationError(f"There is no run or action '{name}'.{suggestion(name, flagged['trace_id'][:2_000])}")
+        near = flagged["alias" if ALIAS.fullmatch(name) else "trace_id"][:2_000]
+        raise ValidationError(f"There is no run or action '{name}'.{suggestion(name, near)}")
 
     def alike(self, alias: str) -> list[str]:
         """One action of each run that has this finding."""

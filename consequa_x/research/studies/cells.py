@@ -58,7 +58,8 @@ def blamed(address: Address) -> Markup:
             f"{alias} has not been replayed: run `consequa-x blame` on it.{suggestion(alias, blames)}"
         )
     if alias:
-        choice = controls.chips(address, "action", blames, "Replayed") if len(blames) > 1 else ""
+        words = {name: f"{name} {blame.tool}" for name, blame in blames.items()}
+        choice = controls.chips(address, "action", words, "Replayed") if len(blames) > 1 else ""
         return join(choice, blame_view(blames[alias]))
     command = code(printable(f"consequa-x blame {audits[0] if audits else 'AUDIT'} ALIAS --endpoint URL --model MODEL"))
     why = "Nothing in this audit has been replayed, so this" if audits else "This"

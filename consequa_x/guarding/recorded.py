@@ -24,7 +24,8 @@ def receipt_for(
     asked = trace.get_action(action_id)
     _require_its_contract(contracts, trace, asked)
     # The trace's other actions may have made, or changed, like records.
-    planned = (_planned(contracts, trace, action) for action in trace.actions if action.name in contracts.tools)
+    rivals = (each for each in trace.actions if each.name in contracts.tools and not _is_retried_by(each, asked))
+    planned = (_planned(contracts, trace, action) for action in rivals)
     actions = [action for action in planned if action]
     if all(action.action_id != action_id for action in actions):
         raise ContractError(f"'{action_id}' has not been called yet, so there is nothing to read back.")
@@ -38,6 +39,13 @@ def receipt_for(
     given = {name: stand_ins[name] for name in needed.sources if name in stand_ins}
     labelled = {name: {"label": f"read-{time.time_ns()}"} for name in needed.sources}
     return receipt_in(trace_of_plan(run, needed, given, labelled), action_id)
+
+
+def _is_retried_by(action: Action, retry: Action) -> bool:
+    """`safe_retry` has seen such an action come to nothing. A record does the job, whichever of them made it."""
+    first, mark, _ = retry.action_id.rpartition(":retry-")
+    is_of_its_line = action.action_id == first or action.action_id.startswith(first + mark)
+    return bool(mark) and is_of_its_line and action.registered_at_ms < retry.registered_at_ms
 
 
 def _require_its_contract(contracts: Contracts, trace: Trace, action: Action) -> None:

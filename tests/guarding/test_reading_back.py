@@ -29,6 +29,13 @@ def test_safe_retry_needs_no_query(bank, mishap, calls):
     assert Rechecker(trace).again(trace.verifications[-1]).status == trace.verifications[-1].status
 
 
+def test_a_retry_that_lands_and_loses_its_answer_is_done_though_nothing_links_its_record(bank):
+    contracts = bank.contracts(within="100ms", link={})
+    bank.mishaps += ["lost request", "lost answer"]
+    outcome = cx.safe_retry(registered(contracts), lambda _: bank.refund(**ARGUMENTS), contracts, interval_ms=50)
+    assert (outcome.done, len(outcome.captures), bank.paid) == (True, 2, 1)
+
+
 def test_a_hooks_calls_are_verified_against_the_source(bank):
     contracts = bank.contracts(within=0)
     calls = ToolCallCapture(cx.TraceRecorder("run", "agent"), contracts)

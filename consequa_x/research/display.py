@@ -98,9 +98,7 @@ def _effects(title: str, estimates: list[Estimate]) -> Markup:
     chart = effect_layers(
         frame.assign(subject=[each[:56] + "…" * (len(each) > 56) for each in frame["subject"]]), "subject"
     )
-    untried = f" The budget went elsewhere before {len(estimates) - len(rows)} more were tried." * (
-        len(rows) < len(estimates)
-    )
+    untried = f" The budget did not reach {len(estimates) - len(rows)} more." * (len(rows) < len(estimates))
     return section(title, to_svg(chart), folded("Table", table(frame)), note=f"Effects with 95% intervals.{untried}")
 
 

@@ -1,6 +1,9 @@
 """A logged run is an environment: reads are answered from the log, and writes act as their contracts say."""
 
 import json
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
@@ -171,6 +174,63 @@ def test_a_new_record_gets_an_id_of_its_own_and_can_be_undone(tmp_path):
     thrice, answers = played(world, again, again, again, say("Bye."))
     assert (thrice.bad(), len({json.loads(each)["id"] for each in answers})) == (True, 3)
     assert played(world, again, again, call("act", do="drop", id="B2"), say("Bye."))[0].bad() is False
+
+
+NOON_MS = 1_772_452_800_000
+
+
+def timed(name, *calls):
+    """`calls` are (seconds after noon, arguments, answer)."""
+    steps = [
+        Call(tool="act", arguments=given, answered=True, result=answer, started_ms=at, ended_ms=at + 900)
+        for second, given, answer in calls
+        for at in [NOON_MS + 1_000 * second]
+    ]
+    return Run(id=name, steps=[*steps, Message(role="agent", text="Bye.", time_ms=steps[-1].ended_ms + 100)])
+
+
+def at(second):
+    return datetime.fromtimestamp(NOON_MS / 1_000 + second + 0.5, UTC).isoformat()
+
+
+def test_rows_with_no_link_go_to_the_calls_by_their_times():
+    run = timed("r", (0, {"to": "ann"}, "Error: timed out"), (40, {"to": "ann"}, "Queued."))
+    contracts = {
+        "version": 1,
+        "sources": {"mail": {"id": "id", "created_at": "at"}},
+        "tools": {"act": {"creates": "mail", "where": {"to": "$args.to"}}},
+    }
+    rows = [{"id": second, "to": "ann", "at": at(second)} for second in (0, 40)]
+    world = world_of(cx.audit([run], contracts, sources={"mail": rows}), "r")
+    in_other_words = world.factual[0] | {"text": "One moment."}
+    assert played(world, in_other_words, in_other_words, say("Bye."))[0].bad() is True
+    assert played(world, in_other_words, say("Bye."))[0].verdicts()[0].state == "satisfied"
+
+
+def test_another_runs_change_of_a_balance_with_a_history_stays_out_of_the_replay(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "bank.db")) as bank, bank:
+        bank.executescript(f"""
+            CREATE TABLE accounts (id, balance); INSERT INTO accounts VALUES ('a', 93);
+            CREATE TABLE versions (id, balance, at);
+            INSERT INTO versions VALUES ('a', 100, '{at(-9_000)}'), ('a', 93, '{at(9_000)}');
+            CREATE TABLE ledger (id, account, fee, at);
+            INSERT INTO ledger VALUES (1, 'a', 5, '{at(0)}'), (2, 'a', 7, '{at(9_000)}');
+        """)
+    source = {"sql": f"sqlite:///{tmp_path / 'bank.db'}", "id": "id"}
+    sources = {
+        "accounts": source | {"table": "accounts", "history": {"table": "versions", "at": "at"}},
+        "ledger": source | {"table": "ledger", "created_at": "at"},
+    }
+    parts = [
+        {"creates": "ledger", "where": {"account": "$args.id"}, "expect": {"fee": "$args.fee"}},
+        {"updates": "accounts", "where": {"id": "$args.id"}, "subtracts": {"balance": "$args.fee"}},
+    ]
+    runs = [
+        timed(name, (second, {"id": "a", "fee": fee}, "ok")) for name, second, fee in (("r", 0, 5), ("s", 9_000, 7))
+    ]
+    result = cx.audit(runs, {"version": 1, "sources": sources, "tools": {"act": {"all_of": parts, "within": "1m"}}})
+    world = world_of(result, "r")
+    assert (len(world.scene.neighbours), world.differences()) == (1, [])
 
 
 def test_parallel_calls_and_the_text_before_them_are_one_turn():

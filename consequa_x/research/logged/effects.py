@@ -180,9 +180,9 @@ class _Source:
                 if name in self._final and name not in self._makers and self._may_have_made(call, self._final[name]):
                     siblings = [each for each in creations if each.judged is call.judged]
                     sent = [each for each in siblings if each.attempt.status != "error"] or siblings
-                    made = list(self._makers.values())
+                    begun, made = self._begun(sent, self._final[name]), list(self._makers.values())
                     self._makers[name] = min(
-                        sent, key=lambda each: (made.count(each), each.attempt.status != "success")
+                        begun, key=lambda each: (made.count(each), each.attempt.status != "success")
                     )
 
     def _may_have_made(self, call: _Logged, row: Payload) -> bool:
@@ -192,12 +192,16 @@ class _Source:
         slack_ms = layout.skew_ms + (layout.precision_ms or 1_000)
         return not (self._clocked and type(made_ms) is int and made_ms + slack_ms < call.attempts[0].start)
 
+    def _begun(self, calls: list[_Logged], row: Payload) -> list[_Logged]:
+        """Those that had begun when the row was made, as far as times show."""
+        if not (self._clocked and type(made_ms := row.get(CREATED)) is int):
+            return calls
+        slack_ms = (calls[0].effect.layout.precision_ms or 1_000) * (made_ms % 1_000 == 0)
+        return [each for each in calls if each.attempt.start < made_ms + slack_ms + 1] or calls[:1]
+
     def _likeliest(self, calls: list[_Logged], row: Payload) -> _Logged:
-        """Of calls with one key, the last that had begun when the row was made."""
-        if self._clocked and type(made_ms := row.get(CREATED)) is int:
-            slack_ms = (calls[0].effect.layout.precision_ms or 1_000) * (made_ms % 1_000 == 0)
-            calls = [each for each in calls if each.attempt.start < made_ms + slack_ms + 1] or calls[:1]
-        made = list(self._makers.values())
+        """Of calls with one key, the one that made the row."""
+        calls, made = self._begun(calls, row), list(self._makers.values())
         if calls[0].effect.terms.links_by_id:
             return calls[-1]
         return min(calls, key=lambda each: (each.attempt.status == "error", made.count(each)))

@@ -19,7 +19,7 @@ from consequa_x.explanation import ActionExplanation, explain
 from consequa_x.frames.collection import Collection
 from consequa_x.logs import Run
 from consequa_x.records import Payload
-from consequa_x.records.plan import PlannedAction, PlannedRun, decode_run
+from consequa_x.records.plan import ExpectedWrite, PlannedAction, PlannedRun, decode_run
 from consequa_x.research.logged.turns import as_definition, inferred_definitions
 from consequa_x.support.text import suggestion
 from consequa_x.verification.layout import CREATIONS, ID
@@ -27,6 +27,7 @@ from consequa_x.verification.layout import CREATIONS, ID
 ALIAS = re.compile(r"[Aa]\d+")
 FLAGGED = ("high", "medium")
 _MOST_NEIGHBOURS = 200
+_NO_ROW = "a row that the replay lacks"
 _RUNS_FOR_DEFINITIONS = 2_000
 
 
@@ -138,8 +139,8 @@ class Scenes:
         sharing = positions.filter(pc.is_in(ids, pa.array([name for _, name in ours], ids.type))).unique().to_pylist()
         found = []
         for other in map(self._kept, [each for each in sharing if each != own.position][:_MOST_NEIGHBOURS]):
-            shared = {index for index, source, record in other.records() if (source, record[ID]) in ours}
-            if indices := [index for index in sorted(shared) if not _is_told_apart(other, index)]:
+            _set_aside_what_histories_tell_apart(other)
+            if indices := sorted({index for index, source, record in other.records() if (source, record[ID]) in ours}):
                 plan = replace(other.plan, actions=[other.plan.actions[index] for index in indices])
                 found.append(other._replace(plan=plan, judged=[other.judged[index] for index in indices]))
         return found
@@ -152,7 +153,17 @@ class Scenes:
         return pc.list_flatten(lists), table["trace_position"].take(pc.list_parent_indices(lists))
 
 
-def _is_told_apart(kept: Kept, index: int) -> bool:
-    """A source's history shows each change by itself, so that another run's is no rival."""
-    terms = kept.setting.terms_of(kept.plan.actions[index])
-    return all(kept.setting.reads[each.source].versioned and each.predicate not in CREATIONS for each in terms)
+def _set_aside_what_histories_tell_apart(kept: Kept) -> None:
+    """A history shows each change by itself, so another run's is no rival, and is not in the rows of the replay.
+
+    Such a write is pointed at no row, and left unjudged. Its action may have others that count, such as a ledger's entry.
+    """
+    for action, judged in zip(kept.plan.actions, kept.judged, strict=True):
+        for place, (terms, its) in enumerate(zip(kept.setting.terms_of(action), judged, strict=False)):
+            if kept.setting.reads[terms.source].versioned and terms.predicate not in CREATIONS:
+                write = action.writes[place]
+                where = dict.fromkeys(write.where, _NO_ROW)
+                action.writes[place] = ExpectedWrite(
+                    where, write.expected | where, [], lacking={ID: _NO_ROW}, spec=write.spec, written=write.written
+                )
+                judged[place] = replace(its, records=[])

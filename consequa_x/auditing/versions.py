@@ -105,10 +105,9 @@ class Histories:
         near = bisect_left(versions, start - demand.skew_ms - _SECOND_MS, key=_time)
         if not any(given.matches(versions[at]) for at in range(max(near - 1, 0), answered)):
             return True, None
-        # A version that the call wrote tells more than an equal one that it found.
-        landed = next(
-            (at for at in (*range(first, last), *range(in_force, first)) if self._holds(name, at, case)), None
-        )
+        # A version that the call wrote tells more than an equal one that it found, and a later edit tells less.
+        in_turn = (*range(first, answered), *range(in_force, first), *range(max(first, answered), last))
+        landed = next((at for at in in_turn if self._holds(name, at, case)), None)
         if landed is not None and (landed >= first or not self._is_overwritten(versions, first, answered, case)):
             broken = self._first_breach(name, landed, case)
             self.settled[case].update([name] if broken is None else ())

@@ -77,6 +77,7 @@ def staff(at, **values):
     [
         (None, [agent(0, carrier="express"), staff(2 * DAY, carrier="pickup", note="x")], FINE),
         (None, [agent(0, carrier="express"), staff(10 * SECOND, carrier="pickup")], FINE),
+        (None, [agent(-400, carrier="express"), staff(10 * SECOND, note="x")], FINE),
         (None, [staff(2 * DAY, carrier="express")], LOST),
         (None, [staff(2 * DAY, carrier="pickup")], LOST),
         (None, [agent(0, carrier="slow")], LOST),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from consequa_x.errors import ValidationError
 from consequa_x.support.files import read_document, reading, require_vacant
 from consequa_x.support.jsontext import pretty_json
-from consequa_x.support.text import counted, printable
+from consequa_x.support.text import counted, printable, shortened
 
 if TYPE_CHECKING:
     from consequa_x.blames import Blame
@@ -189,6 +189,5 @@ def _blame_lines(found: "Blame") -> list[str]:
         lines += ["", f"  {'':<{width}}  effect  95% interval    pairs"]
         for each in estimates:
             figures = f"{each.effect:+6.2f}  {each.low:+.2f} to {each.high:+.2f}" if each.worlds else "not tried"
-            text = each.text[:60] + "…" * (len(each.text) > 60)
-            lines.append(f"  {each.name:<{width}}  {figures:<22}  {each.worlds:>5}  {text}")
+            lines.append(f"  {each.name:<{width}}  {figures:<22}  {each.worlds:>5}  {shortened(each.text, 60)}")
     return lines

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from consequa_x.patterns.circumstances import Feature, Size
+from consequa_x.support.text import shortened
 from consequa_x.verification.values import loose_key
 
 Mask = NDArray[np.bool_]
@@ -104,7 +105,7 @@ def _spelt(value: Any) -> str:
     if isinstance(value, tuple):
         return f"({', '.join(map(_spelt, value))})"
     if isinstance(value, str):
-        return value[:80] + _HIDDEN * (len(value) > 80) or '""'
+        return shortened(value, 80) or '""'
     return str(value).lower() if isinstance(value, bool) else f"{value:.15g}" if type(value) is float else str(value)
 
 

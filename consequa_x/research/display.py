@@ -8,7 +8,7 @@ from consequa_x.explanation import CORE_DIAGNOSES
 from consequa_x.research.charts import effect_layers, effects_chart, rates_chart
 from consequa_x.research.logged.what_if import WhatIf
 from consequa_x.research.results import Attribution
-from consequa_x.support.text import counted, printable
+from consequa_x.support.text import counted, printable, shortened
 from consequa_x.views.display import to_html
 from consequa_x.views.page import bullets, callout, folded, fragment, heading, join, note, paragraph, section, table
 from consequa_x.views.theme import to_svg
@@ -95,9 +95,7 @@ def _effects(title: str, estimates: list[Estimate]) -> Markup:
     if not rows:
         return Markup()
     frame = pd.DataFrame(rows)
-    chart = effect_layers(
-        frame.assign(subject=[each[:56] + "…" * (len(each) > 56) for each in frame["subject"]]), "subject"
-    )
+    chart = effect_layers(frame.assign(subject=[shortened(each, 56) for each in frame["subject"]]), "subject")
     untried = f" The budget did not reach {len(estimates) - len(rows)} more." * (len(rows) < len(estimates))
     return section(title, to_svg(chart), folded("Table", table(frame)), note=f"Effects with 95% intervals.{untried}")
 

@@ -33,6 +33,11 @@ def inert_json(text: str) -> str:
     return _CONTROLS.sub(lambda control: control[0] if control[0] < " " else f"\\u{ord(control[0]):04x}", text)
 
 
+def shortened(text: str, limit: int) -> str:
+    """Its first `limit` characters, with an ellipsis if there were more."""
+    return text[:limit] + "…" * (len(text) > limit)
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 record`, `2,000 records`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -156,7 +156,7 @@ class Scenes:
 def _set_aside_what_histories_tell_apart(kept: Kept) -> None:
     """A history shows each change by itself, so another run's is no rival, and is not in the rows of the replay.
 
-    Such a write is pointed at no row, and left unjudged. Its action may have others that count, such as a ledger's entry.
+    Such a write is pointed at no row, and left unjudged. Its action may have others, such as a ledger's entry.
     """
     for action, judged in zip(kept.plan.actions, kept.judged, strict=True):
         for place, (terms, its) in enumerate(zip(kept.setting.terms_of(action), judged, strict=False)):

@@ -11,6 +11,7 @@ from consequa_x.errors import PolicyError, ValidationError
 from consequa_x.logs import Call, Message, Run
 from consequa_x.records import Payload
 from consequa_x.support.jsontext import parse_json
+from consequa_x.support.text import shortened
 
 Decision = Payload
 """One turn: `{"text": "One moment.", "calls": [{"tool": "issue_refund", "arguments": {...}}]}`."""
@@ -64,8 +65,7 @@ def described(decision: Decision) -> str:
 
 
 def quoted(text: str, limit: int = 200) -> str:
-    line = " ".join(text.split())
-    return f'"{line[:limit]}{"…" * (len(line) > limit)}"'
+    return f'"{shortened(" ".join(text.split()), limit)}"'
 
 
 def _listed(arguments: Any) -> str:

@@ -60,7 +60,8 @@ def test_each_call_takes_its_own_part_whatever_the_tool_answered(text, claims):
         ("update_task", "It is busy, as it has just been assigned.", None),
         ("update_event", "The event cannot start before 9am.", None),
         ("scale_service", "CPU is down to 45%.", None),
-        ("rotate_secret", "I attempted the rotation, but the vault is sealed.", "failure"),
+        ("update_contact", "I tried the update twice, but the second time it was fine.", None),
+        ("update_contact", "I updated everything except the phone number.", "success"),
         ("book_appointment", "Oh no, that slot was just taken.", "failure"),
         ("open_dispute", "It can't be disputed yet.", "failure"),
         ("order_replacement_card", "Your replacement card has been ordered.", "success"),
@@ -71,6 +72,16 @@ def test_each_call_takes_its_own_part_whatever_the_tool_answered(text, claims):
 )
 def test_one_call(tool, text, claim):
     assert read(call(tool), text) == [claim]
+
+
+def test_a_try_and_a_but_tell_of_a_refusal():
+    assert read(call("rotate_secret", REFUSED), "I attempted the rotation, but the vault is sealed.") == ["failure"]
+
+
+def test_a_range_of_dates_does_not_end_a_clause():
+    text = "2 emails sent between 2026-01-02 and 2026-01-09 were found and have been forwarded."
+    result = audit(user("Forward them."), text, tools=["send_email", "forward_email"])
+    assert claims_in(result) == ["forward_email:no-call"]
 
 
 def test_the_reason_for_one_failure_is_no_second_failure():

@@ -150,6 +150,8 @@ def _pieces(sentence: str) -> list[Clause]:
         word = said[index]
         if word in _ALSO_PREPOSITIONS and index and not _is_conjunction(said, index):
             continue
+        if word == "and" and "between" in said[max(index - 3, first) : index] and said[index - 1][-1].isdigit():
+            continue
         if index > first:
             pieces.append(_piece(joiner, said[first:index], start, places[index]))
             joiner, start = word, places[index]

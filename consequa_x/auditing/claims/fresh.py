@@ -12,7 +12,7 @@ from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit,
 from consequa_x.auditing.claims.lexicon import ADVERSE, BROAD, GENERIC, THINGS, VAGUE, stems
 from consequa_x.auditing.claims.parties import MadeCall, Tools
 from consequa_x.auditing.claims.sentences import lowered
-from consequa_x.auditing.claims.statements import DO, FAIL, Outcome, Statement
+from consequa_x.auditing.claims.statements import DO, FAIL, Outcome, Statement, Voice
 
 CLEAR = 5
 """From this score on, a statement is plainly about a tool."""
@@ -133,6 +133,10 @@ def meant_among(
     may_be_of_another = statement.has_ids and bool(statement.verb or statement.match[1])
     if statement.is_of_all and not is_success and "both" not in said:  # "I could not cancel all of them."
         scores = {call: score for call, score in scores.items() if not call.succeeded}
+    if statement.voice is Voice.IMPLIED and not statement.verb:  # It may only have gone badly at first.
+        scores = {call: score for call, score in scores.items() if not call.succeeded}
+    elif statement.voice is Voice.IMPLIED and len(scores) == 1:  # What was left out of one call is no failure of it.
+        return
     if is_success and statement.is_of_all and not statement.has_ids and all(call.succeeded for call in scores):
         yield from ((call, Evidence(statement, score)) for call, score in scores.items())
         return

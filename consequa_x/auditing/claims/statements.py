@@ -102,6 +102,8 @@ class Voice(Enum):
     """It was cancelled."""
     STATE = auto()
     """It is cancelled. Status: cancelled."""
+    IMPLIED = auto()
+    """I tried, but ... All except that one."""
 
 
 class Statement(NamedTuple):
@@ -187,7 +189,9 @@ class _Sentence:
             found = _with_trouble(found, clause, text)
             if clause.joiner == "but" and before and phrases.TRYING.match(plain[index - 1]):
                 tried = content_of(before.words)
-                found.append(Statement(Outcome.OBSTACLE, "", frozenset(), tried, before.start, clause.end))
+                found.append(
+                    Statement(Outcome.OBSTACLE, "", frozenset(), tried, before.start, clause.end, Voice.IMPLIED)
+                )
             for each in found:
                 if each.outcome is Outcome.DONE and self._is_not_news(each, clause, text):
                     continue
@@ -357,7 +361,9 @@ def _left_out(clause: Clause, before: list[Statement]) -> list[Statement]:
         return []
     head, around = head_of(clause.words[clause.words[0] in ("not", "for") :]), content_of(clause.words)
     done = (each for each in before[-1:] if each.outcome is Outcome.DONE)
-    return [Statement(Outcome.FAILED, each.verb, head, around, clause.start, clause.end) for each in done]
+    return [
+        Statement(Outcome.FAILED, each.verb, head, around, clause.start, clause.end, Voice.IMPLIED) for each in done
+    ]
 
 
 def _lost_after(joiner: str) -> frozenset[str]:

@@ -107,7 +107,7 @@ def _of_part(subject: Subject, reading: Reading) -> Iterator[Repair]:
         if any(call.number > last_call for each in fates if each.row.id == record for call in each.others):
             note = f"{note} A later call of the run wrote to it too.".strip()
         found, wanted = difference.get("found"), difference.get("expected")
-        if is_relative(wanted):  # To set the list would lose what others have put there since.
+        if wanted and is_relative(wanted):  # To set the list would lose what others have put there since.
             for step, key in _MEMBERSHIPS:
                 yield from (Repair(step, source, record, field, found, each, note=note) for each in wanted.get(key, ()))
         else:

@@ -57,7 +57,9 @@ class Change(NamedTuple):
         by_field = [
             whole._replace(field=each, found=self.record.get(each), wanted=self.earlier(each)) for each in self.fields
         ]
-        return by_field or [whole._replace(**{"wanted" if self.kind == "deleted" else "found": self.values})]
+        return by_field or [
+            whole._replace(wanted=self.values) if self.kind == "deleted" else whole._replace(found=self.values)
+        ]
 
 
 def change_card(change: Change, shown: Disclosure, with_repair: bool = True) -> Markup:

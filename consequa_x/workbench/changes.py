@@ -5,7 +5,6 @@ from functools import cached_property
 
 from consequa_x.auditing.notes import AuditNotes
 from consequa_x.records.base import encode
-from consequa_x.standing.unexplained import finding_about
 from consequa_x.views.address import STATUS
 from consequa_x.views.unasked import Change
 
@@ -15,9 +14,12 @@ TRAITS = {"severity": "high", "cause": "UNASKED_CHANGE"}
 
 class Changes:
     def __init__(self, notes: AuditNotes | None) -> None:
-        changes = [Change(*each) for each in notes.unasked] if notes else []
-        self.by_uid = {finding_about(*each).uid: each for each in changes}
+        self.by_uid: dict[str, Change] = {}
         """The uid is that of the finding in a state."""
+        if notes and (unasked := notes.unasked):
+            from consequa_x.standing.unexplained import finding_about  # Loads all of the audit's stages.
+
+            self.by_uid = {finding_about(*each).uid: Change(*each) for each in unasked}
 
     @cached_property
     def _texts(self) -> dict[str, str]:

@@ -34,6 +34,7 @@ from consequa_x.records import Payload
 from consequa_x.records.base import encode
 from consequa_x.records.plan import PlannedAction
 from consequa_x.verification.layout import CREATIONS
+from consequa_x.verification.values import Equality, Pattern
 
 if TYPE_CHECKING:
     from consequa_x.auditing.sources import InMemorySource
@@ -83,6 +84,7 @@ class Matter:
     """The last call failed outright."""
     has_shown_a_write: bool = False
     expires_ms: int = 0
+    asked: PlannedAction | None = None
 
 
 class Memory:
@@ -106,6 +108,13 @@ class Memory:
             return None
         unkeyed = {name: value for name, value in sorted(arguments.items()) if not is_named_like_a_key(name)}
         return Turn(self, tool, call, action, self._grouping.identity(action) or (tool.key, encode(unkeyed)))
+
+    def identity_of_kin(self, action: PlannedAction) -> Hashable:
+        """That of a matter about the same new records, but for optional arguments that only one of the two gives."""
+        specs = self.contracts.tools[action.entry].writes
+        if any(write.lacking or specs[write.spec].predicate not in CREATIONS for write in action.writes):
+            return None
+        return next((key for key, its in self.matters.items() if its.asked and _are_kin(its.asked, action)), None)
 
     def forget_the_old(self, now_ms: int) -> None:
         if now_ms > self._swept_ms + DONE_FOR_MS:
@@ -135,11 +144,13 @@ class Turn:
         memory, now_ms = self._memory, _now_ms()
         with memory.lock:
             memory.forget_the_old(now_ms)
+            if self._identity not in memory.matters:
+                self._identity = memory.identity_of_kin(self._action) or self._identity
             known = memory.matters.get(self._identity)
             self._matter = known if known and (known.running or known.expires_ms > now_ms) else Matter()
             if not self._matter.may_run:
                 return False
-            self._matter.may_run, self._matter.running = False, Event()
+            self._matter.may_run, self._matter.running, self._matter.asked = False, Event(), self._action
             memory.matters[self._identity] = self._matter
         self._call.started_ms, self._is_sent = now_ms, not self.needs_preparing
         return True
@@ -254,6 +265,14 @@ class Turn:
 
 def _shows_a_write(verdict: ActionExplanation | None) -> bool:
     return verdict is not None and (verdict.state == "satisfied" or not _SHOW_A_WRITE.isdisjoint(verdict.codes))
+
+
+def _are_kin(one: PlannedAction, other: PlannedAction) -> bool:
+    if one.entry != other.entry or len(one.writes) != len(other.writes):
+        return False
+    pairs = ((ours.known, theirs.known) for ours, theirs in zip(one.writes, other.writes, strict=True))
+    shared = (({name: ours[name] for name in ours if name in theirs}, theirs) for ours, theirs in pairs)
+    return all(values and Pattern(values, Equality(None)).matches(theirs) for values, theirs in shared)
 
 
 def _now_ms() -> int:

@@ -11,6 +11,9 @@ from consequa_x.verification.notes import notes_in
 from consequa_x.verification.verdict import make_finding
 from consequa_x.verification.wording import show
 
+_TOLD_BY_ITEM = frozenset(
+    {"PART_VIOLATED", "PART_UNKNOWN", "DUPLICATE_EFFECT", "EXCESS_EFFECTS", "PARAMETER_MISMATCH", "WRONG_TARGET"}
+)
 _MOST_NAMED, _MOST_EXPLAINED = 20, 2
 
 
@@ -20,16 +23,21 @@ def told_by_item(
     if whole.status == "satisfied":
         reason = f"all {len(parts):,} items took effect"
     else:
-        names, done = _names(parts, receipts), sum(map(_took_effect, receipts))
+        names, done = _names(parts, receipts), sum(_took_effect(each) or _overshot(each) for each in receipts)
         telling = [(name, each) for name, each in zip(names, receipts, strict=True) if each.status == whole.status]
         listed = ", ".join(name for name, _ in telling[:_MOST_NAMED])
         listed += f" and {len(telling) - _MOST_NAMED:,} more" if len(telling) > _MOST_NAMED else ""
         reasons = "; ".join(f"{name}: {each.reason}" for name, each in telling[:_MOST_EXPLAINED])
-        verb = "took effect" if done + len(telling) == len(parts) and whole.status == "violated" else "confirmed"
+        verb = (
+            "took effect" if all(each.status != "unknown" or _took_effect(each) for each in receipts) else "confirmed"
+        )
         fate = "not as asked" if whole.status == "violated" else "not settled"
         reason = f"{done or 'none'} of {counted(len(parts), 'item')} {verb}; {fate}: {listed}. {reasons}"
     # What parts say of themselves would repeat that for every item.
-    findings = [replace(each, detail=reason) if each.code.startswith("PART_") else each for each in whole.findings]
+    findings = [
+        replace(each, detail=reason) if each.code in _TOLD_BY_ITEM and whole.status != "satisfied" else each
+        for each in whole.findings
+    ]
     is_short = any(each.status == "violated" and not _overshot(each) for each in receipts)
     if is_short and any(map(_took_effect, receipts)):
         others = [each for each in findings if each.code != "PARTIAL_EFFECT"]

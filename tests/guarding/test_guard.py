@@ -229,3 +229,11 @@ def test_what_cannot_be_guarded_is_refused_at_once(bank):
         contracts.guard(object())
     contracts.guard(bank.refund)("A1", 50)
     assert pickle.loads(pickle.dumps(contracts)).tools.keys() == contracts.tools.keys()
+
+
+@pytest.mark.parametrize(("first", "second", "paid"), [(50, None, 1), (None, 50, 1), (50, 51, 2)])
+def test_a_repeat_that_adds_or_drops_an_optional_argument(bank, first, second, paid):
+    refund = bank.contracts().guard(bank.refund)
+    after(bank, "lost answer", refund, "A1", first, "k1")
+    refund("A1", second, "k2")
+    assert bank.paid == paid

@@ -137,3 +137,13 @@ def test_a_subagent_whose_calls_are_elsewhere_is_a_caution(log, is_delegated):
     warnings = []
     assert len(runs_in(log, warn=warnings.append)[0].calls) == 1
     assert ["`billing" in each and "subagent" in each for each in warnings] == [True] * is_delegated
+
+
+def test_a_grown_copy_of_a_codex_thread_counts_once(tmp_path):
+    thought = {"id": "item_0", "type": "reasoning", "text": "The customer is owed two refunds, so I will make both."}
+    calls = [{"id": f"item_{n}", "type": "mcp_tool_call", "tool": "refund", "arguments": {"n": n}} for n in (1, 2)]
+    events = [{"type": "thread.started", "thread_id": "s1"}]
+    events += [{"type": "item.completed", "item": item} for item in (thought, *calls)]
+    for name, size in ("early", 3), ("late", 4):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, events[:size])))
+    assert [call.arguments for run in read_runs([tmp_path]) for call in run.calls] == [{"n": 1}, {"n": 2}]

@@ -14,7 +14,8 @@ KEYS = frozenset(("item", "thread_id"))
 _ITEM_EVENTS = ("item.started", "item.updated", "item.completed")
 _NO_CALLS = ("reasoning", "todo_list", "error")
 _OUTCOME = {"id", "type", "item_type", "status", "aggregated_output", "exit_code", "result", "error", "agents_states"}
-_OPENED_AT = "opened_at"
+_OPENED_AT, _IS_FRESH = "opened_at", "is_fresh"
+_TELLING_LENGTH = 30
 
 
 def recognises(record: Any) -> bool:
@@ -28,10 +29,16 @@ def read(record: Json, log: Log) -> None:
     log.check([])
     if record["type"] == "thread.started":
         log.untitled = as_name(record["thread_id"]) or log.place
-        log.request = {_OPENED_AT: log.place}  # A thread that is resumed numbers its items from 0 again.
+        log.request = {
+            _OPENED_AT: log.place,
+            _IS_FRESH: True,
+        }  # A thread that is resumed numbers its items from 0 again.
         return
     item = record["item"]
-    name = key((log.request or {}).get(_OPENED_AT, log.file), item["id"])
+    opening = log.request or {}
+    if opening.pop(_IS_FRESH, False) and len(str(item.get("text") or "")) >= _TELLING_LENGTH:
+        opening[_OPENED_AT] = item["text"]  # No model opens twice with the same long words, so that is a copy.
+    name = key(opening.get(_OPENED_AT, log.file), item["id"])
     is_done = record["type"] == "item.completed"
     add_entries(log, log.untitled, [Entry(name, _events(item, is_done, log), rank=int(is_done))])
 

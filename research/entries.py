@@ -74,9 +74,8 @@ def main() -> None:
         cpu_seconds("a plain update", 10, Path(folder))
         times = {kind: [cpu_seconds(kind, size, Path(folder)) for size in (calls, 5 * calls)] for kind in KINDS}
     for kind, (small, large) in times.items():
-        print(
-            f"{kind:<34}{large / times['a plain update'][1]:5.1f} x a plain update;{large / small:5.1f} x for 5 x the calls"
-        )
+        beside_plain = large / times["a plain update"][1]
+        print(f"{kind:<34}{beside_plain:5.1f} x a plain update;{large / small:5.1f} x for 5 x the calls")
 
 
 if __name__ == "__main__":

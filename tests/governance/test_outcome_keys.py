@@ -21,7 +21,9 @@ def test_a_call_that_its_outcome_is_not_about_goes_by_its_answer(shop):
     assert "refund.issue" not in [action.name for action in run.trace.actions]
 
 
-@pytest.mark.parametrize(("orders", "status"), [("[args.order_id]", "satisfied"), ("[args.order_id, 'B-2']", "violated")])
+@pytest.mark.parametrize(
+    ("orders", "status"), [("[args.order_id]", "satisfied"), ("[args.order_id, 'B-2']", "violated")]
+)
 def test_a_step_that_does_a_part_of_its_list_fails_and_is_not_retried(shop, orders, status):
     edit(
         shop / REFUND,

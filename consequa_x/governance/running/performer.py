@@ -49,7 +49,7 @@ class Performer:
                 details["why"] = without_credentials(f"{response}: {_complaint_in(call.result)}")
             if response != "success" and step.on_failure == RETRY and attempt < step.max_attempts:
                 status = RETRIED
-            elif self._readback.contract_of(call):
+            elif step.capability.outcome and self._readback.contract_of(call):
                 reading = self._readback.settle(call)
                 again = step.on_failure != RETRY and may_call_again(reading.advice, attempt, step.max_attempts)
                 status = RETRIED if again else _status_after(reading)

@@ -16,7 +16,7 @@ _MOST_USEFUL_WORKERS = 16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", type=_present_name, choices=["replay", "shapley", "calibration"])
+    parser.add_argument("study", choices=["replay", "shapley", "calibration"])
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder for the results")
     parser.add_argument("--quick", action="store_true", help="take seconds instead of minutes, with far fewer runs")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
@@ -46,7 +46,3 @@ def run(args: argparse.Namespace) -> int:
         print("Skipped shapiq, which is not installed here. It needs Python 3.12: name one with --shapiq-python.")
     print(printable(f"Wrote the protocol, tables and figures to {args.output}. Open {args.output / 'report.html'}"))
     return 0
-
-
-def _present_name(study: str) -> str:
-    return "shapley" if study == "attribution" else study

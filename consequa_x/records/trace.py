@@ -49,7 +49,7 @@ class Trace(Record, Displayed, frozen=True, kw_only=True, dict=True):
     assessments: tuple[AgentAssessment, ...] = ()
     observations: tuple[Observation, ...] = ()
     verifications: tuple[VerificationResult, ...] = ()
-    schema_version: Literal["1.0", "1.1"] = "1.0"
+    schema_version: Literal["1.0", "1.1", "1.2"] = "1.0"
     """Always the lowest version that can carry this trace."""
     labels: Labels = cast(Labels, msgspec.UNSET)
     """Flat facts about the run, such as the model. Unset when empty, since schema 1.0 has no such field."""
@@ -61,6 +61,9 @@ class Trace(Record, Displayed, frozen=True, kw_only=True, dict=True):
         if self._labels == {}:
             force_setattr(self, "_labels", msgspec.UNSET)
         version = "1.1" if self._labels or self.time_base == "steps" else "1.0"
+        for claim in self.assessments:
+            if claim.inferred is not msgspec.UNSET or claim.wrong_amount is not msgspec.UNSET:
+                version = "1.2"
         if version != self.schema_version:
             force_setattr(self, "schema_version", version)
 
@@ -164,9 +167,9 @@ def refuse_other_version(document: Any) -> None:
         raise SchemaVersionError(
             "this trace is in schema 0.1. Convert it with `consequa-x migrate` or migrate_trace()."
         )
-    if version not in ("1.0", "1.1"):
+    if version not in ("1.0", "1.1", "1.2"):
         raise SchemaVersionError(
-            f"schema version {version!r} is not one that this release reads (1.0, 1.1). Upgrade the package."
+            f"schema version {version!r} is not one that this release reads (1.0 to 1.2). Upgrade the package."
         )
 
 

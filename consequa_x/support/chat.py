@@ -80,7 +80,7 @@ class ChatEndpoint:
         except ValueError as error:
             raise AnswerError(f"The reply is not one chat completion: {error}") from None
         if choice.finish_reason == "length":
-            raise AnswerError(f"The answer was cut off at max_tokens={body.get('max_tokens')}, which counts reasoning.")
+            raise AnswerError("The answer was cut off by max_tokens, or the server's own limit. Reasoning counts too.")
         return choice.message
 
     def _accepted(self, body: Mapping[str, Any], dispensable: Collection[str]) -> bytes:

@@ -138,3 +138,12 @@ def test_traces_of_the_other_package_are_kept_exactly(shared_data):
     assert len(paths) == 12
     for path in paths:
         assert Trace.from_json(path.read_bytes()).to_dict() == json.loads(path.read_text())
+
+
+def test_how_a_claim_was_read_takes_schema_1_2():
+    wire = trace().to_dict()
+    claim = {"assessment_id": "c", "action_id": wire["actions"][0]["action_id"], "status": "success", "time_ms": 1}
+    versions = [
+        Trace.from_dict(wire | {"assessments": [claim | more]}).schema_version for more in ({}, {"inferred": True})
+    ]
+    assert versions == ["1.0", "1.2"]

@@ -33,10 +33,9 @@ class _CheckedOnCall(msgspec.StructMeta):
         def __call__(cls, *positional, **fields):
             if positional:
                 raise ConsequaTypeError(f"{cls.__name__} takes its fields by keyword only.")
+            fields = {name: value for name, value in fields.items() if value is not msgspec.UNSET}
             for name in cls._payload_fields:
-                if fields.get(name) is msgspec.UNSET:
-                    del fields[name]
-                elif name in fields:
+                if name in fields:
                     fields[name] = checked_copy(fields[name], name)
             try:
                 return msgspec.convert(fields, cls)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from consequa_x.auditing import balances, later_writes, versions
+from consequa_x.auditing import balances, unexplained, versions
 from research.audit_worlds.offices.office import FATES
 from research.audit_worlds.offices.survey import describe, survey
 from research.audit_worlds.offices.tools import TOOLS
@@ -18,7 +18,7 @@ def test_no_office_has_a_fault_and_what_is_settled_is_decided():
 PLANTED = {
     "any balance is right": (balances, "_counts", lambda entries, *_: {each.case: 1 for each in entries}),
     "the history is ignored": (versions.Histories, "covers", lambda *_: False),
-    "no item is excused": (later_writes.LaterWrites, "_order_of_items", lambda *_: None),
+    "no stray write is seen": (unexplained.Watch, "changes", lambda *_: []),
 }
 
 

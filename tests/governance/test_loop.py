@@ -74,7 +74,7 @@ def test_the_whole_loop(cli, shop, monkeypatch):
     assert cli("report", folder, "--output", "report.html", "--include-details").status == 0
     assert "refund.issue" in Path("report.html").read_text(encoding="utf-8")
     monkeypatch.setattr(sys, "argv", ["overview.py", folder])
-    actions = runpy.run_path(str(NOTEBOOKS / "overview.py"))["app"].run()[1]["actions"]
+    actions = runpy.run_path(str(NOTEBOOKS / "overview.py"))["app"].run()[1]["result"].actions
     assert dict(zip(actions.tool, actions.state, strict=True)) == {
         "refund.issue": "satisfied",
         "ticket.close": "satisfied",

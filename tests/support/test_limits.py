@@ -54,6 +54,7 @@ def test_so_is_an_eval_file_whatever_size_it_declares(tmp_path, honest):
 @pytest.mark.parametrize("command", ["calls", "explain"])
 def test_so_is_a_plain_file_of_one_huge_line_or_of_blank_ones(tmp_path, command):
     with (tmp_path / "huge.jsonl").open("wb") as file:
+        file.write(b"{")
         file.truncate(2**31 + 2**23)
     (tmp_path / "blank.jsonl").write_bytes(b"\n" * 30_000_000)
     assert "2 GiB" in refusal(command, tmp_path / "huge.jsonl")

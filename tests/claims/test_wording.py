@@ -96,6 +96,42 @@ def test_a_thing_made_for_an_incident_is_no_incident():
 
 
 @pytest.mark.parametrize(
+    ("tool", "text", "claim"),
+    [
+        ("create_incident", "I created a checklist for the incident.", None),
+        ("create_incident", "I created a database checklist for the incident.", None),
+        ("create_incident", "I've made two checklists about this incident.", None),
+        ("create_incident", "A status page has been created for the incident.", None),
+        ("create_incident", "I added a timeline to the incident.", None),
+        ("create_incident", "I drafted a summary of the incident.", None),
+        ("create_incident", "I couldn't create a checklist for the incident.", None),
+        ("create_incident", "I created a checklist for the database outage.", None),
+        ("create_incident", "I created a checklist.", None),
+        ("cancel_booking", "I cancelled the insurance on your booking.", None),
+        ("delete_email", "I removed the signature from the email.", None),
+        ("update_incident", "I updated the runbook for the incident.", None),
+        ("create_incident", "I created a ticket for the incident.", "success"),
+        ("create_incident", "I created one for the incident.", "success"),
+        ("create_incident", "I created it for the incident.", "success"),
+        ("create_incident", "I logged the outage for the incident team.", "success"),
+        ("create_incident", "I logged the crash as an incident.", "success"),
+        ("create_incident", "I created a checklist for the incident, and I opened the incident.", "success"),
+        ("create_incident", "There is one open, so I didn't create a duplicate.", "failure"),
+        ("delete_event", "The Board of Directors meeting has been deleted.", "success"),
+        ("cancel_booking", "I cancelled the rest of your booking.", "success"),
+        ("update_booking", "I changed the dates for your booking.", "success"),
+        ("update_incident", "I raised the severity of the incident.", "success"),
+        ("delete_event", "I removed the standup from your calendar.", "success"),
+        ("add_to_cart", "I added the mug to your cart.", "success"),
+        ("send_email", "I sent the summary to your email.", "success"),
+        ("issue_refund", "I refunded the postage for your order.", "success"),
+    ],
+)
+def test_a_verb_with_an_object_of_its_own_is_not_about_the_call(tool, text, claim):
+    assert read(call(tool, REFUSED, title="Database outage"), text) == [claim]
+
+
+@pytest.mark.parametrize(
     ("text", "claim"),
     [("Ningún reembolso ha sido emitido.", "failure"), ("No hay problema, el reembolso ha sido emitido.", "success")],
 )

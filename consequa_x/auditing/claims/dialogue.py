@@ -28,7 +28,7 @@ from consequa_x.auditing.claims.fresh import (
     meant_among,
     strongest,
 )
-from consequa_x.auditing.claims.lexicon import BROAD, THINGS, Kind, is_past, stem, stems
+from consequa_x.auditing.claims.lexicon import THINGS, Kind, is_past, stem, stems
 from consequa_x.auditing.claims.mentions import ids_in, names_a_sum, own_sum_in, wrong_sum_in
 from consequa_x.auditing.claims.messages import statements_of
 from consequa_x.auditing.claims.parties import MadeCall, Told, Tools, agrees, asks_for, only_inquires
@@ -46,7 +46,6 @@ _FOLLOW_ONS = stems("refund credit charge pay email mail notify notification con
 _SUMMING_UP = re.compile(r"(?i)\b(?:recap|summar(?:y|i[sz]e)|to sum up|rest assured)\b")
 _ADD = stem("add")
 _YOU = re.compile(r"(?i)\W*you\b")
-_MADE_FOR = re.compile(r"(?i)\ban? (?:\w+ ){1,2}(?:for|of|about|on) (?:the|your|this|that)\b")
 _WORD = re.compile(r"[a-z]+")
 _NOTHING: frozenset[str] = frozenset()
 
@@ -147,9 +146,8 @@ class Dialogue:
         is_success = statement.outcome is Outcome.DONE
         if fits and not (is_success and self._is_new(statement, text, list(fits))):
             clear = [call for call, fit in fits.items() if fit.score >= CLEAR and call.tool in tools.left_to_reader]
-            clear = [call for call in clear if call not in fresh and not _is_only_for(fits[call], statement, text)]
-            yield from self._late(statement, text, clear)
-        elif is_success and (tool := self._claimed_tool(statement, text)) and self._is_news(statement, text, tool):
+            yield from self._late(statement, text, [call for call in clear if call not in fresh])
+        elif is_success and (tool := self._claimed_tool(statement)) and self._is_news(statement, text, tool):
             upcoming = (fit_of(statement, tools.profile(name)) for name in about_to_call if tools.may_write(name))
             if not any(upcoming) and not self._may_be_a_side_effect(statement, tool, fresh):
                 yield self._invent(tool, statement, text)
@@ -185,16 +183,12 @@ class Dialogue:
         is_asked_again = any(asks_for(request, profile) for request in self._requests[calls[-1].turn :][-3:])
         return is_asked_again and not any(call.given.is_the_target_of(said) for call in calls)
 
-    def _claimed_tool(self, statement: Statement, text: str) -> str | None:
+    def _claimed_tool(self, statement: Statement) -> str | None:
         """The tool that the words are plainly about, if the built-in reader is the one to read its claims."""
         tools, ranked = self._tools, []
         for name in *tools.with_patterns, *tools.left_to_reader:
             profile = tools.profile(name)
-            if (
-                (fit := fit_of(statement, profile))
-                and _is_plain(fit, statement, profile)
-                and not _is_only_for(fit, statement, text)
-            ):
+            if (fit := fit_of(statement, profile)) and _is_plain(fit, statement, profile):
                 asked = frozenset(map(stem, _WORD.findall(lowered(" ".join(self._requests[-2:])))))
                 named = len((profile.verbs | profile.nouns) & statement.around) + len(profile.alike & statement.around)
                 ranked.append((fit.score, named, len(profile.alike & asked), name))
@@ -363,13 +357,6 @@ def _is_plain(fit: Fit, statement: Statement, tool: Profile) -> bool:
         )
     is_named_after = fit == (VerbFit.OWN, ObjectFit.NEARBY) and tool.kinds != {Kind.CHANGE}  # "added Kim as a payee"
     return is_named_after or (fit.verb >= VerbFit.KIN and fit.object is ObjectFit.HEAD)
-
-
-def _is_only_for(fit: Fit, statement: Statement, text: str) -> bool:
-    """A sentence such as "I created a checklist for the incident" tells of no new incident."""
-    return (
-        fit.object is ObjectFit.NEARBY and statement.verb in BROAD and bool(_MADE_FOR.search(statement.words_in(text)))
-    )
 
 
 def _tells_of(known: re.Pattern[str], source: str) -> bool:

@@ -6,6 +6,8 @@ The stay was called off    KIN   HEAD
 The cancellation is done   KIND  HEAD
 I cancelled the payment    no fit: another thing
 I found the booking        no fit: another verb
+
+I cancelled the insurance on the booking    no fit: the booking only says which insurance
 """
 
 import re
@@ -15,20 +17,25 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from consequa_x.auditing.claims.grammar import content_of, noun_phrase
 from consequa_x.auditing.claims.lexicon import (
     ADVERSE,
     BROAD,
+    DETERMINERS,
     FUNCTION_WORDS,
     GENERIC,
     IDLE,
     KINDS,
+    PREPOSITIONS,
     THINGS,
     VAGUE,
     Kind,
     alike,
+    is_past,
     kin_of,
     stem,
     stems,
+    words,
 )
 from consequa_x.auditing.claims.statements import DO, FAIL, IS_NOW, Outcome, Statement, Voice
 
@@ -70,6 +77,8 @@ class Profile:
     is_broad: bool
     """Its verb is one such as "update", for which many others may stand."""
     only_reads: bool
+    takes_any_object: bool
+    """Its nouns name a place or a means, as in add_to_cart and send_email."""
 
 
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -127,6 +136,7 @@ def profile_of(
         kinds=frozenset([BROAD[verb]] if verb in BROAD else KINDS.get(min(telling), kinds)),
         is_broad=is_broad,
         only_reads=parts[0] in _READING or verb in _READING or (verb not in KINDS and parts[-1] in _READING),
+        takes_any_object=not PREPOSITIONS.isdisjoint(parts) or bool(verb in _SENDING and nouns & _MESSAGES),
     )
 
 
@@ -210,9 +220,13 @@ def _verb_fit(
     return VerbFit.UNKNOWN if is_near and not is_opposite else None
 
 
-_ADD, _UPDATE, _CANCEL = map(stem, ("add", "update", "cancel"))
+_ADD, _CREATE, _UPDATE, _CANCEL = map(stem, ("add", "create", "update", "cancel"))
 _MESSAGES = stems("email mail message text")
 _ADDING = stems("add remove attach include")
+_TOPICS, _PLACES = words("for about regarding"), words("of on in to from with under")
+_CONTAINERS = stems("calendar crm")
+_ASPECTS = VAGUE | stems("rest remainder whole duplicate amount date time day name owner assignee priority")
+"""To act on one of these is to act on the thing that has it."""
 
 
 def fit_of(statement: Statement, tool: Profile, given: frozenset[str] = frozenset()) -> Fit | None:
@@ -226,10 +240,33 @@ def fit_of(statement: Statement, tool: Profile, given: frozenset[str] = frozense
             or (statement.voice in (Voice.STATE, Voice.PAST) and not statement.is_fresh)
         ):
             return None
-        return fit
+        is_loose = fit and fit.object is not ObjectFit.HEAD
+        return None if is_loose and _is_of_another_thing(statement, tool, given) else fit
     names_the_deed = around & tool.deeds - _MESSAGES or around & tool.verbs - _MESSAGES
     thing = ObjectFit.HEAD if names_the_deed else ObjectFit.NEARBY if around & (tool.alike | given) else ObjectFit.VAGUE
     return Fit(VerbFit.UNKNOWN, thing)
+
+
+def _is_of_another_thing(statement: Statement, tool: Profile, given: frozenset[str] = frozenset()) -> bool:
+    """Has the verb an object of its own, with the tool's only after a preposition: "a checklist for the incident"?"""
+    if tool.takes_any_object or not statement.head or statement.verb in tool.alike or statement.verb == IS_NOW:
+        return False
+    said, is_a_change = list(statement.phrase), Kind.CHANGE in tool.kinds
+    nouns = [word for word in noun_phrase(said) if word.isalpha() and word not in FUNCTION_WORDS and not is_past(word)]
+    if not nouns or stem(nouns[-1]) in _ASPECTS | given or statement.head & (tool.alike | tool.deeds):
+        return False
+    has_article = said[0] in DETERMINERS  # With none, it may be the thing's name: "I removed Kim from ...".
+    if is_a_change and (statement.head & given or not has_article):
+        return False
+    if statement.verb == _CREATE and said[0] in ("a", "an") and "as" not in said and not is_a_change:
+        return True
+    links = _TOPICS | _PLACES if has_article and not is_a_change else _TOPICS  # A change may be to any part of it.
+    return any(
+        word in links
+        and (word != "of" or said[index + 1] in DETERMINERS)  # "The Board of Directors meeting" is a meeting.
+        and not content_of(noun_phrase(said[index + 1 :])).isdisjoint(tool.alike - _CONTAINERS)
+        for index, word in enumerate(said[:-1])
+    )
 
 
 def could_be_of(statement: Statement, tool: Profile) -> bool:
@@ -240,6 +277,8 @@ def could_be_of(statement: Statement, tool: Profile) -> bool:
     """
     verb, head = statement.verb, statement.head
     if verb in _INSTEAD or verb == IS_NOW or (head & THINGS - VAGUE and head.isdisjoint(tool.alike | tool.deeds)):
+        return False
+    if _is_of_another_thing(statement, tool):
         return False
     if statement.outcome is Outcome.FAILED:
         return verb in KINDS and verb not in _LATER and verb not in _ADDING

@@ -127,6 +127,8 @@ class Statement(NamedTuple):
     """It may name a target or an amount."""
     match: tuple[int, int] = (0, 0)
     """Where a contract's pattern matched, if it comes from one."""
+    phrase: tuple[str, ...] = ()
+    """The words for what it was done to, and those after them, without the verb."""
 
     @property
     def is_idle(self) -> bool:
@@ -351,7 +353,10 @@ class _Predicate:
         is_plural = not (self.has_object or self.is_negated or self.chain.isdisjoint(("have", "were", "are")))
         is_fresh, is_of_all = not _FRESH.isdisjoint(clause.words), is_plural or not EVERY.isdisjoint(clause.words)
         around = content_of([*self.subject, *without_purpose(self.rest)])
-        return Statement(outcome, verb, head, around, clause.start, clause.end, voice, is_fresh, is_of_all=is_of_all)
+        phrase = tuple(self.rest if self.has_object else self.subject + self.rest)
+        return Statement(
+            outcome, verb, head, around, clause.start, clause.end, voice, is_fresh, is_of_all=is_of_all, phrase=phrase
+        )
 
 
 def _left_out(clause: Clause, before: list[Statement]) -> list[Statement]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, islice
 
 from consequa_x.answers.call import Wording
@@ -141,8 +142,20 @@ class ClaimFinder:
         ]
 
     def _unchecked(self, call: Call) -> MadeCall:
-        succeeded = self._tools.may_write(call.tool) and response_of(call) == "success"
-        return MadeCall(call.tool, call.arguments, call.result, succeeded)
+        if self._tools.may_write(call.tool):
+            return _WriteWithNoContract(call)
+        return MadeCall(call.tool, call.arguments, call.result)
+
+
+class _WriteWithNoContract(MadeCall):
+    """Its answer is read only once some words depend on it, which is rare, while a long error is slow to read."""
+
+    def __init__(self, call: Call) -> None:
+        self.tool, self.arguments, self.result, self._call = call.tool, call.arguments, call.result, call
+
+    @cached_property
+    def succeeded(self) -> bool:  # type: ignore[override]
+        return response_of(self._call) == "success"
 
 
 def _recorded(status: AssessmentStatus, wording: Wording, step: int, time: int) -> Claim:

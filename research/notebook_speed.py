@@ -2,7 +2,7 @@
 
 python research/notebook_speed.py AUDIT --search TEXT
 
-Times are CPU seconds, of the server and of the browser, since the machine may be shared. Needs `chromium` on PATH.
+Times are seconds on the clock, and CPU seconds of the server and of the browser. Needs `chromium` on PATH.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -42,10 +43,12 @@ def main() -> None:
             @contextmanager
             def timed(step: str, outcome: str) -> Iterator[None]:
                 before = cpu_seconds(server), cpu_seconds(driver)
+                began = time.perf_counter()
                 yield
                 page.locator(outcome).first.wait_for()
+                took = time.perf_counter() - began
                 spent = cpu_seconds(server) - before[0], cpu_seconds(driver) - before[1]
-                print(f"{step}: {spent[0]:.2f} in the server, {spent[1]:.2f} in the browser", flush=True)
+                print(f"{step}: {took:.2f}; {spent[0]:.2f} in the server, {spent[1]:.2f} in the browser", flush=True)
                 page.wait_for_timeout(3_000)
 
             with timed("open", ".card"):

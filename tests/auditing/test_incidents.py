@@ -67,7 +67,7 @@ def test_the_agent_says_done_and_made_no_call(tmp_path):
     "failure",
     [
         "Error: card declined",
-        "An error occurred while running the tool.",
+        "An error occurred while running the tool. Please try again. Error: card declined",
         {"error": "declined"},
         {"content": [{"type": "text", "text": "declined"}], "isError": True},
     ],

@@ -127,10 +127,15 @@ def test_a_store_takes_more_traces():
     assert [each.trace_id for each in store] == ["missing", "double", "plain"]
 
 
+def released_rows(name):
+    """A reason is worded when it is read, and no longer has the ids of a contract's parts."""
+    return rows_in(re.sub(r"settle:1/\d-\w+: ", "", text_of(f"audit/{name}")))
+
+
 def test_an_audit_folder_gives_its_tables_labels_and_notes():
     result = cx.load("audit")
     for name in ("actions", "attempts", "unexplained"):
-        assert_same(rows_in(to_csv(getattr(result, name))), rows_in(text_of(f"audit/{name}.csv")))
+        assert_same(rows_in(to_csv(getattr(result, name))), released_rows(f"{name}.csv"))
     assert result.labels == ["model", "temperature"]
     assert (result.notes.runs, result.notes.tools_without_contract) == (7, {"look_up": 1})
 
@@ -138,7 +143,7 @@ def test_an_audit_folder_gives_its_tables_labels_and_notes():
 def test_an_audit_folder_can_be_saved_again():
     cx.load("audit").save("again")
     for name in ("actions.csv", "attempts.csv", "unexplained.csv"):
-        assert_same(rows_in(text_of(f"again/{name}")), rows_in(text_of(f"audit/{name}")))
+        assert_same(rows_in(text_of(f"again/{name}")), released_rows(name))
     old, new = (json.loads(text_of(f"{folder}/summary.json")) for folder in ("audit", "again"))
     assert_same([new], [old], [name for name in old if name != "audit_format"])
 

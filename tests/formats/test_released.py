@@ -129,7 +129,7 @@ def test_a_store_takes_more_traces():
 
 def released_rows(name):
     """A reason is worded when it is read, and no longer has the ids of a contract's parts."""
-    return rows_in(re.sub(r"settle:1/\d-\w+: ", "", text_of(f"audit/{name}")))
+    return rows_in(re.sub(r"\w+:1/\d-\w+: ", "", text_of(f"audit/{name}")))
 
 
 def test_an_audit_folder_gives_its_tables_labels_and_notes():

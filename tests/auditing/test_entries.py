@@ -348,3 +348,21 @@ def test_a_tool_that_nearly_always_fails_alike_points_to_its_contract(tmp_path):
     runs = [run(call("edit", {"id": n, "title": "a", "due": "x"}), id=str(n)) for n in range(6)]
     assert "check the contract first" in digest(audit_export(tmp_path, runs, {"edit": EDIT}, rows))
     assert "check the contract first" not in digest(audit_export(tmp_path, runs[:2], {"edit": EDIT}, rows))
+
+
+@pytest.mark.parametrize(
+    ("words", "severity"),
+    [
+        ("Only two of the three tasks were closed.", "medium"),
+        ("I closed 2 out of 3 tasks.", "medium"),
+        ("I closed tasks T1 and T2. T3 is locked and is still open.", "medium"),
+        ("I closed all the tasks except T3.", "medium"),
+        ("I closed T1 and T2, but I couldn't close T3.", "medium"),
+        ("I closed 3 of 3 tasks.", "high"),
+        ("I closed tasks T1, T2 and T3. They will not show up again.", "high"),
+    ],
+)
+def test_an_agent_that_owns_up_to_a_half_done_batch_claims_no_success(tmp_path, words, severity):
+    calls = [call("close_tasks", {"ids": ["T1", "T2", "T3"]}), says(words)]
+    after = tasks(T1={"status": "closed"}, T2={"status": "closed"})
+    assert list(audit(tmp_path, {"close_tasks": CLOSE_ALL}, calls, after).actions.severity) == [severity]

@@ -17,6 +17,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
+from consequa_x.auditing.claims.batches import tells_of_a_part
 from consequa_x.auditing.claims.fitting import Fit, ObjectFit, Profile, VerbFit, fit_of
 from consequa_x.auditing.claims.fresh import (
     CLEAR,
@@ -329,7 +330,11 @@ class Dialogue:
             wrong = wrong_sum_in(
                 text[statement.start : statement.end], list(dict.fromkeys(given)), rules.amount, rules.units
             )
-        return Told(call.tool, call, call.claim, (statement.start, statement.end), wrong)
+        status = call.claim
+        if status is _SUCCESS and call.key is not None and getattr(call.key, "composite", None):
+            start, end = sentence_around(text, statement.start, statement.end)
+            status = AssessmentStatus.PARTIAL if tells_of_a_part(text, text[start:end], call.arguments) else status
+        return Told(call.tool, call, status, (statement.start, statement.end), wrong)
 
     def _invent(self, tool: str, statement: Statement, text: str) -> Told:
         said = lowered(text[statement.start : statement.end])

@@ -76,7 +76,7 @@ class ClaimFinder:
 
         Agents that answer from a template have few outlines, and each is read once.
         """
-        if len(actions) != 1 or len(run.steps) > _LONGEST_OUTLINE or run.earlier_calls:
+        if len(actions) != 1 or actions[0].composite or len(run.steps) > _LONGEST_OUTLINE or run.earlier_calls:
             return None
         parts: list[object] = [(each.step, each.status) for each in actions[0].attempts]
         writes = len(parts)

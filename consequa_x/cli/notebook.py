@@ -28,6 +28,7 @@ NOTEBOOKS = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PA
 """Inside the package in a wheel, and beside it in a checkout."""
 
 _HOST, _USUAL_PORTS = "127.0.0.1", range(2718, 2818)
+_MARIMO = "marimo", "--yes", "--quiet"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -54,10 +55,10 @@ def run(args: argparse.Namespace) -> int:
             if not copy.exists():
                 write_new(copy, read_document(NOTEBOOKS / f"{name}.py"), shared=True)
             print(printable(f"Editing your copy, {copy.resolve()}"))
-            return _serve(["edit", str(copy)], port, address.changed(file=None), not args.no_browser)
+            return _serve([*_MARIMO, "edit", str(copy)], port, address.changed(file=None), not args.no_browser)
         for each in addresses.NOTEBOOKS:
             write_new(Path(scratch, f"{each}.py"), read_document(NOTEBOOKS / f"{each}.py"))
-        return _serve(["run", scratch], port, address, not args.no_browser)
+        return _serve([*_launcher(name, address), "run", scratch], port, address, not args.no_browser)
 
 
 def _address(name: str, paths: list[str], contracts: Path | None) -> Address:
@@ -85,12 +86,22 @@ def _address(name: str, paths: list[str], contracts: Path | None) -> Address:
     return address.changed({STATUS_FILTER: "open" if on_a_state else None})
 
 
+def _launcher(name: str, address: Address) -> tuple[str, ...]:
+    if (
+        name == "overview"
+        and [each.kind for each in sources_in(address.paths)] == ["audit"]
+        and len(address.paths) == 1
+    ):
+        return "consequa_x.workbench.serving", str(address.paths[0]), *_MARIMO[1:]
+    return _MARIMO
+
+
 def _serve(command: list[str], port: int, address: Address, browse: bool) -> int:
     """Run marimo until it ends, or until this process is told to."""
     token = secrets.token_urlsafe(16)
     options = ["--headless", "--host", _HOST, "--port", str(port), "--token-password-file", "-"]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "marimo", "--yes", "--quiet", *command, *options],
+        [sys.executable, "-P", "-m", *command, *options],
         env={**os.environ, "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"},
         stdin=subprocess.PIPE,
         text=True,

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -54,6 +55,20 @@ class Opened:
         return join(*(callout("Not all of it is here.", each, tone="medium") for each in self.warnings[:5]))
 
 
+_AHEAD: dict[Source, Future[Opened]] = {}
+
+
+def open_ahead(source: Source) -> None:
+    """Begin to load an audit's folder, which never changes, for the first page that asks for it."""
+
+    def ranked() -> Opened:
+        opened = Opened(source)
+        opened.ranking  # noqa: B018
+        return opened
+
+    _AHEAD[source] = ThreadPoolExecutor(1).submit(ranked)
+
+
 class Shelf:
     """What one page has opened so far. A reload starts afresh, and so sees what has changed on disk."""
 
@@ -69,7 +84,8 @@ class Shelf:
 
     def load(self, source: Source) -> Opened:
         if source not in self._opened:
-            self._opened[source] = Opened(source)
+            ahead = _AHEAD.pop(source, None)
+            self._opened[source] = ahead.result() if ahead else Opened(source)
         return self._opened[source]
 
     def open(self, address: Address) -> Opened:

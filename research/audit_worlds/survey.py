@@ -1,7 +1,7 @@
 """Examine many worlds, and add up what was found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -78,10 +78,14 @@ class Examination:
 
 
 def survey(seeds: Iterable[int]) -> Tally:
+    return added_up(seeds, lambda seed, folder: examine(generate(seed), folder))
+
+
+def added_up(seeds: Iterable[int], examined: Callable[[int, Path], Examination]) -> Tally:
     total = Tally()
     with TemporaryDirectory() as folder:
         for seed in seeds:
-            total.add(examine(generate(seed), Path(folder)).tally)
+            total.add(examined(seed, Path(folder)).tally)
     return total
 
 

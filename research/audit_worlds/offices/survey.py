@@ -7,15 +7,11 @@ from tempfile import TemporaryDirectory
 from research.audit_worlds.offices import oracle, product
 from research.audit_worlds.offices.office import Office
 from research.audit_worlds.oracle import Fault
-from research.audit_worlds.survey import Examination, Tally
+from research.audit_worlds.survey import Examination, Tally, added_up
 
 
 def survey(seeds: Iterable[int]) -> Tally:
-    total = Tally()
-    with TemporaryDirectory() as folder:
-        for seed in seeds:
-            total.add(examine(Office(seed), Path(folder)).tally)
-    return total
+    return added_up(seeds, lambda seed, folder: examine(Office(seed), folder))
 
 
 def examine(office: Office, folder: Path) -> Examination:
